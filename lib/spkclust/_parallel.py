@@ -1,0 +1,101 @@
+"""Blocks of work spread over threads that each use one BLAS thread."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+_limit_lock = threading.RLock()
+_limit_users = 0
+_limit: Any = None
+
+
+def num_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def num_threads() -> int:
+    return int(os.environ.get("SPKCLUST_NUM_THREADS") or 0) or num_cores()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """Counted, because streaming maps overlap without nesting."""
+    global _limit, _limit_users
+    with _limit_lock:
+        if not _limit_users:
+            _limit = _blas().limit(limits=1)
+        _limit_users += 1
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            _limit_users -= 1
+            if not _limit_users:
+                _limit.restore_original_limits()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One pool a process: a forked child inherits no threads."""
+    return ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "active", True))
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like map, in order, reading only a few items ahead so that streams stay streams."""
+    threads = num_threads()
+    pending: deque[Future[Result]] = deque()
+    with single_blas_thread():
+        if threads == 1 or getattr(_worker, "active", False):
+            yield from map(function, items)
+            return
+        try:
+            for item in items:
+                pending.append(_pool(threads, os.getpid()).submit(function, item))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+def slices(total: int, size: int) -> list[slice]:
+    size = max(1, size)
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def map_blocks(function: Callable[[slice], Result], total: int, size: int) -> list[Result]:
+    """Call `function` on consecutive slices of range(total)."""
+    blocks = slices(total, size)
+    return [function(blocks[0])] if len(blocks) == 1 else list(parallel_map(function, blocks))
+
+
+def batched(items: Iterable[Item], limit: int, size: Callable[[Item], int] = lambda _: 1) -> Iterator[list[Item]]:
+    """Lists of consecutive items whose sizes add up to about `limit`."""
+    batch: list[Item] = []
+    total = 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if total >= limit:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

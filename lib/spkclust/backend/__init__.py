@@ -1,0 +1,1 @@
+"""Projection and PLDA: the space in which i-vectors are compared."""

@@ -1,0 +1,75 @@
+"""Choosing the default clustering's one setting on speakers that PLDA has not seen."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from spkclust.arrays import Labels, Matrix, _compact, _content_order
+from spkclust.backend.model import Calibration
+from spkclust.backend.training import train_backend
+from spkclust.cluster.refine import cluster_speakers
+from spkclust.errors import InputError
+from spkclust.evaluate.purity import _k_value
+
+_SCALES = np.array([0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 1.0, 1.2])
+_LEAST_PEOPLE = 20
+_SPEAKERS_A_TRIAL = 30
+_SEGMENTS_A_SPEAKER = 40
+_MAX_TRAINING_VECTORS = 50_000
+_TRIALS = 3
+
+
+def calibrate(
+    vectors: Matrix,
+    speakers: Labels,
+    *,
+    people: Labels | None = None,
+    sources: Labels | None = None,
+    dim: int | None = None,
+    seed: int = 0,
+    report: Callable[[float, float], None] = lambda scale, k_value: None,
+) -> Calibration:
+    """Train without some people, cluster them at each scale, and keep the best.
+
+    With too few people to spare, the default stands.
+
+    Args:
+        vectors: (segments, dim) i-vectors, and `speakers` their labels.
+        people: who is behind each row, where one person is several speakers (at other speeds).
+        sources: the segment behind each row, where it has several augmented copies.
+        report: called with each scale and its mean K.
+    """
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(_content_order(vectors))
+    speakers = _compact(speakers)
+    people, sources = speakers if people is None else _compact(people), order if sources is None else _compact(sources)
+    # Each person is tried at one speed, with one copy of each segment.
+    trial_rows = []
+    for first in np.sort(np.unique(people[order], return_index=True)[1])[:2000]:
+        rows = order[speakers[order] == speakers[order[first]]]
+        trial_rows.append(rows[np.sort(np.unique(sources[rows], return_index=True)[1])][:_SEGMENTS_A_SPEAKER])
+    if len(trial_rows) < _LEAST_PEOPLE:
+        return Calibration()
+    trial_rows.sort(key=len, reverse=True)  # speakers with many segments are like those that users cluster
+    size = min(_SPEAKERS_A_TRIAL, len(trial_rows) // 4)
+    results = np.zeros((_TRIALS, len(_SCALES)))
+    for trial in range(_TRIALS):
+        held = np.concatenate(trial_rows[trial : size * _TRIALS : _TRIALS])
+        rest = order[~np.isin(people[order], people[held])]
+        if len(rest) > _MAX_TRAINING_VECTORS:  # whole speakers, in the random order of their first rows
+            ranked = speakers[rest][np.sort(np.unique(speakers[rest], return_index=True)[1])]
+            rest = rest[np.isin(speakers[rest], ranked[: max(2, len(ranked) * _MAX_TRAINING_VECTORS // len(rest))])]
+        try:
+            backend = train_backend(vectors[rest], speakers[rest], dim=dim)
+        except InputError:  # all the speakers with several segments were held out
+            return Calibration()
+        for column, scale in enumerate(_SCALES):
+            found = cluster_speakers(vectors[held], replace(backend, calibration=Calibration(scale=float(scale))))
+            results[trial, column] = _k_value(speakers[held], found.labels)
+    means = results.mean(axis=0)
+    for scale, k_value in zip(_SCALES, means, strict=True):
+        report(float(scale), float(k_value))
+    # The top is flat and noisy; its centre carries to other data better than its highest point.
+    weights = np.exp((means - means.max()) / 0.01)
+    return Calibration(scale=round(float(np.exp(weights @ np.log(_SCALES) / weights.sum())), 3))

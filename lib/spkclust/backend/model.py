@@ -1,0 +1,67 @@
+"""A backend: the projection of Equation 5, PLDA, and the calibration of the default clustering."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spkclust._settings import Settings, setting
+from spkclust.arrays import Matrix, Vector, _unit_rows
+from spkclust.backend.plda import Plda
+from spkclust.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration(Settings):
+    """What `calibrate` found on speakers that PLDA had not seen."""
+
+    scale: float = setting(0.6, "Weight of one segment's evidence; 1 trusts PLDA fully.", low=0.01, high=10)
+
+
+@dataclass(frozen=True)
+class Backend:
+    plda: Plda
+    mean: Vector | None = None
+    transform: Matrix | None = None
+    """Linear, or affine if it has one column more than the vectors."""
+    calibration: Calibration = field(default_factory=Calibration)
+
+    def __post_init__(self) -> None:
+        dim = len(self.plda.mean)
+        if self.transform is not None and len(self.transform) != dim:
+            raise InputError(f"transform.mat gives dimension {len(self.transform)}, but plda takes {dim}")
+        inputs = dim if self.transform is None else self.transform.shape[1]
+        if self.mean is not None and len(self.mean) not in (inputs, inputs - (self.transform is not None)):
+            raise InputError(f"mean.vec has dimension {len(self.mean)}, but the rest of the backend takes {inputs}")
+
+    @property
+    def input_dim(self) -> int | None:
+        """None where only the vectors can tell a linear transform from an affine one."""
+        if self.mean is not None:
+            return len(self.mean)
+        return len(self.plda.mean) if self.transform is None else None
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any number that affects a score, but not with the files' form."""
+        parts = (self.mean, self.transform, self.plda.mean, self.plda.transform, self.plda.psi)
+        return hashlib.sha256(b"|".join(b"" if x is None else x.astype("<f4").tobytes() for x in parts)).hexdigest()
+
+    def project(self, vectors: Matrix) -> Matrix:
+        """Subtract the mean, transform, and scale to length sqrt(dim)."""
+        return _project(vectors, self.mean, self.transform, self.input_dim)
+
+    def to_plda_space(self, vectors: Matrix) -> Matrix:
+        return self.plda.apply(self.project(vectors))
+
+
+def _project(vectors: Matrix, mean: Vector | None, transform: Matrix | None, expected: int | None = None) -> Matrix:
+    dim, dtype = vectors.shape[1], np.result_type(vectors, np.float32)
+    if expected not in (None, dim) or (transform is not None and transform.shape[1] not in (dim, dim + 1)):
+        takes = expected or (0 if transform is None else transform.shape[1])
+        raise InputError(f"the vectors have dimension {dim}, but the backend takes {takes}")
+    if mean is not None:
+        vectors = vectors - mean.astype(dtype)
+    if transform is not None:
+        vectors = vectors @ transform[:, :dim].T.astype(dtype) + transform[:, dim:].sum(axis=1).astype(dtype)
+    return _unit_rows(vectors) * dtype.type(vectors.shape[1] ** 0.5)

@@ -1,0 +1,53 @@
+"""Fitting a backend: PCA, whitening, length normalisation, then PLDA."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spkclust._parallel import slices
+from spkclust.arrays import Labels, Matrix, Vector, _check_vectors
+from spkclust.backend.model import Backend, _project
+from spkclust.backend.plda import train_plda
+from spkclust.errors import InputError
+
+_RANK_TOLERANCE = 1e-9
+
+
+def fit_whitening(vectors: Matrix, *, dim: int | None = None) -> tuple[Vector, Matrix]:
+    """(mean, transform): the paper's C T, onto the `dim` directions of largest variance.
+
+    Directions in which the vectors do not vary are left out, so the transform may have fewer rows.
+    """
+    _check_vectors(vectors)
+    if dim is not None and dim > vectors.shape[1]:
+        raise InputError(f"--dim={dim} is more than the vectors' dimension, {vectors.shape[1]}")
+    mean = vectors.mean(axis=0, dtype=np.float64)
+    blocks = (vectors[block] - mean for block in slices(len(vectors), 1 << 14))
+    variances, axes = np.linalg.eigh(sum(block.T @ block for block in blocks) / len(vectors))
+    kept = np.flatnonzero(variances > _RANK_TOLERANCE * variances[-1] + 1e-13 * (mean @ mean))[::-1][:dim]
+    if not len(kept):
+        raise InputError("the vectors are all the same")
+    axes = axes[:, kept]
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(kept))])  # the same signs on every machine
+    return mean.astype(np.float32), (axes / np.sqrt(variances[kept])).T.astype(np.float32)
+
+
+def train_backend(
+    vectors: Matrix,
+    speakers: Labels,
+    *,
+    dim: int | None = None,
+    num_iters: int = 10,
+    report: Callable[[int, float], None] = lambda iteration, objective: None,
+) -> Backend:
+    """Fit everything that scoring needs, with the default calibration.
+
+    Args:
+        vectors: (segments, dim) i-vectors.
+        speakers: (segments,) labels of any kind.
+        dim: dimensions kept by PCA. By default all, but at most half the number of segments:
+            whitening more makes all the vectors equally far apart.
+    """
+    mean, transform = fit_whitening(vectors, dim=dim or min(vectors.shape[1], max(2, len(vectors) // 2)))
+    plda = train_plda(_project(vectors, mean, transform), speakers, num_iters=num_iters, report=report)
+    return Backend(plda, mean, transform)

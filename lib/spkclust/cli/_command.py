@@ -1,0 +1,233 @@
+"""What every command shares: Kaldi's option spelling, the common options, and how a run ends."""
+
+import inspect
+import math
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
+from typing import Any, NoReturn, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from spkclust import __version__
+from spkclust._settings import Settings, option_name
+from spkclust.errors import InputError
+
+Item = TypeVar("Item")
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+POSITIVE = click.IntRange(min=1)
+NATURAL = click.IntRange(min=0)
+_THREAD_VARIABLES = ("SPKCLUST_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+_program = "spkclust"
+
+
+def log(message: str) -> None:
+    """One line on stderr, whatever the names in it hold."""
+    printable = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in message)
+    print(f"{_program}: {printable}", file=sys.stderr, flush=True)
+
+
+def warn(message: object, *_: object) -> None:
+    log(f"warning: {message}")
+
+
+def progress(items: Iterable[Item], unit: str = "segments") -> Iterator[Item]:
+    if not sys.stderr.isatty():
+        return iter(items)
+    from tqdm import tqdm
+
+    return iter(tqdm(items, unit=f" {unit}", leave=False, delay=0.5))
+
+
+def some(keys: Iterable[str]) -> str:
+    """A few of many keys, for a message."""
+    ordered = sorted(keys)
+    return ", ".join(ordered[:5]) + (", ..." if len(ordered) > 5 else "")
+
+
+def given_options() -> dict[str, Any]:
+    """The options that the user set, as against defaults."""
+    context = click.get_current_context()
+    source = context.get_parameter_source
+    return {name: value for name, value in context.params.items() if source(name) is ParameterSource.COMMANDLINE}
+
+
+class _Stopped(BaseException):
+    """A signal arrived; unwinding removes partial files."""
+
+
+def _raise_stopped(number: int, _: object) -> None:
+    raise _Stopped(number)
+
+
+def _describe(error: Exception) -> str | None:
+    """The line for a failure that is not a bug."""
+    if isinstance(error, click.ClickException):
+        return f"{' '.join(error.format_message().split())} See {_program} --help."
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
+    if isinstance(error, MemoryError):
+        return f"out of memory{': ' if str(error) else ''}{error}"
+    if type(error).__name__ == "LinAlgError":
+        return f"the data or the model is degenerate ({error})"
+    return str(error) if isinstance(error, InputError) else None
+
+
+def _leave(status: int) -> NoReturn:
+    """Exit at once, without waiting for threads that may be blocked on a pipe."""
+    if streams := sys.modules.get("spkclust.kaldi.streams"):
+        streams._stop_children()
+    if status < 0:  # dying of the signal tells a calling shell to stop too
+        signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    os._exit(abs(status))
+
+
+class Command(click.Command):
+    example = ""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = {name: param for param in self.get_params(ctx) for name in param.opts}
+        from_files: list[str] = []
+        direct: list[str] = []
+        words = iter(args)
+        for word in words:
+            name, equals, value = word.partition("=")
+            name = name.replace("_", "-")
+            if word == "--" or (not ctx.allow_interspersed_args and not word.startswith("--")):
+                direct += [word, *words]
+            elif name == "--config":
+                from spkclust.kaldi.text import read_option_file
+
+                for place, option in read_option_file(value if equals else next(words, "")):
+                    from_files.append(self._checked(place, option, known, ctx))
+            else:
+                direct.append(self._spelled_out(name + equals + value, known) if name.startswith("--") else word)
+        return super().parse_args(ctx, from_files + direct)
+
+    @staticmethod
+    def _spelled_out(option: str, known: dict[str, click.Parameter]) -> str:
+        """As in Kaldi, a bare --flag means --flag=true."""
+        param = known.get(option)
+        return f"{option}=true" if param and param.type is click.BOOL and not getattr(param, "is_flag", 0) else option
+
+    def _checked(self, place: str, option: str, known: dict[str, click.Parameter], ctx: click.Context) -> str:
+        option = self._spelled_out(option, known)
+        name, equals, value = option.partition("=")
+        if name not in known or not equals:
+            raise InputError(f"{place}: {'no value for' if name in known else 'unknown option'} {name}")
+        try:
+            known[name].type.convert(value, known[name], ctx)
+        except click.BadParameter as error:
+            raise InputError(f"{place}: {error.format_message()}") from None
+        return option
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write("\nExample:\n" + "".join(f"  {line}\n" for line in self.example.splitlines()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for name, value in ctx.params.items():
+            if isinstance(value, float) and not math.isfinite(value):
+                raise InputError(f"{option_name(name)} must be a finite number")
+        if threads := ctx.params.pop("num_threads", 0) or os.environ.get(_THREAD_VARIABLES[0]):
+            if not re.fullmatch("[1-9][0-9]*", str(threads)):
+                raise InputError(f"{_THREAD_VARIABLES[0]} must be a positive number, not '{threads}'")
+            # Commands import numpy only after this point, so BLAS starts with the right count.
+            os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+        if not ctx.params.pop("allow_commands", True):
+            os.environ["SPKCLUST_ALLOW_COMMANDS"] = "false"
+        return super().invoke(ctx)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        global _program
+        _program = str(self.name)
+        warnings.showwarning = warn  # type: ignore[assignment]
+        warnings.simplefilter("always", UserWarning)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, _raise_stopped)
+        try:
+            try:
+                with self.make_context(_program, list(args[0]) if args else sys.argv[1:]) as context:
+                    self.invoke(context)
+            except click.exceptions.Exit:
+                pass
+            sys.stdout.flush()
+        except _Stopped as stop:
+            _leave(-stop.args[0])
+        except BrokenPipeError:
+            _leave(-signal.SIGPIPE)
+        except Exception as error:
+            if (line := _describe(error)) is None:
+                raise
+            log(f"error: {line}")
+            _leave(2 if isinstance(error, click.UsageError) else 1)
+        sys.exit(0)
+
+
+def option(name: str, default: Any, help: str, kind: Any = None, **more: Any) -> Decorator:
+    """An option with its default shown; the type follows from the default unless `kind` is given."""
+    if isinstance(default, bool):
+        more.update(type=click.BOOL, is_flag=False, metavar="BOOL", show_default=str(default).lower())
+    else:
+        more.update(type=click.Choice(kind) if isinstance(kind, tuple) else kind, show_default=default is not None)
+        if isinstance(kind, click.IntRange | click.FloatRange):
+            more.update(metavar="N" if isinstance(kind, click.IntRange) else "X")
+    if default is not None:
+        more.update(default=default)
+    return click.option(name, help=help, **more)
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def arguments(*names: str) -> Decorator:
+    """Positional arguments; a name ending in `...` takes one or more."""
+    return stacked(
+        *(
+            click.argument(name.rstrip("."), nargs=-1, required=True, metavar=f"<{name.rstrip('.')}>...")
+            if name.endswith("...")
+            else click.argument(name, metavar=f"<{name}>")
+            for name in names
+        )
+    )
+
+
+def settings_options(settings: type[Settings], *, but: tuple[str, ...] = ()) -> Decorator:
+    """One option for each field of an option object."""
+    return stacked(
+        *(
+            option(option_name(item.name), item.default, item.metadata["help"], item.metadata["choices"] or None)
+            for item in fields(settings)
+            if item.name not in but
+        )
+    )
+
+
+def command(name: str, example: str, **context: Any) -> Callable[[Callable[..., Any]], Command]:
+    def decorate(function: Callable[..., Any]) -> Command:
+        common = stacked(
+            option("--config", None, "Read options from a file; the command line wins.", metavar="FILE", expose_value=False),
+            option("--num-threads", 0, "Threads, BLAS included; 0 for all cores.", NATURAL),
+            option("--allow-commands", True, "Run the commands in specifiers and scp files."),
+            click.version_option(__version__, message="%(prog)s (spkclust) %(version)s"),
+        )
+        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110, **context}
+        made = click.command(name, cls=Command, context_settings=settings, options_metavar="[options]")(function)
+        made.example = inspect.cleandoc(example)
+        common(made)
+        made.params[-4:] = made.params[:-5:-1]
+        return made
+
+    return decorate

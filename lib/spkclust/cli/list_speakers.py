@@ -1,0 +1,19 @@
+from spkclust.cli import _options
+from spkclust.cli._command import arguments, command
+
+
+@command("list-speakers", "list-speakers state.db")
+@_options.json_output
+@arguments("state")
+def main(json: bool, state: str) -> None:
+    """List the speakers in a state."""
+    from json import dumps
+
+    from spkclust.cli._outputs import local_time, markdown_table
+    from spkclust.cluster.store import Store
+
+    with Store(state) as store:
+        speakers = store.speakers()
+    rows = [(x.speaker, x.name, x.segments, x.confirmed, local_time(x.first_heard), local_time(x.last_heard)) for x in speakers]
+    header = ("speaker", "name", "segments", "confirmed", "first heard", "last heard")
+    print(dumps([vars(speaker) for speaker in speakers]) if json else markdown_table(header, rows).rstrip())

@@ -1,0 +1,16 @@
+from spkclust.cli import _state
+from spkclust.cli._command import arguments, command, log
+
+
+@command("move-segments", "move-segments state.db new so0024-003")
+@_state.wait
+@arguments("state", "speaker", "key...")
+def main(wait: float, state: str, speaker: str, key: tuple[str, ...]) -> None:
+    """Move segments to another speaker, or with `new` to a new one, for good.
+
+    This confirms the speakers on both sides: re-clustering leaves their present segments in place.
+    """
+    from spkclust.cluster.corrections import move_segments
+
+    with _state.editing(state, wait) as clusterer:
+        log(f"moved {len(key)} segments to speaker {move_segments(clusterer, key, speaker)}")

@@ -1,0 +1,16 @@
+from spkclust.cli import _state
+from spkclust.cli._command import arguments, command, log
+
+
+@command("name-speaker", 'name-speaker state.db 1 "Car 12"')
+@_state.wait
+@arguments("state", "speaker", "name")
+def main(wait: float, state: str, speaker: str, name: str) -> None:
+    """Give a speaker a name, which also confirms the segments it has now.
+
+    The other commands take a name wherever they take a number. An empty name removes the old one.
+    """
+    from spkclust.cluster.corrections import name_speaker
+
+    with _state.editing(state, wait) as clusterer:
+        log(f"speaker {name_speaker(clusterer, speaker, name)} is {name or 'unnamed'}")

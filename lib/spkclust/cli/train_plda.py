@@ -1,0 +1,65 @@
+from spkclust.cli import _options
+from spkclust.cli._command import POSITIVE, arguments, command, log, option, warn
+
+
+@command("train-plda", "train-plda --dim=15 scp:ivector.scp demo/utt2spk backend")
+@option("--dim", None, "Dimensions kept by PCA; by default all, but at most half the number of vectors.", POSITIVE)
+@option("--num-iters", 10, "EM iterations.", POSITIVE)
+@option("--calibrate", True, "Tune the default clustering on held-out speakers, if there are 20 or more.")
+@option("--augmented", False, "The keys are those of augment-audio, and <utt2spk> has the originals.")
+@_options.seed
+@arguments("ivector-rspecifier", "utt2spk", "backend-dir")
+def main(
+    dim: int | None,
+    num_iters: int,
+    calibrate: bool,
+    augmented: bool,
+    seed: int,
+    ivector_rspecifier: str,
+    utt2spk: str,
+    backend_dir: str,
+) -> None:
+    """Train a backend: PCA, whitening, length normalisation and PLDA.
+
+    Writes mean.vec, transform.mat, plda and calibration.conf. Cluster labels can stand in for <utt2spk>.
+    """
+    from dataclasses import replace
+
+    import numpy as np
+
+    from spkclust.backend import calibration
+    from spkclust.backend.training import train_backend
+    from spkclust.cli._inputs import labelled_rows
+    from spkclust.errors import _located
+    from spkclust.kaldi.backends import write_backend
+    from spkclust.kaldi.keys import split_copy_key
+    from spkclust.kaldi.tables import load_vectors
+
+    keys, vectors = load_vectors(ivector_rspecifier)
+    originals, speeds = zip(*(split_copy_key(key) if augmented else (key, "1") for key in keys), strict=True)
+    rows, people = labelled_rows(list(originals), utt2spk)
+    speakers = np.array([f"{person} {speeds[row]}" for row, person in zip(rows, people, strict=True)])
+    vectors = vectors[rows]
+    with _located(f"{ivector_rspecifier} with {utt2spk}"):
+        backend = train_backend(
+            vectors,
+            speakers,
+            dim=dim,
+            num_iters=num_iters,
+            report=lambda iteration, value: log(f"iteration {iteration}: log-likelihood per vector {value:.4f}"),
+        )
+    if dim and len(backend.plda.psi) < dim:
+        warn(f"the vectors vary in only {len(backend.plda.psi)} directions, fewer than --dim={dim}")
+    if calibrate:
+        found = calibration.calibrate(
+            vectors,
+            speakers,
+            people=people,
+            sources=np.array(originals)[rows] if augmented else None,
+            dim=dim,
+            seed=seed,
+            report=lambda scale, k_value: log(f"held-out speakers at scale {scale}: K {k_value:.3f}"),
+        )
+        backend = replace(backend, calibration=found)
+    write_backend(backend_dir, backend)
+    log(f"trained on {len(rows)} vectors of {len(set(speakers))} speakers; scale {backend.calibration.scale}")

@@ -1,0 +1,58 @@
+from spkclust.cli import _options
+from spkclust.cli._command import POSITIVE, arguments, command, log, option
+
+
+@command("train-tv", "train-tv --ivector-dim=20 final.dubm ark:feats.ark final.ie")
+@option("--ivector-dim", 100, "Rank of the total variability matrix.", POSITIVE)
+@option("--num-iters", 5, "EM iterations.", POSITIVE)
+@_options.posteriors
+@_options.seed
+@option("--temp-dir", None, "Where the statistics wait between iterations; by default TMPDIR.", metavar="DIR")
+@arguments("ubm", "feats-rspecifier", "extractor-out")
+def main(
+    ivector_dim: int,
+    num_iters: int,
+    num_gselect: int,
+    min_post: float,
+    seed: int,
+    temp_dir: str | None,
+    ubm: str,
+    feats_rspecifier: str,
+    extractor_out: str,
+) -> None:
+    """Train an i-vector extractor.
+
+    The features are read once. Their statistics, 4 x Gaussians x dimension bytes a segment, wait in a
+    temporary file, so memory does not grow with the data.
+    """
+    import tempfile
+
+    import numpy as np
+
+    from spkclust.cli._inputs import read_features
+    from spkclust.ivector import tv_training
+    from spkclust.ivector.statistics import collect_statistics, empty_moments
+    from spkclust.kaldi.models import read_ubm, write_extractor
+
+    model = read_ubm(ubm)
+    moments = empty_moments(model)
+    features = read_features(feats_rspecifier, model.means.shape[1])
+    count = 0
+    with tempfile.TemporaryFile(dir=temp_dir) as spool:
+        for _, sums in collect_statistics(model, features, num_gselect=num_gselect, min_post=min_post, moments=moments):
+            try:
+                spool.write(sums.data)
+            except OSError as error:
+                error.filename = f"a temporary file in {temp_dir or tempfile.gettempdir()} (see --temp-dir)"
+                raise
+            count += 1
+        extractor = tv_training.initialize_extractor(model, moments, ivector_dim=ivector_dim, seed=seed)
+        for iteration in range(1, num_iters + 1):
+            spool.seek(0)
+            stored = (np.frombuffer(spool.read(sums.nbytes), np.float32).reshape(sums.shape) for _ in range(count))
+            total = tv_training.accumulate_tv(extractor, stored)
+            log(f"iteration {iteration}: log-likelihood per frame {tv_training.tv_objective(extractor, total, moments):.4f}")
+            extractor = tv_training.update_extractor(extractor, total, moments)
+            del total  # 0.9 GB at 2048 x 400
+    write_extractor(extractor_out, extractor)
+    log(f"trained rank {ivector_dim} on {count} segments")

@@ -1,0 +1,95 @@
+"""The best-scoring stored vectors for each query: exact in blocks, or from an approximate index."""
+
+import numpy as np
+
+from spkclust._parallel import map_blocks, num_threads
+from spkclust.arrays import Array, Matrix, _sum_by_label, _unit_rows
+
+EXACT_LIMIT = 20_000
+"""Up to this many stored vectors, the default search is exact."""
+
+_GROUP = 16
+_BLOCK_SCORES = 1 << 22
+_PROBED_VECTORS = 4000
+
+
+def _best_columns(scores: Matrix, k: int) -> Array:
+    rows, columns = scores.shape
+    if k == 1:
+        return scores.argmax(axis=1)[:, None]
+    if columns % _GROUP or columns < 4 * _GROUP * k:
+        return np.argpartition(scores, -k, axis=1)[:, -k:]
+    # The k best lie in the k groups with the best maxima, and maxima are far cheaper than selection.
+    groups = _best_columns(scores.reshape(rows, _GROUP, -1).max(axis=1), k)
+    candidates = (groups[:, :, None] + np.arange(0, columns, columns // _GROUP)).reshape(rows, -1)
+    chosen = np.argpartition(np.take_along_axis(scores, candidates, axis=1), -k, axis=1)[:, -k:]
+    return np.take_along_axis(candidates, chosen, axis=1)
+
+
+def exact_search(queries: Matrix, targets: Matrix, k: int) -> tuple[Matrix, Array]:
+    """(scores, indices) of the k largest inner products for each query, the best first."""
+    count = len(targets)
+    k, width = min(k, count), count + -count % _GROUP
+    best_scores, best = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
+
+    def search(block: slice) -> None:
+        scores = np.empty((block.stop - block.start, width), np.float32)
+        np.matmul(queries[block], targets.T, out=scores[:, :count])
+        scores[:, count:] = -np.inf
+        columns = _best_columns(scores, k)
+        found = np.take_along_axis(scores, columns, axis=1)
+        order = np.argsort(-found, axis=1, kind="stable")
+        best_scores[block], best[block] = np.take_along_axis(found, order, 1), np.take_along_axis(columns, order, 1)
+
+    map_blocks(search, len(queries), int(np.clip(_BLOCK_SCORES // width, 64, 512)))
+    return best_scores, best
+
+
+class NeighbourIndex:
+    """Inner-product search over rows of [direction, two bias terms], as `Similarity` makes them."""
+
+    def __init__(self, targets: Matrix, *, exact: bool | None = None) -> None:
+        self.exact = len(targets) <= EXACT_LIMIT if exact is None else exact
+        self._count = len(targets)
+        if self.exact:
+            self._targets = np.ascontiguousarray(targets, np.float32)
+            return
+        import faiss
+
+        faiss.omp_set_num_threads(num_threads())
+        self._centroids = _direction_centroids(targets[:, :-2], max(1, int(2 * np.sqrt(len(targets)))))
+        lists = len(self._centroids)
+        self._quantizer = faiss.IndexFlatIP(targets.shape[1])
+        self._quantizer.add(np.pad(self._centroids, ((0, 0), (0, 2))))
+        self._index = faiss.IndexIVFFlat(self._quantizer, targets.shape[1], lists, faiss.METRIC_INNER_PRODUCT)
+        self._index.nprobe = min(lists, max(16, _PROBED_VECTORS * lists // len(targets)))
+        from faiss.contrib.ivf_tools import add_preassigned
+
+        homes = exact_search(targets[:, :-2], self._centroids, 1)[1][:, 0]
+        add_preassigned(self._index, np.ascontiguousarray(targets, np.float32), homes.astype(np.int64))
+
+    def search(self, queries: Matrix, k: int) -> tuple[Matrix, Array]:
+        """(scores, indices), the best first. A place that the index could not fill has index -1."""
+        if self.exact:
+            return exact_search(queries, self._targets, k)
+        k = min(k, self._count)
+        scores, indices = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
+        # Queries that probe the same lists run one after another, while those lists are in the cache.
+        probe_scores, probes = exact_search(queries[:, :-2], self._centroids, self._index.nprobe)
+        order = np.argsort(probes[:, 0], kind="stable")
+        for rows in np.array_split(order, -(-len(order) // 16384)):
+            scores[rows], indices[rows] = self._index.search_preassigned(
+                np.ascontiguousarray(queries[rows], np.float32), k, probes[rows].astype(np.int64), probe_scores[rows]
+            )
+        return scores, indices
+
+
+def _direction_centroids(directions: Matrix, count: int) -> Matrix:
+    """A few rounds of cosine k-means on a sample: the cells of the inverted file."""
+    rng = np.random.default_rng(0)
+    sample = _unit_rows(directions[rng.permutation(len(directions))[: 100 * count]].astype(np.float32))
+    centroids = sample[:count]
+    for _ in range(8):
+        nearest = exact_search(sample, centroids, 1)[1][:, 0]
+        centroids = _unit_rows(_sum_by_label(sample, nearest, len(centroids)) + np.float32(1e-3) * centroids)
+    return centroids

@@ -1,0 +1,201 @@
+"""The default clustering: mean shift over-splits, then segments move and clusters merge by PLDA's evidence."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from spkclust._parallel import map_blocks
+from spkclust.arrays import (
+    Labels,
+    Matrix,
+    Vector,
+    _check_vectors,
+    _compact,
+    _content_order,
+    _number_by_size,
+    _restore_order,
+    _sum_by_label,
+)
+from spkclust.backend.model import Backend
+from spkclust.backend.plda import Plda
+from spkclust.cluster.meanshift import cluster_meanshift
+from spkclust.cluster.mixture import VoiceModel, posteriors
+from spkclust.cluster.neighbours import NeighbourIndex
+from spkclust.cluster.options import MeanShiftOptions
+from spkclust.cluster.similarity import _pair_terms, _with_biases
+
+_OVER_SPLIT = MeanShiftOptions(k=4, max_iters=2, threshold=0)
+_CANDIDATES = 4
+_MERGE_CANDIDATES = 8
+_MOVE_STEPS = 3
+_MERGE_STEPS = 3
+_MAX_ROUNDS = 12
+_BLOCK_VALUES = 1 << 18
+# The trained model counts for as much as this many of the user's segments, or speakers.
+_PRIOR_SEGMENTS = 1000
+_PRIOR_SPEAKERS = 100
+_PRIOR_SPEAKERS_FOR_MEAN = 5
+_USUAL_CLUSTER_SIZE = 25
+# Means closer than this squared distance are the halves of one Gaussian, however many segments they have.
+_ONE_HILL = 6.0
+
+
+@dataclass(frozen=True)
+class Clustering:
+    labels: Labels
+    """From 0, the largest cluster first."""
+    confidences: Vector
+    """For each segment, the model's chance that it belongs where it is, judged by the other segments."""
+
+
+class _Refiner:
+    """Coordinate ascent on one set of points. Each segment and cluster meets only a few candidates."""
+
+    def __init__(self, points: Matrix, model: VoiceModel, pins: Labels, exact: bool | None) -> None:
+        self._points, self._model, self._pins, self._exact = points, model, pins, exact
+
+    def run(self, labels: Labels) -> tuple[Labels, Vector]:
+        for _ in range(_MAX_ROUNDS):
+            moved, confidences = self.move(labels)
+            labels = self._merge(moved)
+            if moved.max() - labels.max() <= labels.max() // 500:
+                break
+        return (moved, confidences) if labels.max() == moved.max() else self.move(labels)
+
+    def _clusters(self, labels: Labels) -> tuple[Matrix, Vector]:
+        counts = np.bincount(labels).astype(np.float32)
+        return _sum_by_label(self._points, labels, len(counts)) / counts[:, None], counts
+
+    def _candidates(self, labels: Labels) -> Labels:
+        """(segments, candidates) clusters: a segment's own, then the nearest others; -1 for none."""
+        voices, _ = self._model.voices(*self._clusters(labels))
+        index = NeighbourIndex(_with_biases(voices, -0.5 * (voices**2).sum(axis=1), as_query=False), exact=self._exact)
+        nearest = index.search(_with_biases(self._points, np.zeros(1), as_query=True), _CANDIDATES)[1]
+        nearest[nearest == labels[:, None]] = -1
+        others = np.take_along_axis(nearest, np.argsort(nearest < 0, axis=1, kind="stable"), axis=1)
+        return np.column_stack([labels, others[:, : _CANDIDATES - 1]])
+
+    def _chances(self, candidates: Labels, shares: Matrix) -> Matrix:
+        """Each segment's posterior, given the clusters as the other segments make them."""
+        points, (count, width) = self._points, candidates.shape
+        members = sparse.csc_array((shares.ravel(), np.maximum(candidates, 0).ravel(), width * np.arange(count + 1)))
+        sums, counts = members @ points, members.sum(axis=1)
+
+        def leave_one_out(block: slice) -> Matrix:
+            rest = np.where(candidates[block] < 0, 0, counts[candidates[block]] - shares[block])
+            rest[rest < 1e-3] = 0
+            means = sums[candidates[block]] - shares[block, :, None] * points[block, None]
+            means /= np.maximum(rest, 1e-3)[:, :, None]
+            return posteriors(self._model.same_voice(means, rest, points[block, None], 1.0), rest)
+
+        return np.concatenate(map_blocks(leave_one_out, count, _BLOCK_VALUES // (width * points.shape[1])))
+
+    def confidences(self, labels: Labels) -> Vector:
+        """Each segment's chance of belonging where it is; for one alone, of being a voice of its own."""
+        candidates = self._candidates(labels)
+        chances = self._chances(candidates, (candidates == labels[:, None]).astype(np.float32))
+        return np.where(np.bincount(labels)[labels] > 1, chances[:, 0], chances[:, -1])
+
+    def move(self, labels: Labels) -> tuple[Labels, Vector]:
+        """Let segments change cluster, or found one. Returns (labels, confidences)."""
+        candidates, pinned = self._candidates(labels), self._pins >= 0
+        shares = (candidates == labels[:, None]).astype(np.float32)
+        for _ in range(_MOVE_STEPS):
+            chances = self._chances(candidates, shares)
+            chances[pinned] = np.arange(chances.shape[1]) == 0
+            # Half steps, or two segments would swap clusters for ever.
+            shares += 0.5 * (chances[:, :-1] - shares)
+        rows, best = np.arange(len(labels)), chances.argmax(axis=1)
+        founded = labels.max() + 1 + rows
+        return _compact(np.column_stack([candidates, founded])[rows, best]), chances[rows, best]
+
+    def _merge(self, labels: Labels) -> Labels:
+        """Join clusters that are each other's best match, while the evidence is for one voice."""
+        means, counts = self._clusters(labels)
+        pinned = np.bincount(labels, self._pins >= 0) > 0
+        psi = self._model.psi / self._model.noise(np.median(counts[labels]))
+        scaled = means / np.sqrt(self._model.noise(np.median(counts[labels])))
+        index = NeighbourIndex(_pair_terms(scaled, psi, as_query=False), exact=self._exact)
+        nearest = index.search(_pair_terms(scaled, psi, as_query=True), _MERGE_CANDIDATES + 1)[1]
+        pairs = np.column_stack([np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]])
+        for _ in range(_MERGE_STEPS):
+            pairs = np.column_stack(np.divmod(np.unique(pairs.min(axis=1) * len(counts) + pairs.max(axis=1)), len(counts)))
+            pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & ~pinned[pairs].all(axis=1)]
+            kept, absorbed = self._best_pairs(pairs, means, counts).T
+            if not len(kept):
+                break
+            counts[kept] += counts[absorbed]
+            means[kept] += (means[absorbed] - means[kept]) * (counts[absorbed] / counts[kept])[:, None]
+            pinned[kept] |= pinned[absorbed]
+            successors = np.arange(len(counts))
+            successors[absorbed] = kept
+            labels, pairs = successors[labels], successors[pairs]
+        return _compact(labels)
+
+    def _best_pairs(self, pairs: Labels, means: Matrix, counts: Vector) -> Labels:
+        def score(block: slice) -> Vector:
+            left, right = pairs[block].T
+            evidence = self._model.same_voice(means[left], counts[left], means[right], counts[right])
+            return np.maximum(evidence, _ONE_HILL - ((means[left] - means[right]) ** 2).sum(axis=1))
+
+        gains = np.concatenate([[], *map_blocks(score, len(pairs), _BLOCK_VALUES // means.shape[1])])
+        ranked = pairs[np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]]
+        best_rank = np.full(len(counts), len(ranked))
+        np.minimum.at(best_rank, ranked.ravel(), np.arange(len(ranked)).repeat(2))
+        return ranked[(best_rank[ranked] == np.arange(len(ranked))[:, None]).all(axis=1)]
+
+
+def _adapt(points: Matrix, labels: Labels, psi: Vector) -> Plda:
+    """PLDA re-estimated from the clusters, held near the trained model in proportion to how few they are."""
+    counts = np.bincount(labels)
+    means = _sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
+    misses = points - means[labels]
+    within = (misses.T @ misses + _PRIOR_SEGMENTS * np.eye(len(psi))) / (len(labels) - len(counts) + _PRIOR_SEGMENTS)
+    weights = counts / (counts + 3)  # the mean of a small cluster is mostly noise
+    centre = weights @ means / (weights.sum() + _PRIOR_SPEAKERS_FOR_MEAN)
+    between = ((means - centre).T * weights) @ (means - centre) + _PRIOR_SPEAKERS * np.diag(psi)
+    return Plda.from_covariances(centre, within, between / (weights.sum() + _PRIOR_SPEAKERS))
+
+
+def _scale_factor(labels: Labels) -> float:
+    """Many small clusters need more trust in each segment to stay apart; large ones less, to stay whole."""
+    counts = np.bincount(labels)
+    ratio = _USUAL_CLUSTER_SIZE * counts.sum() / (counts @ counts)
+    return float(np.clip(ratio ** (0.7 * len(counts) / (len(counts) + 5)), 0.6, 1.8))
+
+
+def _points(vectors: Matrix, backend: Backend) -> Matrix:
+    return backend.plda.apply(backend.project(vectors), normalize_length=True)
+
+
+def _over_split(vectors: Matrix, backend: Backend, search: str = "auto") -> Labels:
+    return cluster_meanshift(vectors, backend, replace(_OVER_SPLIT, search=search))
+
+
+def cluster_speakers(
+    vectors: Matrix, backend: Backend, *, adapt: bool = True, pins: Labels | None = None, search: str = "auto"
+) -> Clustering:
+    """Group segments by speaker, with no count or threshold given.
+
+    Args:
+        vectors: (segments, dim) i-vectors before projection. Their order does not matter.
+        adapt: re-estimate PLDA from the first clustering, and refine again.
+        pins: (segments,) numbers, or -1 for a free segment. Segments with the same number end
+            up together, and those with different numbers apart.
+        search: auto, exact or approximate.
+    """
+    _check_vectors(vectors)
+    order = _content_order(vectors)
+    vectors = vectors[order].astype(np.float32, copy=False)
+    pins = np.full(len(order), -1) if pins is None else pins[order]
+    exact = MeanShiftOptions(search=search)._exact
+    start = _compact(np.where(pins < 0, _over_split(vectors, backend, search), -1 - pins))
+    points, model = _points(vectors, backend), VoiceModel(backend.plda.psi, backend.calibration.scale)
+    labels, confidences = _Refiner(points, model, pins, exact).run(start)
+    if adapt:
+        plda, factor = _adapt(points, labels, model.psi), _scale_factor(labels)
+        refiner = _Refiner(plda.apply(points, normalize_length=True), VoiceModel(plda.psi, model.scale * factor), pins, exact)
+        # Refinement cannot split a cluster, so a stricter model has to start afresh.
+        labels, confidences = refiner.run(start if factor > 1 else labels)
+    return Clustering(_restore_order(_number_by_size(labels), order), _restore_order(confidences, order))

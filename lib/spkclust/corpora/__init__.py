@@ -1,0 +1,1 @@
+"""NIST's corpora as they are shipped, and stand-ins for them."""

@@ -1,0 +1,81 @@
+"""The 2014 NIST i-vector challenge's files, turned into Kaldi's."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from spkclust.corpora._sheets import find_file, read_keyed_sheet, require_file
+from spkclust.errors import InputError
+from spkclust.kaldi.streams import open_output, write_files
+from spkclust.kaldi.tables import open_table
+from spkclust.kaldi.text import read_lines
+
+KEY_FILE = "ivec14_sre_trial_key_release.tsv"
+_SUBSETS = ("prog", "eval")
+
+
+def _convert_vectors(source: Path, target: Path) -> list[str]:
+    keys, dim = [], None
+    with open_table(f"ark:{target}") as table:
+        for number, (key, values) in read_keyed_sheet(source, ("ivectorid", "values")):
+            try:
+                vector = np.array(values.split(), np.float32)
+            except ValueError as error:
+                raise InputError(f"{source}, line {number}: {error}; write numbers as 1.25") from None
+            if len(vector) != (dim := dim or len(vector)) or not np.isfinite(vector).all():
+                raise InputError(f"{source}, line {number}: expected {dim} finite values, found {len(vector)}")
+            table.write(key, vector)
+            keys.append(key)
+    if not keys:
+        raise InputError(f"{source}: no vectors")
+    return keys
+
+
+def _convert_key(source: Path, folder: Path) -> None:
+    """Its header's names are not documented, so the columns go by position."""
+    started = False
+    with ExitStack() as stack:
+        keys = {name: stack.enter_context(open_output(folder / f"key.{name}")) for name in _SUBSETS}
+        for number, line in read_lines(source):
+            cells = line.split()
+            if len(cells) != 4 or cells[3] not in keys:
+                cells = re.findall(r'[^\s,;|"]+', line)
+            subset = cells[3].lower() if len(cells) == 4 else ""
+            if subset in keys:
+                started = True
+                status = "target" if cells[2].lower() == "target" else "nontarget"
+                keys[subset].write(f"{cells[0]} {cells[1]} {status}\n".encode())
+            elif cells and started:
+                raise InputError(f"{source}, line {number}: expected model, segment, target or not, and prog or eval")
+        if not started:
+            raise InputError(f"{source}: no line ends in prog or eval")
+
+
+def prepare_challenge(source: str | Path, folder: str | Path) -> tuple[int, int]:
+    """Write {dev,model,test}.ark, model2utt and trials; and dev.utt2spk and key.{prog,eval} where NIST's are there.
+
+    The trials are in the order of a submission. Returns the numbers of development vectors and of trials.
+    """
+    source, folder = Path(source), Path(folder)
+    files = {name: require_file(source, f"{name}_ivectors.csv") for name in ("dev", "model", "test")}
+    models_file = require_file(source, "target_speaker_models.csv")
+    folder.mkdir(parents=True, exist_ok=True)
+    keys = {name: _convert_vectors(path, folder / f"{name}.ark") for name, path in files.items()}
+    models = dict(cells for _, cells in read_keyed_sheet(models_file, ("target_speaker_modelid", "model_ivectorids")))
+    if unknown := set(" ".join(models.values()).split()) - set(keys["model"]):
+        raise InputError(f"{models_file}: {min(unknown)} is not in {files['model'].name}")
+    write_files({folder / "model2utt": "".join(f"{x} {' '.join(models[x].split())}\n" for x in sorted(models)).encode()})
+    tests = [f" {key}\n" for key in sorted(keys["test"])]
+    with open_output(folder / "trials") as stream:
+        for model in sorted(models):
+            stream.write(model.join(["", *tests]).encode())
+    for optional in ("dev.utt2spk", *(f"key.{name}" for name in _SUBSETS)):
+        (folder / optional).unlink(missing_ok=True)
+    if labels := find_file(source, "development_data_labels.csv"):
+        rows = (cells for _, cells in read_keyed_sheet(labels, ("ivectorid", "speaker_id")))
+        write_files({folder / "dev.utt2spk": "".join(f"{key} {speaker}\n" for key, speaker in sorted(rows)).encode()})
+    if key_file := find_file(source, KEY_FILE):
+        _convert_key(key_file, folder)
+    return len(keys["dev"]), len(models) * len(tests)

@@ -1,0 +1,99 @@
+"""NIST SRE 2008's short2-short3 task, from the LDC trees to Kaldi data folders."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from spkclust.corpora._sheets import find_files, read_keyed_sheet, read_sheet, require_file
+from spkclust.errors import InputError, _located
+from spkclust.features.audio import check_readable
+from spkclust.kaldi.data import DataFolder, Segment
+from spkclust.kaldi.streams import write_files
+
+MODEL_KEY = "NIST_SRE08_short2.model.key"
+TRIAL_KEY = "NIST_SRE08_short2-short3.trial.key"
+CONDITIONS = range(1, 9)
+_PAPER_CONDITION = 7
+
+_Side = tuple[str, str]
+"""A recording and its channel, a or b."""
+
+
+@dataclass(frozen=True)
+class _Model:
+    side: _Side
+    speaker: str
+    male: bool
+
+
+def _side(place: str, recording: str, channel: str) -> _Side:
+    if channel.lower() not in ("a", "b"):
+        raise InputError(f"{place}: expected the channel a or b, found '{channel}'")
+    return re.sub(r"^.*/|\.sph$", "", recording.lower()), channel.lower()
+
+
+def _key(side: _Side) -> str:
+    return "-".join(side)
+
+
+def _read_models(path: Path) -> dict[str, _Model]:
+    models = {}
+    columns = ("model_id", "sex", "segment_id:channel", "speaker_id")
+    for number, (model, sex, segment, speaker) in read_keyed_sheet(path, columns):
+        side = _side(f"{path}, line {number}", *segment.rpartition(":")[::2])
+        models[model] = _Model(side, speaker, sex.lower().startswith("m"))
+    return models
+
+
+def _data_folder(sides: dict[_Side, str], audio: dict[str, Path]) -> DataFolder:
+    recordings = {recording: str(audio[recording]) for recording, _ in sides}
+    segments = [Segment(_key(side), side[0], channel="ab".index(side[1])) for side in sides]
+    return DataFolder(recordings, segments, {_key(side): speaker for side, speaker in sides.items()})
+
+
+def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str | Path) -> Counter[str]:
+    """Write the data folders enrol, test and test7_male, model2utt, trials, and trials.1 to trials.8.
+
+    Returns how much each of them holds.
+    """
+    roots, folder = [Path(training_root), Path(test_root)], Path(folder)
+    models, trial_key = _read_models(require_file(roots[1], MODEL_KEY)), require_file(roots[1], TRIAL_KEY)
+    trials: dict[str, list[str]] = {name: [] for name in ("trials", *(f"trials.{number}" for number in CONDITIONS))}
+    tests: dict[_Side, str] = {}
+    of_paper: set[_Side] = set()
+    lines: dict[tuple[str, _Side], int] = {}
+    columns = ("model_id", "test_id", "channel", "trial_status", *(f"is_{number}" for number in CONDITIONS))
+    for number, (model, recording, channel, status, *flags) in read_sheet(trial_key, columns):
+        place, status = f"{trial_key}, line {number}", status.lower()
+        side = _side(place, recording, channel)
+        if model not in models:
+            raise InputError(f"{place}: the model {model} is not in {MODEL_KEY}")
+        if status not in ("target", "nontarget") or not {flag.upper() for flag in flags} <= {"Y", "N"}:
+            raise InputError(f"{place}: expected target or nontarget, and then Y or N for each condition")
+        if lines.setdefault((model, side), number) != number:
+            raise InputError(f"{place}: the same trial is on line {lines[model, side]}")
+        conditions = [condition for condition, flag in zip(CONDITIONS, flags, strict=True) if flag.upper() == "Y"]
+        for name in ("trials", *(f"trials.{condition}" for condition in conditions)):
+            trials[name].append(f"{model} {_key(side)} {status}\n")
+        if status == "target":
+            tests[side] = models[model].speaker
+        tests.setdefault(side, _key(side))  # with no target trial, its speaker is unknown
+        if _PAPER_CONDITION in conditions and models[model].male:
+            of_paper.add(side)
+    sets = {
+        "enrol": {model.side: model.speaker for model in models.values()},
+        "test": tests,
+        "test7_male": {side: tests[side] for side in sorted(of_paper) if tests[side] != _key(side)},
+    }
+    audio = {path.stem.lower(): path for root in roots for path in find_files(root, r"[^/]+\.sph")}
+    needed = sorted({recording for sides in sets.values() for recording, _ in sides})
+    if missing := [recording for recording in needed if recording not in audio]:
+        raise InputError(f"{len(missing)} recordings of the keys are in neither tree, such as {missing[0]}.sph")
+    with _located("the corpus"):
+        check_readable(audio[recording] for recording in needed)
+    for name, sides in sets.items():
+        _data_folder(sides, audio).write(folder / name)
+    trials["model2utt"] = [f"{name} {_key(model.side)}\n" for name, model in models.items()]
+    write_files({folder / name: "".join(sorted(rows)).encode() for name, rows in trials.items()})
+    return Counter({name: len(rows) for name, rows in (*sets.items(), *trials.items())})

@@ -1,0 +1,17 @@
+"""The one exception that spkclust raises for input it cannot use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """A file, array or option is unusable. The message is one line, meant for the user."""
+
+
+@contextmanager
+def _located(place: str) -> Iterator[None]:
+    """Put the file or key being worked on in front of any input error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

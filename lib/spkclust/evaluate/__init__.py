@@ -1,0 +1,1 @@
+"""Scores, experiment protocols, plots and the report."""

@@ -1,0 +1,83 @@
+"""How well clusters match speakers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from spkclust.arrays import Labels, _compact
+from spkclust.errors import InputError
+
+
+@dataclass(frozen=True)
+class Purity:
+    acp: float
+    """Average cluster purity, which is B-cubed precision."""
+    asp: float
+    """Average speaker purity, which is B-cubed recall."""
+    k: float
+    """Their geometric mean."""
+    purity: float
+    """The share of segments that belong to their cluster's most frequent speaker."""
+    accuracy: float
+    """The share of segments that are right under the best one-to-one matching."""
+    num_clusters: int
+    num_speakers: int
+    num_segments: int
+
+
+def _contingency(speakers: Labels, clusters: Labels) -> sparse.coo_array:
+    table = sparse.coo_array((np.ones(len(speakers)), (_compact(clusters), _compact(speakers))))
+    table.sum_duplicates()
+    return table
+
+
+def _average_purities(table: sparse.coo_array) -> tuple[float, float]:
+    squares = table.data**2 / table.data.sum()
+    return float((squares / table.sum(axis=1)[table.row]).sum()), float((squares / table.sum(axis=0)[table.col]).sum())
+
+
+def _k_value(speakers: Labels, clusters: Labels) -> float:
+    return float(np.sqrt(np.prod(_average_purities(_contingency(speakers, clusters)))))
+
+
+def _best_matching(table: sparse.coo_array) -> tuple[Labels, Labels]:
+    """(rows, columns) of the one-to-one pairs with the largest total count."""
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    # A spare column for each row lets a row stay unmatched.
+    shifted = sparse.coo_array((table.data + 1, (table.row, table.col)), shape=table.shape)
+    padded = sparse.csr_matrix(sparse.hstack([shifted, sparse.eye_array(table.shape[0])]))
+    padded.indices, padded.indptr = padded.indices.astype(np.int32), padded.indptr.astype(np.int32)
+    rows, columns = min_weight_full_bipartite_matching(padded, maximize=True)
+    return rows[columns < table.shape[1]], columns[columns < table.shape[1]]
+
+
+def score_purity(speakers: Sequence[Any] | Labels, clusters: Sequence[Any] | Labels) -> Purity:
+    """Equation 7 and its relatives, for two labellings of the same segments."""
+    if len(speakers) != len(clusters) or not len(speakers):
+        raise InputError(f"cannot score {len(clusters)} cluster labels against {len(speakers)} speaker labels")
+    table, total = _contingency(np.asarray(speakers), np.asarray(clusters)), len(speakers)
+    acp, asp = _average_purities(table)
+    majority = table.max(axis=1).sum()
+    matched = table.tocsr()[_best_matching(table)].sum()
+    return Purity(acp, asp, (acp * asp) ** 0.5, float(majority / total), float(matched / total), *table.shape, total)
+
+
+def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels) -> float | None:
+    """The chance that a misplaced segment has a lower confidence than a well-placed one.
+
+    A segment is well placed if the best one-to-one matching pairs its cluster with its speaker.
+    None if all are well placed.
+    """
+    rows, columns = _best_matching(_contingency(speakers, clusters))
+    paired = np.full(len(speakers), -1)
+    paired[rows] = columns
+    right = paired[_compact(clusters)] == _compact(speakers)
+    if right.all():
+        return None
+    wrong = np.sort(confidences[~right])
+    below = sum(np.searchsorted(wrong, confidences[right], side=side) for side in ("left", "right"))  # type: ignore[call-overload]
+    return float(np.mean(below) / 2 / len(wrong))

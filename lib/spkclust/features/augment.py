@@ -1,0 +1,100 @@
+"""Random devices, rooms and speeds, so that training learns what is not the speaker."""
+
+import io
+
+import numpy as np
+import soundfile
+from scipy import fft
+
+from spkclust.arrays import Vector
+from spkclust.features.audio import resample
+from spkclust.features.options import AugmentOptions
+
+_CURVE_POINTS = 257
+_CODECS = ("ULAW", "ALAW", "GSM610")
+_TELEPHONE_RATE = 8000
+
+
+def _smooth_curve(frequencies: Vector, spread_db: float, rng: np.random.Generator) -> Vector:
+    """A gain in dB: cosine ripples on a randomly warped axis, the slow ones strongest."""
+    position = (frequencies / frequencies[-1]) ** rng.uniform(0.5, 1.0)
+    orders = np.arange(1, 15)
+    weights = orders ** -rng.uniform(0.2, 1.0)
+    weights *= spread_db * np.sqrt(2) / np.linalg.norm(weights)
+    return (weights * rng.standard_normal(len(orders))) @ np.cos(np.pi * np.outer(orders, position))
+
+
+def _band_gain(frequencies: Vector, rng: np.random.Generator) -> Vector:
+    low, high = rng.uniform(40, 420), np.exp(rng.uniform(np.log(3000), np.log(8500)))
+    low_order, high_order = rng.integers(1, 7), rng.integers(2, 11)
+    high_pass = 1 + (low / np.maximum(frequencies, 1)) ** (2 * low_order)
+    return (high_pass * (1 + (frequencies / high) ** (2 * high_order))) ** -0.5
+
+
+def _stretch(curve: Vector, length: int) -> Vector:
+    return np.interp(np.linspace(0, len(curve) - 1, length), np.arange(len(curve)), curve).astype(np.float32)
+
+
+def _room_response(rate: int, rng: np.random.Generator) -> Vector:
+    """A direct path, then noise that dies away by 60 dB."""
+    length = int(rng.uniform(0.1, 0.6) * rate)
+    response = rng.standard_normal(length, np.float32) * np.logspace(0, -3, length, dtype=np.float32)
+    response *= 10 ** (-rng.uniform(3, 20) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return response
+
+
+def _through_codec(samples: Vector, rate: int, codec: str) -> Vector:
+    narrow = np.clip(resample(samples, rate, _TELEPHONE_RATE), -1, 1)
+    file = io.BytesIO()
+    soundfile.write(file, narrow, _TELEPHONE_RATE, codec, format="WAV")
+    file.seek(0)
+    return resample(soundfile.read(file, len(narrow), dtype="float32")[0], _TELEPHONE_RATE, rate)
+
+
+def augment(
+    samples: Vector, rate: int, rng: np.random.Generator, *, speed: float = 1.0, options: AugmentOptions | None = None
+) -> Vector:
+    """One segment as another device in another room might have recorded it.
+
+    Args:
+        samples: one channel on the 16-bit scale.
+        speed: above 1, the voice is faster and higher.
+    Returns:
+        float32 samples at the same rate and on the same scale.
+    """
+    options = options or AugmentOptions()
+    samples = resample(samples.astype(np.float32, copy=False), rate * speed, rate)
+    length = len(samples)
+    if length < 2 or not samples.any() or rng.random() < options.clean_prob:
+        return samples
+
+    def drawn(probability: float) -> bool:
+        return rng.random() < probability
+
+    room = _room_response(rate, rng) if drawn(options.reverb_prob) else None
+    size = fft.next_fast_len(length + (256 if room is None else len(room)), real=True)
+    frequencies = np.linspace(0, rate / 2, _CURVE_POINTS)
+    device = 10 ** (_smooth_curve(frequencies, rng.uniform(0.2, 1) * options.equalizer_db, rng) / 20)
+    if drawn(options.band_prob):
+        device *= _band_gain(frequencies, rng)
+    spectrum = fft.rfft(samples, size)
+    spectrum *= _stretch(device, len(spectrum))
+    if room is not None:
+        spectrum *= fft.rfft(room, size)
+    if drawn(options.noise_prob):
+        colour = 10 ** (_smooth_curve(frequencies, rng.uniform(0, 4), rng) / 20)
+        colour *= (frequencies + 100) ** -max(0, rng.uniform(-0.5, 0.8))
+        if drawn(0.3):  # noise in the room passes through the device too
+            colour *= device
+        noise = (rng.random(2 * len(spectrum), np.float32) - 0.5).view(np.complex64) * _stretch(colour, len(spectrum))
+        snr = rng.uniform(options.min_snr, options.max_snr)
+        spectrum += noise * np.float32(10 ** (-snr / 20) * np.linalg.norm(spectrum) / np.linalg.norm(noise))
+    samples = fft.irfft(spectrum, size)[:length]
+    samples /= np.abs(samples).max()
+    if drawn(options.clip_prob):
+        samples = np.clip(samples * np.float32(rng.uniform(1.5, 5)), -1, 1)
+    samples *= np.float32(10 ** (-rng.uniform(1, max(1, options.gain_db)) / 20))
+    if drawn(options.codec_prob):
+        samples = _through_codec(samples, rate, _CODECS[rng.integers(len(_CODECS))])
+    return samples * 32767

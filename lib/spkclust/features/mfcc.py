@@ -1,0 +1,163 @@
+"""Mel-frequency cepstra, equal to Kaldi's."""
+
+import zlib
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from scipy import fft
+
+from spkclust._parallel import slices
+from spkclust.arrays import Matrix, Vector
+from spkclust.errors import InputError
+from spkclust.features.options import MfccOptions
+
+_EPSILON = np.finfo(np.float32).eps
+_BLOCK_FRAMES = 512
+
+
+def _mel(frequency: Vector | float) -> Vector:
+    return 1127 * np.log1p(np.asarray(frequency) / 700)
+
+
+@cache
+def _window(options: MfccOptions) -> Vector:
+    phase = np.linspace(0, 2 * np.pi, options.window_size)
+    hanning = 0.5 - 0.5 * np.cos(phase)
+    constant = options.blackman_coeff
+    return {
+        "povey": hanning**0.85,
+        "hanning": hanning,
+        "hamming": 0.54 - 0.46 * np.cos(phase),
+        "rectangular": np.ones_like(phase),
+        "sine": np.sin(phase / 2),
+        "blackman": constant - 0.5 * np.cos(phase) + (0.5 - constant) * np.cos(2 * phase),
+    }[options.window_type].astype(np.float32)
+
+
+@cache
+def _mel_filters(options: MfccOptions) -> Matrix:
+    """(FFT bins, filters) triangles on the mel axis."""
+    low, high, warp = options.low_freq, options.upper_edge, options.vtln_warp
+    edges = np.linspace(_mel(low), _mel(high), options.num_mel_bins + 2)
+    if warp != 1:
+        upper_knee = options.vtln_high + (options.sample_frequency / 2 if options.vtln_high < 0 else 0)
+        knees = np.array([options.vtln_low * max(1, warp), upper_knee * min(1, warp)])
+        edges = _mel(np.interp(700 * np.expm1(edges / 1127), [low, *knees, high], [low, *knees / warp, high]))
+    bins = _mel(np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency))[:, None]
+    rising = (bins - edges[:-2]) / (edges[1:-1] - edges[:-2])
+    falling = (edges[2:] - bins) / (edges[2:] - edges[1:-1])
+    filters = np.maximum(np.minimum(rising, falling), 0).astype(np.float32)
+    if not filters.any(axis=0).all():
+        raise InputError(f"--num-mel-bins={options.num_mel_bins} is too many for this frame length and band")
+    return filters
+
+
+@cache
+def _cosine_transform(options: MfccOptions) -> Matrix:
+    """(filters, cepstra), with the lifter folded in."""
+    bins, orders = options.num_mel_bins, np.arange(options.num_ceps)
+    transform = np.sqrt(2 / bins) * np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, orders))
+    transform[:, 0] = np.sqrt((2 if options.htk_compat else 1) / bins)
+    if lifter := options.cepstral_lifter:
+        transform *= 1 + lifter / 2 * np.sin(np.pi * orders / lifter)
+    return transform.astype(np.float32)
+
+
+def _frames(samples: Vector, count: int, options: MfccOptions) -> Matrix:
+    step = samples.strides[0]
+    return as_strided(samples, (count, options.window_size), (options.window_shift * step, step), writeable=False)
+
+
+def _prepare(samples: Vector, options: MfccOptions) -> tuple[Vector, int]:
+    """Samples in which frame t starts at t * shift, and the number of frames."""
+    size, shift = options.window_size, options.window_shift
+    samples = np.asarray(samples, np.float32)
+    if options.dither:
+        rng = np.random.default_rng(zlib.crc32(samples.tobytes()))
+        samples = samples + np.float32(options.dither) * rng.standard_normal(len(samples), np.float32)
+    if options.snip_edges or not len(samples):
+        return samples, max(0, 1 + (len(samples) - size) // shift)
+    return np.pad(samples, size, "symmetric")[size + shift // 2 - size // 2 :], (len(samples) + shift // 2) // shift
+
+
+def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[slice, Matrix, Vector]]:
+    """(frame range, power spectra, energies), in blocks that stay in the cache."""
+    size, shift, window = options.window_size, options.window_shift, _window(options)
+    emphasis = np.float32(options.preemphasis_coefficient)
+    for block in slices(count, _BLOCK_FRAMES):
+        length = block.stop - block.start
+        piece = samples[block.start * shift : (block.stop - 1) * shift + size]
+        if options.remove_dc_offset:
+            piece = piece - piece.mean()  # keeps the energy's subtraction below accurate
+        frames = _frames(piece, length, options)
+        offsets = np.einsum("ts->t", frames) / size if options.remove_dc_offset else np.zeros(length, np.float32)
+        # Frames overlap, so emphasise the signal once and mend each frame's first sample.
+        emphasised = piece.copy()
+        emphasised[1:] -= emphasis * piece[:-1]
+        padded = np.zeros((length, options.fft_size), np.float32)
+        shaped = padded[:, :size]
+        np.subtract(_frames(emphasised, length, options), ((1 - emphasis) * offsets)[:, None], out=shaped)
+        shaped[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
+        shaped *= window
+        if options.raw_energy:
+            energies = np.einsum("ts,ts->t", frames, frames) - size * offsets**2
+            if (flat := np.flatnonzero(energies < size * offsets**2 * 0.01)).size:
+                energies[flat] = frames[flat].var(axis=1, dtype=np.float64) * size
+        else:
+            energies = np.einsum("ts,ts->t", shaped, shaped)
+        squares = fft.rfft(padded, axis=1).view(np.float32)
+        np.square(squares, out=squares)
+        yield block, squares[:, ::2] + squares[:, 1::2], energies
+
+
+def _cepstra(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:
+    cepstra = np.log(np.maximum(filter_energies, _EPSILON)) @ _cosine_transform(options)
+    if options.use_energy:
+        cepstra[:, 0] = np.log(np.maximum(energies, max(_EPSILON, options.energy_floor)))
+    if options.subtract_mean and len(cepstra):
+        cepstra -= cepstra.mean(axis=0)
+    return np.roll(cepstra, -1, axis=1) if options.htk_compat else cepstra
+
+
+def compute_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
+    """Cepstra of one segment.
+
+    Args:
+        samples: one channel on the 16-bit scale, at `options.sample_frequency`.
+    Returns:
+        (frames, num_ceps) float32; no rows if the segment is shorter than a frame.
+    """
+    options = options or MfccOptions()
+    samples, count = _prepare(samples, options)
+    filtered, energies = np.empty((count, options.num_mel_bins), np.float32), np.empty(count, np.float32)
+    for block, power, block_energies in _spectra(samples, count, options):
+        filtered[block], energies[block] = power @ _mel_filters(options), block_energies
+    return _cepstra(filtered, energies, options)
+
+
+def compute_psf_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
+    """Cepstra from python_speech_features, for models that were trained on them."""
+    import python_speech_features
+
+    options = options or MfccOptions()
+    if len(samples) < options.window_size:
+        return np.zeros((0, options.num_ceps), np.float32)
+    window = _window(options)
+    cepstra = python_speech_features.mfcc(
+        np.asarray(samples, np.float64),
+        options.sample_frequency,
+        winlen=options.window_size / options.sample_frequency,
+        winstep=options.window_shift / options.sample_frequency,
+        numcep=options.num_ceps,
+        nfilt=options.num_mel_bins,
+        nfft=max(512, options.fft_size),  # its own default of 512 would cut longer frames short
+        lowfreq=options.low_freq,
+        highfreq=options.upper_edge,
+        preemph=options.preemphasis_coefficient,
+        ceplifter=options.cepstral_lifter,
+        appendEnergy=options.use_energy,
+        winfunc=lambda _: window,
+    ).astype(np.float32)
+    return cepstra - cepstra.mean(axis=0) if options.subtract_mean else cepstra

@@ -1,0 +1,85 @@
+"""Which frames of radio audio are speech: not beeps, squelch, long silences or plain noise.
+
+Speech is found by its voiced parts. The quiet frames around them say much about the speaker, so
+they are kept too: an energy threshold loses accuracy.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from spkclust.arrays import Array, Matrix
+from spkclust.features.options import MfccOptions
+
+_PITCH_RANGE_HZ = (70, 450)
+_HARMONIC_BAND_HZ = (120, 2600)
+_TONE_BAND_HZ = 4000
+_VOICED, _WEAKLY_VOICED = 4.8, 3.4  # on noise the measure is about 2.2, and passes 4.8 once in 1,000 frames
+_STEADY_CHANGE = 0.07
+_PURE_SHARE = 0.985
+_ABOVE_FLOOR_DB = 4.0
+_LEAST_VARIATION_DB = 3.0
+_BURST_BELOW_SPEECH_DB = 20.0
+_MARGIN_SECONDS = 0.4
+_BURST_SECONDS = 0.1
+
+
+@cache
+def _combs(options: MfccOptions) -> Matrix:
+    """(low FFT bins, pitches): ripples that match the log spectrum of a voice at each pitch."""
+    frequencies = np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency)
+    low, high = _HARMONIC_BAND_HZ
+    frequencies = frequencies[frequencies < high, None]
+    taper = np.clip((frequencies - low) / 150, 0, 1) * np.cos(frequencies / high * np.pi / 2)
+    ripples = np.cos(2 * np.pi * frequencies / np.geomspace(*_PITCH_RANGE_HZ, 96))
+    # Blind to the spectral envelope, so that coloured noise does not pass for a voice.
+    envelopes = np.cos(np.pi * frequencies / high * np.arange(8))
+    ripples -= envelopes @ np.linalg.lstsq(taper**0.5 * envelopes, taper**0.5 * ripples, rcond=None)[0]
+    return (taper * ripples / (np.linalg.norm(taper * ripples, axis=0) + 1e-10)).astype(np.float32)
+
+
+def _measure(power: Matrix, options: MfccOptions) -> Matrix:
+    """(frames, 3) from power spectra: level in dB, voicing, and 1 for a frame that looks like a beep."""
+    combs, tiny = _combs(options), np.float32(1e-2)
+    low = power[:, : len(combs)]
+    energy = low.sum(axis=1) + tiny
+    ripple = np.log(low + 3e-5 * energy[:, None]) @ combs
+    ripple = np.concatenate([ripple[:1], ripple, ripple[-1:]])
+    voicing = (ripple[:-2] + ripple[1:-1] + ripple[2:]).max(axis=1) / 3
+    # A beep is steadier, or purer, than any voice.
+    band = power[:, : int(_TONE_BAND_HZ * options.fft_size / options.sample_frequency)].copy()
+    total = band.sum(axis=1) + tiny
+    steady = np.append(False, np.abs(band[1:] - band[:-1]).sum(axis=1) < _STEADY_CHANGE * total[1:])
+    for _ in range(2):
+        around_peak = np.clip(band.argmax(axis=1)[:, None] + np.arange(-2, 3), 0, band.shape[1] - 1)
+        np.put_along_axis(band, around_peak, 0, axis=1)
+    pure = band.sum(axis=1) + tiny < (1 - _PURE_SHARE) * total
+    return np.column_stack([10 * np.log10(energy), voicing, (steady | pure) & (total > 1)])
+
+
+def _count_near(mask: Array, reach: int) -> Array:
+    """How many frames within `reach` of each frame are set."""
+    return np.convolve(mask, np.ones(2 * reach + 1))[reach : reach + len(mask)]
+
+
+def _select(measures: Matrix, options: MfccOptions) -> Array:
+    """The speech frames of one segment, as a mask."""
+    level, voicing, beep_like = measures.T
+    per_second = 1000 / options.frame_shift
+    overlap = -(-options.window_size // options.window_shift)
+    audible = level > -10
+    usable = audible & (_count_near(_count_near(beep_like, 2) >= 3, overlap) == 0)
+    if not usable.any():
+        return usable
+    raised = usable & (level > np.percentile(level[usable], 5) + _ABOVE_FLOOR_DB)
+    voiced = raised & (_count_near(raised & (voicing > _VOICED), 1) >= 2)
+    if voiced.sum() < 5:  # a deep voice in noise, or a whisper
+        voiced = raised & (_count_near(raised & (voicing > _WEAKLY_VOICED), 2) >= 2)
+        if voiced.sum() < 3 or np.ptp(np.percentile(level[raised], [25, 75])) < _LEAST_VARIATION_DB:
+            return np.zeros_like(usable)
+    # Squelch: loud, unvoiced and lasting, before the first voiced frame or after the last.
+    outside = (voiced.cumsum() == 0) | (voiced[::-1].cumsum()[::-1] == 0)
+    loud = outside & raised & (level > np.median(level[voiced]) - _BURST_BELOW_SPEECH_DB)
+    reach = round(_BURST_SECONDS * per_second / 2)
+    bursts = _count_near(_count_near(loud & (voicing < _WEAKLY_VOICED + 0.5), reach) > 2 * reach, reach + overlap) > 0
+    return usable & ~(bursts & outside) & (_count_near(voiced, round(_MARGIN_SECONDS * per_second)) > 0)

@@ -1,0 +1,1 @@
+"""From feature frames to i-vectors."""

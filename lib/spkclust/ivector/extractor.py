@@ -1,0 +1,111 @@
+"""The total variability model in Kaldi's form, and i-vector extraction."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spkclust._parallel import batched, map_blocks, parallel_map, slices
+from spkclust.arrays import Array, Matrix, Vector
+from spkclust.errors import InputError
+from spkclust.ivector._linalg import inverse_factors, pack, transposed, unpack
+from spkclust.ivector.statistics import collect_statistics
+from spkclust.ivector.ubm import Ubm
+
+_BLOCK_SEGMENTS = 128
+_BLOCK_VALUES = 1 << 21
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Gaussian g has mean `projections[g] @ w`, where w has mean (prior_offset, 0, ...) and unit covariance.
+
+    An i-vector is the posterior mean of w less its prior mean.
+    """
+
+    projections: Array
+    """(gaussians, feature dim, i-vector dim), float32."""
+    precisions: Array
+    """(gaussians, feature dim, feature dim) inverse residual covariances."""
+    prior_offset: float
+    weights: Vector
+    """(gaussians,) Kaldi stores these; extraction does not use them."""
+
+    @property
+    def ivector_dim(self) -> int:
+        return self.projections.shape[2]
+
+    @property
+    def means(self) -> Matrix:
+        return self.projections[:, :, 0].astype(np.float64) * self.prior_offset
+
+    @cached_property
+    def _terms(self) -> tuple[Matrix, Matrix]:
+        """Maps from flat statistics to the linear term, and from counts to the packed quadratic term."""
+        gaussians, dim, rank = self.projections.shape
+        linear = np.empty((gaussians, 1 + dim, rank), np.float32)
+        quadratic = np.empty((gaussians, rank * (rank + 1) // 2), np.float32)
+        means = self.means.astype(np.float32)
+
+        def fill(block: slice) -> None:
+            weighted = self.precisions[block].astype(np.float32) @ self.projections[block]
+            linear[block, 1:] = weighted
+            linear[block, :1] = -means[block, None] @ weighted  # centres the statistics for free
+            quadratic[block] = pack(transposed(self.projections[block]) @ weighted)
+
+        map_blocks(fill, gaussians, _BLOCK_VALUES // 4 // rank**2)
+        return linear.reshape(-1, rank), quadratic
+
+    def _posteriors(self, statistics: Array) -> Iterator[tuple[slice, Matrix, Matrix, Array]]:
+        """(segments, linear terms, i-vectors, K) in chunks; the posterior covariance is K' K."""
+        to_linear, to_quadratic = self._terms
+        rank = self.ivector_dim
+        linear = statistics.reshape(len(statistics), -1) @ to_linear
+        quadratic = np.ascontiguousarray(statistics[:, :, 0]) @ to_quadratic
+        quadratic[:, np.arange(1, rank + 1).cumsum() - 1] += 1
+        for chunk in slices(len(statistics), _BLOCK_VALUES // rank**2):
+            factors = inverse_factors(unpack(quadratic[chunk], rank))
+            ivectors = (transposed(factors) @ (factors @ linear[chunk, :, None]))[:, :, 0]
+            yield chunk, linear[chunk], ivectors, factors
+
+    def extract(self, statistics: Array) -> Matrix:
+        """(segments, gaussians, 1 + feature dim) statistics to (segments, i-vector dim)."""
+        return np.concatenate([ivectors for _, _, ivectors, _ in self._posteriors(statistics)])
+
+    def check_fits(self, ubm: Ubm) -> None:
+        if ubm.means.shape != self.projections.shape[:2]:
+            raise InputError(
+                "the UBM has {} Gaussians of dimension {}, but the extractor has {} of dimension {}".format(
+                    *ubm.means.shape, *self.projections.shape[:2]
+                )
+            )
+        # An extractor's means stay near those of the UBM that it was trained with, Gaussian by Gaussian.
+        weights = ubm.weights[:, None]
+        spread = (weights * (ubm.means - ubm.weights @ ubm.means) ** 2).sum(axis=0) + 1e-10
+        drift = (weights * (ubm.means - self.means) ** 2).sum(axis=0)
+        if len(weights) >= 8 and np.median(drift / spread) > 1.4:
+            raise InputError("the extractor was not trained with this UBM: their Gaussians lie in different places")
+
+
+def extract_ivectors(
+    ubm: Ubm,
+    extractor: Extractor,
+    features: Iterable[tuple[str, Matrix]],
+    *,
+    num_gselect: int = 20,
+    min_post: float = 0.025,
+    posterior_scale: float = 1.0,
+) -> Iterator[tuple[str, Vector]]:
+    """Stream (key, i-vector) for (key, (frames, dim)) pairs, none empty."""
+    _ = extractor._terms  # once, on all threads, before the workers need it
+
+    def solve(batch: list[tuple[str, Matrix]]) -> list[tuple[str, Vector]]:
+        statistics = np.stack([sums for _, sums in batch])
+        if posterior_scale != 1:
+            statistics *= posterior_scale
+        return list(zip([key for key, _ in batch], extractor.extract(statistics), strict=True))
+
+    statistics = collect_statistics(ubm, features, num_gselect=num_gselect, min_post=min_post)
+    for solved in parallel_map(solve, batched(statistics, _BLOCK_SEGMENTS)):
+        yield from solved

@@ -1,0 +1,1 @@
+"""Kaldi's specifiers, tables, model files and data folders: bytes to arrays and back."""

@@ -1,0 +1,42 @@
+"""The feature options that a model folder holds."""
+
+from dataclasses import fields
+from pathlib import Path
+
+from spkclust._resources import ROOT
+from spkclust._settings import parse_settings
+from spkclust.errors import InputError, _located
+from spkclust.features.options import FeatureOptions, MfccOptions
+from spkclust.kaldi.streams import write_files
+from spkclust.kaldi.text import read_option_file
+
+
+def read_front_end(folder: str | Path) -> FeatureOptions:
+    """From mfcc.conf and features.conf.
+
+    A Kaldi extractor folder has no features.conf. It gets the steps of Kaldi's SRE recipes with its own
+    delta_opts, and their cepstra and VAD unless mfcc.conf and vad.conf lie beside it.
+    """
+    folder, sre = Path(folder), ROOT / "conf" / "sre"
+
+    def own_or_sre(name: str) -> list[tuple[str, str]]:
+        return read_option_file(folder / name if (folder / name).exists() else sre / name)
+
+    if (folder / "features.conf").exists():
+        options = read_option_file(folder / "mfcc.conf") + read_option_file(folder / "features.conf")
+    elif (folder / "delta_opts").exists():
+        deltas = [(place, x.replace("--delta-order", "--deltas")) for place, x in read_option_file(folder / "delta_opts")]
+        options = own_or_sre("mfcc.conf") + own_or_sre("vad.conf") + read_option_file(sre / "features.conf")
+        options += [("", "--delta-window=2"), *deltas]
+    else:
+        raise InputError(f"{folder} is not a model folder: it has neither features.conf nor Kaldi's delta_opts")
+    values = parse_settings(options, FeatureOptions)
+    with _located(str(folder)):
+        return FeatureOptions(**values)
+
+
+def write_front_end(folder: str | Path, options: FeatureOptions) -> None:
+    """Kaldi's compute-mfcc-feats can read the mfcc.conf."""
+    cepstra = MfccOptions._from_values(vars(options))
+    rest = options._option_lines(but=[item.name for item in fields(cepstra)])
+    write_files({Path(folder, "mfcc.conf"): cepstra._option_lines().encode(), Path(folder, "features.conf"): rest.encode()})

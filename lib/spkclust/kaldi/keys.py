@@ -1,0 +1,27 @@
+"""What is made from keys: seeds, and the keys of files and of augmented copies."""
+
+import hashlib
+import re
+from urllib.parse import quote
+
+import numpy as np
+
+
+def generator_for(key: str, seed: int = 0) -> np.random.Generator:
+    """Random numbers that depend on the key and the seed, not on order or on the split into jobs."""
+    return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(key.encode()).digest()[:8], "little")])
+
+
+def escape_key(text: str) -> str:
+    """Any text as one word, and different texts as different words: white space becomes %20 and so on."""
+    return "".join(x if x.isprintable() and x not in " %" else quote(x, errors="surrogateescape") for x in text)
+
+
+def copy_key(key: str, number: int, speed: float) -> str:
+    return f"{key}@{number}@{speed:g}"
+
+
+def split_copy_key(key: str) -> tuple[str, str]:
+    """(original key, speed) of a copy; any other key is its own original, at speed 1."""
+    match = re.fullmatch(r"(.+)@\d+@([\d.]+)", key)
+    return (match[1], match[2]) if match else (key, "1")

@@ -1,0 +1,168 @@
+"""Kaldi's extended file names: files, standard streams, offsets and commands."""
+
+import io
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, cast
+
+from spkclust.errors import InputError
+
+_BUFFER_BYTES = 1 << 16
+_children: set[subprocess.Popen[bytes]] = set()
+
+
+def _split_offset(name: str) -> tuple[str, int | None]:
+    match = re.fullmatch(r"(.+):(\d{1,18})", name)
+    return (match[1], int(match[2])) if match else (name, None)
+
+
+def _is_plain_file(name: str) -> bool:
+    return name != "-" and not name.endswith("|") and _split_offset(name)[1] is None
+
+
+def _stop_children() -> None:
+    for child in list(_children):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+
+
+def _check_status(command: str, status: int) -> None:
+    # A writer cut off by its reader, as in `sort | head`, has not failed.
+    if status not in (0, 128 + signal.SIGPIPE, -signal.SIGPIPE):
+        raise InputError(f"the command '{command.strip()}' failed with status {status}")
+
+
+def _check_allowed(command: str) -> None:
+    if os.environ.get("SPKCLUST_ALLOW_COMMANDS", "true").lower() not in ("true", "t", "1", ""):
+        raise InputError(f"refusing to run '{command.strip()}': commands are off (--allow-commands=false)")
+
+
+@contextmanager
+def _run(command: str, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
+    _check_allowed(command)
+    # Its own process group lets us stop every program of a pipeline.
+    child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], start_new_session=True, **pipes)
+    _children.add(child)
+    try:
+        yield child
+    finally:
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+        _children.discard(child)
+        for pipe in filter(None, (child.stdin, child.stdout)):
+            with suppress(BrokenPipeError):
+                pipe.close()
+
+
+@contextmanager
+def _read_command(command: str) -> Iterator[io.BufferedReader]:
+    with _run(command, stdout=subprocess.PIPE, bufsize=_BUFFER_BYTES) as child:
+        stream = cast(io.BufferedReader, child.stdout)
+        try:
+            yield stream
+        except InputError as error:
+            # Data that stops short is a symptom; a dead producer is the cause.
+            with suppress(subprocess.TimeoutExpired):
+                if status := child.wait(timeout=0.5):
+                    raise InputError(f"{error}; the command failed with status {status}") from None
+            raise
+        stream.close()
+        _check_status(command, child.wait())
+
+
+@contextmanager
+def open_input(name: str | Path) -> Iterator[io.BufferedReader]:
+    """Open `file`, `file:offset`, `-` or `command |`. A Path is always a plain file."""
+    if isinstance(name, str) and name.rstrip().endswith("|"):
+        with _read_command(name.rstrip()[:-1]) as stream:
+            yield stream
+        return
+    path, offset = _split_offset(name) if isinstance(name, str) else (name, None)
+    try:
+        file = open(0 if path == "-" else path, "rb", _BUFFER_BYTES, closefd=path != "-")  # noqa: SIM115
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot open {path}: {getattr(error, 'strerror', error)}") from None
+    with file:
+        if offset:
+            file.seek(offset)
+        yield cast(io.BufferedReader, file)
+
+
+class _NamedFile(io.FileIO):
+    """Reports a failed write, such as a full disk, under the name that the user gave."""
+
+    shown_name = ""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            error.filename = self.shown_name
+            raise
+
+
+@contextmanager
+def _write_file(path: str | Path | int, shown_name: str) -> Iterator[io.BufferedWriter]:
+    try:
+        raw = _NamedFile(path, "w", closefd=not isinstance(path, int))
+    except OSError as error:
+        error.filename = shown_name
+        raise
+    raw.shown_name = shown_name
+    stream = io.BufferedWriter(raw, _BUFFER_BYTES)
+    try:
+        yield stream
+        stream.flush()
+    finally:
+        with suppress(OSError):
+            stream.close()
+
+
+@contextmanager
+def open_output(name: str | Path, *, atomic: bool = True) -> Iterator[io.BufferedWriter]:
+    """Open `file`, `-` or `| command`. With `atomic`, a file gets its name only once it is whole."""
+    if isinstance(name, str) and name.startswith("|"):
+        with _run(name[1:], stdin=subprocess.PIPE) as child:
+            stream = cast(io.BufferedWriter, child.stdin)
+            try:
+                yield stream
+                stream.close()
+            except BrokenPipeError:
+                _check_status(name[1:], child.wait())
+                raise
+            _check_status(name[1:], child.wait())
+    elif name in ("-", "/dev/stdout"):
+        with _write_file(1, "standard output") as stream:
+            yield stream
+    elif not atomic or (os.path.exists(name) and not os.path.isfile(name)):
+        with _write_file(name, str(name)) as stream:
+            yield stream
+    else:
+        target = Path(name).resolve()
+        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
+        try:
+            with _write_file(partial, str(name)) as stream:
+                yield stream
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            partial.replace(target)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+
+def write_files(contents: dict[Path, bytes]) -> None:
+    """Write files that belong together: none is replaced until all are on disk."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stream = stack.enter_context(open_output(path))
+            stream.write(content)
+            stream.flush()

@@ -1,0 +1,225 @@
+"""Kaldi's ark and scp tables, read as streams and written whole or not at all."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+import numpy as np
+
+from spkclust.arrays import Array, Matrix, Vector
+from spkclust.errors import InputError
+from spkclust.kaldi._objects import BINARY_MARK, ObjectReader, encode_array, encode_integer, read_word
+from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
+from spkclust.kaldi.streams import open_input, open_output
+from spkclust.kaldi.text import read_keyed_lines
+
+_Value = TypeVar("_Value")
+_Read = Callable[[io.BufferedReader], _Value]
+_MAX_MAGNITUDE = 1e15  # squares must fit in float32
+
+Part = tuple[int, int]
+"""(job, jobs): take every `jobs`-th entry, starting with number `job`, counted from 1."""
+
+
+def _in_part(position: int, part: Part) -> bool:
+    return position % part[1] == part[0] - 1
+
+
+def _read_archive(name: str, read: _Read[_Value], permissive: bool) -> Iterator[tuple[str, _Value]]:
+    key = ""
+    try:
+        with open_input(name) as stream:
+            while key := read_word(stream):
+                yield key, read(stream)
+                key = ""
+    except InputError as error:
+        place = "standard input" if name == "-" else name
+        message = f"{place}, key {key[:200]}: {error}" if key else f"{place}: {error}"
+        if not permissive:
+            raise InputError(message.removeprefix(f"{place}: ") if "cannot open" in message else message) from None
+        warnings.warn(f"{message}; stopped reading", stacklevel=1)
+
+
+def _take_range(array: Array, text: str) -> Array:
+    """Kaldi's ranges include their end, and a row range may overshoot by up to three frames."""
+    ranges = text.split(",")
+    if len(ranges) > array.ndim:
+        raise InputError(f"the range [{text}] has too many parts")
+    for axis, bounds in enumerate(ranges):
+        if bounds == ":":
+            continue
+        match = re.fullmatch(r"(\d{1,18}):(\d{1,18})", bounds)
+        size = array.shape[axis]
+        if not match or not int(match[1]) <= int(match[2]) < size + 3 * (axis == 0) or int(match[1]) >= size:
+            raise InputError(f"the range [{text}] does not fit an entry of shape {array.shape}")
+        array = array[(slice(None),) * axis + (slice(int(match[1]), int(match[2]) + 1),)]
+    return array
+
+
+def _read_script(name: str, read: _Read[_Value], permissive: bool, part: Part) -> Iterator[tuple[str, _Value]]:
+    for position, (_, key, location) in enumerate(read_keyed_lines(name)):
+        if not _in_part(position, part):
+            continue
+        ranged = re.fullmatch(r"(.+)\[([\d:,]+)\]", location)
+        try:
+            with open_input(ranged[1] if ranged else location) as stream:
+                value = read(stream)
+            if ranged and isinstance(value, np.ndarray):
+                value = _take_range(value, ranged[2])  # type: ignore[assignment]
+        except InputError as error:
+            message = f"{name}, key {key} ({location}): {error}"
+            if not permissive:
+                raise InputError(message) from None
+            warnings.warn(f"{message}; skipped", stacklevel=1)
+        else:
+            yield key, value
+
+
+def _read_entries(
+    rspecifier: str, read: _Read[_Value], *, part: Part = (1, 1), repeats: bool = False
+) -> Iterator[tuple[str, _Value]]:
+    specifier = parse_specifier(rspecifier)
+    if specifier.archive is None:
+        yield from _read_script(str(specifier.script), read, specifier.permissive, part)
+        return
+    seen: dict[str, int] = {}
+    for position, (key, value) in enumerate(_read_archive(specifier.archive, read, specifier.permissive)):
+        if not repeats and seen.setdefault(key, position) != position:
+            raise InputError(f"{rspecifier}: the key {key} is entry {seen[key] + 1} and again entry {position + 1}")
+        if _in_part(position, part):
+            yield key, value
+
+
+def _read_array(stream: io.BufferedReader) -> Array:
+    return ObjectReader(stream).array()
+
+
+def read_table(rspecifier: str, *, part: Part = (1, 1)) -> Iterator[tuple[str, Array]]:
+    """Stream (key, vector or matrix) as stored. Arrays may be read-only."""
+    return _read_entries(rspecifier, _read_array, part=part)
+
+
+def _read_checked(
+    rspecifier: str, ndim: int, dim: int | None, part: Part, repeats: bool = False
+) -> Iterator[tuple[str, Array]]:
+    expected = "the model takes" if dim else "earlier entries have"
+    for key, array in _read_entries(rspecifier, _read_array, part=part, repeats=repeats):
+        problem = None
+        if not array.size and ndim == 2:
+            array = np.zeros((0, dim or 0), np.float32)
+        elif array.ndim != ndim:
+            problem = "expected a vector, found a matrix" if ndim == 1 else "expected a matrix, found a vector"
+        elif not array.size:
+            problem = "the vector is empty"
+        elif array.shape[-1] != (dim := dim or array.shape[-1]):
+            problem = f"dimension {array.shape[-1]}, but {expected} dimension {dim}"
+        elif not float(np.abs(array).max()) < _MAX_MAGNITUDE:
+            problem = f"holds NaN, infinity or a value past {_MAX_MAGNITUDE:g}"
+        if problem:
+            raise InputError(f"{rspecifier}, key {key}: {problem}")
+        yield key, array.astype(np.float32, copy=False)
+
+
+def read_matrices(rspecifier: str, *, dim: int | None = None, part: Part = (1, 1)) -> Iterator[tuple[str, Matrix]]:
+    """Stream finite float32 matrices that all have `dim` columns. An empty entry has no rows."""
+    return _read_checked(rspecifier, 2, dim, part)
+
+
+def read_vectors(rspecifier: str, *, dim: int | None = None, repeats: bool = False) -> Iterator[tuple[str, Vector]]:
+    """Stream finite float32 vectors of one length. With `repeats`, an archive may give a key twice."""
+    return _read_checked(rspecifier, 1, dim, (1, 1), repeats)
+
+
+def load_vectors(rspecifier: str, *, dim: int | None = None) -> tuple[list[str], Matrix]:
+    """All keys, and a (keys, dim) float32 matrix."""
+    keys, data = [], bytearray()
+    for key, vector in read_vectors(rspecifier, dim=dim):
+        keys.append(key)
+        data += vector.tobytes()
+    if not keys:
+        raise InputError(f"{rspecifier}: no vectors")
+    return keys, np.frombuffer(data, np.float32).reshape(len(keys), -1)
+
+
+def _read_token(stream: io.BufferedReader) -> str:
+    reader = ObjectReader(stream)
+    if reader.binary:
+        return str(reader.integer())
+    words = reader.line().decode(errors="replace").split()
+    if len(words) != 1:
+        raise InputError(f"expected one label, found {len(words)} words")
+    return words[0]
+
+
+def read_labels(source: str) -> dict[str, str]:
+    """A table of one word a key, such as utt2spk or cluster labels, from a path or an rspecifier."""
+    if is_specifier(source):
+        return dict(_read_entries(source, _read_token))
+    labels = {}
+    for number, key, label in read_keyed_lines(source):
+        if len(label.split()) > 1:
+            raise InputError(f"{source}, line {number}: expected a key and one label, found '{key} {label[:80]}'")
+        labels[key] = label
+    return labels
+
+
+class TableWriter:
+    """Adds entries to a table that `open_table` has opened."""
+
+    def __init__(self, specifier: Specifier, stack: ExitStack, atomic: bool) -> None:
+        self._specifier = specifier
+        self._archive = self._script = None
+        self._targets: dict[str, str] = {}
+        if specifier.archive is None:  # as in Kaldi, a lone scp says where each entry goes
+            self._targets = {key: place for _, key, place in read_keyed_lines(str(specifier.script))}
+            return
+        if specifier.script:
+            self._script = stack.enter_context(open_output(specifier.script, atomic=atomic))
+        self._archive = stack.enter_context(open_output(specifier.archive, atomic=atomic))
+
+    def write(self, key: str, value: Array, *, compress: str | None = None) -> None:
+        """Write a vector or a matrix. `compress` is CM, CM2 or CM3."""
+        text = self._specifier.text
+        self.write_bytes(key, (b"" if text else BINARY_MARK) + encode_array(value, text=text, compress=compress))
+
+    def write_integer(self, key: str, value: int) -> None:
+        self.write_bytes(key, b"%d\n" % value if self._specifier.text else BINARY_MARK + encode_integer(value))
+
+    def write_bytes(self, key: str, content: bytes) -> None:
+        """Write an entry that is already encoded, such as a WAV file."""
+        if key.split() != [key]:
+            raise InputError(f"the key {key!r} is empty or holds white space")
+        if self._archive is None:
+            if key in self._targets:
+                with open_output(self._targets[key]) as stream:
+                    stream.write(content)
+            elif not self._specifier.permissive:
+                raise InputError(f"{self._specifier.script}: no place is given for the key {key}")
+            return
+        self._archive.write(key.encode() + b" ")
+        if self._script:
+            self._script.write(f"{key} {self._specifier.archive}:{self._archive.tell()}\n".encode())
+        self._archive.write(content)
+        if self._specifier.flush:
+            self.flush()
+
+    def flush(self) -> None:
+        for stream in filter(None, (self._archive, self._script)):
+            stream.flush()
+
+
+@contextmanager
+def open_table(wspecifier: str, *, atomic: bool = True) -> Iterator[TableWriter]:
+    """Open a table for writing. Files appear under their names when the block ends without error."""
+    with ExitStack() as stack:
+        writer = TableWriter(parse_specifier(wspecifier, writing=True), stack, atomic)
+        yield writer
+        writer.flush()
+
+
+def labels_wspecifier(target: str) -> str:
+    """For labels, a bare path means a text file."""
+    return target if is_specifier(target) else f"ark,t:{target}"

@@ -1,0 +1,67 @@
+"""Text files as people save them: lists of keys, and option files."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from spkclust.errors import InputError
+from spkclust.kaldi.streams import open_input
+
+_MAX_LINE_LENGTH = 1 << 26
+
+
+@contextmanager
+def _open_text(name: str | Path) -> Iterator[io.TextIOWrapper]:
+    with open_input(name) as stream:
+        try:
+            yield io.TextIOWrapper(stream, encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{name}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_lines(name: str | Path) -> Iterator[tuple[int, str]]:
+    """(line number, line without its ending) for each line that is not blank."""
+    with _open_text(name) as text:
+        for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_LENGTH), ""), 1):
+            if "\0" in line or len(line) == _MAX_LINE_LENGTH:
+                raise InputError(f"{name}, line {number}: not UTF-8 text; save it as UTF-8")
+            if not line.isspace():
+                yield number, line.rstrip("\n")
+
+
+def read_keyed_lines(name: str | Path) -> Iterator[tuple[int, str, str]]:
+    """(line number, key, rest of the line). A repeated key is an error that names both lines."""
+    seen: dict[str, int] = {}
+    for number, line in read_lines(name):
+        key, *rest = line.split(maxsplit=1)
+        if not rest:
+            raise InputError(f"{name}, line {number}: expected a key, a space and a value, found '{key[:80]}'")
+        if seen.setdefault(key, number) != number:
+            raise InputError(f"{name}: the key {key} is on line {seen[key]} and again on line {number}")
+        yield number, key, rest[0].strip()
+
+
+def read_option_file(path: str | Path, _parents: tuple[Path, ...] = ()) -> list[tuple[str, str]]:
+    """(place, `--name=value`) for each option. `--config` includes a file, relative to this one."""
+    path = Path(path)
+    if path.resolve() in _parents:
+        raise InputError(f"{path} includes itself")
+    options = []
+    for number, line in read_lines(path):
+        place = f"{path}, line {number}"
+        line = line.partition("#")[0].strip()
+        if not line:
+            continue
+        # delta_opts has several options on one line.
+        for option in re.split(r"\s+(?=--[a-zA-Z])", line):
+            match = re.fullmatch(r"(--[\w-]+)(?:(?:\s*=\s*|\s+)(['\"]?)(.*)\2)?", option)
+            if not match:
+                raise InputError(f"{place}: expected --name=value, found '{option[:80]}'")
+            name = match[1].replace("_", "-").lower()
+            if name == "--config":
+                options += read_option_file(path.parent / (match[3] or ""), (*_parents, path.resolve()))
+            else:
+                options.append((place, name if match[3] is None else f"{name}={match[3]}"))
+    return options

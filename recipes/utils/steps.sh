@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# What every recipe shares: its common options, jobs in Kaldi's way, and steps that resume.
+
+((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || { echo "the recipes need bash 4.4 or later" >&2 && exit 1; }
+# shellcheck source=path.sh
+[[ ! -f ${root:?}/path.sh ]] || . "$root/path.sh"
+# shellcheck source=recipes/utils/options.sh
+. "$root/recipes/utils/options.sh"
+
+conf=               # option file, with these options and those of compute-mfcc
+nj=0                # number of jobs; 0 for one a core, at most 8
+cmd=run-jobs        # job runner: run-jobs, run-slurm-jobs, or Kaldi's run.pl, queue.pl or slurm.pl
+num_threads=0       # threads a job; 0 shares out this machine's cores, or is 1 on a cluster
+stage=              # keep what earlier stages left and redo the rest; by default, redo only what is out of date
+seed=0              # seed of the random choices
+allow_commands=true # run the commands in wav.scp
+options+=(conf nj cmd num_threads stage seed allow_commands)
+numbers+=(nj num_threads stage seed)
+current_stage=0
+
+# Checks the common options, and makes `exp` the result folder.
+start_recipe() {
+  local cores shared
+  read -ra runner <<<"$cmd"
+  command -v "${runner[0]:-}" >/dev/null || die "cannot find the job runner '$cmd'"
+  [[ $1 == /* ]] && exp=$1 || exp=$PWD/$1
+  [[ $exp != *[,$'\n']* && $exp != *JOB* ]] || die "$exp: Kaldi's specifiers and runners cannot take a path with a comma or JOB"
+  { mkdir -p "$exp/log" "$exp/.done" && [[ -w $exp ]]; } 2>/dev/null || die "cannot write to $exp"
+  exp=$(cd "$exp" && pwd)
+  cores=${SPKCLUST_NUM_THREADS:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
+  [[ ${runner[0]} == *run-jobs || ${runner[0]} == *run.pl ]] && shared=$cores || shared=1
+  ((nj)) || nj=$((num_threads ? (cores > num_threads ? cores / num_threads : 1) : cores < 8 ? cores : 8))
+  job_threads=$((num_threads ? num_threads : shared > nj ? shared / nj : 1))
+  lone_threads=$((num_threads ? num_threads : shared))
+  [[ $allow_commands == true ]] || export SPKCLUST_ALLOW_COMMANDS=false
+}
+
+# Runners join their words into a shell line, so each word but a lone | is quoted, leaving no white space in it.
+_submit() {
+  local threads=$1 range=$2 log=$3 word words=() status=0
+  shift 3
+  for word; do
+    [[ $word == '|' ]] || printf -v word %q "$word"
+    [[ $word == "\$'"* ]] && words+=("${word// /\\x20}") || words+=("${word//\\ /\$\'\\x20\'}")
+  done
+  "${runner[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
+    "SPKCLUST_ALLOW_COMMANDS=${SPKCLUST_ALLOW_COMMANDS:-true}" \; "${words[@]}" || status=$?
+  ((status)) || return 0
+  for word in $(seq "$nj"); do
+    [[ -f ${log//JOB/$word} ]] || continue
+    # Every runner ends the log of a good job with status or code 0.
+    tail -n 3 "${log//JOB/$word}" | grep -qE '^# .*(status|code) 0\b' && continue
+    say "the end of ${log//JOB/$word}:" && tail -n 8 "${log//JOB/$word}" >&2
+    break
+  done
+  die "the step $step_name failed"
+}
+
+# in_jobs COMMAND...: JOB in the words is the job's number, and --part=JOB/N gets its N.
+in_jobs() {
+  rm -f "$exp/log/$step_name".*.log
+  _submit "$job_threads" "JOB=1:$nj" "$exp/log/$step_name.JOB.log" "${@/#--part=JOB\/N/--part=JOB/$nj}"
+}
+
+# as_job COMMAND...
+as_job() { _submit "$lone_threads" "" "$exp/log/$step_name${log_suffix:-}.log" "$@"; }
+
+# as_job_to FILE COMMAND...: as as_job, with the standard output kept in FILE.
+as_job_to() {
+  # shellcheck disable=SC2016
+  as_job bash -c '"${@:2}" >"$1.partial" && mv "$1.partial" "$1"' - "$@"
+}
+
+# job_files PATTERN: sets `files` to the pattern with each job's number for JOB.
+job_files() {
+  local job
+  files=()
+  for job in $(seq "$nj"); do files+=("${1//JOB/$job}"); done
+}
+
+# merge_lists TARGET SOURCE...: one sorted list, which appears only when it is whole.
+merge_lists() {
+  LC_ALL=C sort -- "${@:2}" >"$1.partial"
+  mv "$1.partial" "$1"
+}
+
+# step NAME INPUT... -- OUTPUT... -- COMMAND...
+# Runs the command unless it has finished before with the same words and inputs, and its outputs exist.
+# An input is a file, or @STEP for a step whose results are too large to read again.
+step() {
+  local step_name=$1 inputs=() outputs=() file signature complete=true
+  shift
+  while (($#)); do
+    file=$1 && shift && [[ $file != -- ]] || break
+    [[ $file == @* ]] && inputs+=("$exp/.done/${file#@}") || inputs+=("$file")
+  done
+  while (($#)); do
+    file=$1 && shift && [[ $file != -- ]] || break
+    outputs+=("$file")
+    [[ -e $file ]] || complete=false
+  done
+  if [[ $stage ]] && ((current_stage < stage)); then return; fi
+  signature=$({
+    printf '%s\n' "$@"
+    for file in "${inputs[@]}"; do [[ ! -f $file ]] || cksum <"$file"; done
+  } | cksum)
+  if [[ -z $stage && $complete == true && -f $exp/.done/$step_name && $(<"$exp/.done/$step_name") == "$signature" ]]; then
+    return
+  fi
+  say "stage $current_stage: $step_name"
+  rm -f "$exp/.done/$step_name"
+  for file in "${outputs[@]}"; do mkdir -p "${file%/*}"; done
+  "$@"
+  echo "$signature" >"$exp/.done/$step_name"
+}
+
+# logged NAME COMMAND...: a quick command that runs here, every time; its warnings and errors are shown.
+logged() {
+  local log=$exp/log/$1.log status=0
+  "${@:2}" 2>"$log" || status=$?
+  ((status == 0)) || { cat "$log" >&2 && exit "$status"; }
+  grep ': warning: ' "$log" >&2 || true
+}
