@@ -51,7 +51,7 @@ def parse_settings(options: Iterable[tuple[str, str]], *classes: type[Settings])
         name, _, text = option.partition("=")
         if name not in known:
             raise InputError(f"{place}: unknown option {name}")
-        kind = type(known[name].default)
+        kind: type = type(known[name].default)
         try:
             values[known[name].name] = _TRUTH[text.lower()] if kind is bool else kind(text)
         except (KeyError, ValueError):

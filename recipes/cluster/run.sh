@@ -18,7 +18,7 @@ method=refined              # refined, paper (mean shift as published) or lctd
 cluster_options=            # more options for cluster-meanshift or cluster-lctd
 report=true                 # write report.html
 copies=5                    # augmented copies of each training segment; 0 for none
-num_gauss=48                # Gaussians in the UBM
+num_gauss=32                # Gaussians in the UBM
 ubm_frames=500000           # frames sampled for the UBM
 ubm_iters=1                 # further UBM iterations on all frames
 ivector_dim=200             # rank of the extractor
@@ -48,7 +48,6 @@ for folder in "$data" "$train" "$model"; do
   [[ -z $folder || -d $folder ]] || die "$folder: no such folder"
 done
 start_recipe "${arguments[1]}"
-backend_of "$exp/model"
 
 # prepare SOURCE NAME: sets `wav`. An unreadable file is an error in a wav.scp, but only skipped in a folder.
 prepare() {
@@ -140,7 +139,7 @@ case $method in
   paper) program=(cluster-meanshift --method=paper) ;;
   lctd) program=(cluster-lctd "--seed=$seed") ;;
 esac
-step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels" -- \
+step cluster @ivectors "$exp/ivector.scp" "$exp"/model/{mean.vec,transform.mat,plda,calibration.conf} -- "$exp/labels" -- \
   as_job "${program[@]}" "${backend[@]}" "${extra[@]}" "scp:$exp/ivector.scp" "$exp/labels"
 [[ $method == refined ]] || rm -f "$exp/confidence"
 

@@ -8,7 +8,7 @@ _merge_job_lists() {
   local list
   for list in "${@:2}"; do
     job_files "$1/$list.JOB"
-    merge_lists "$1/$list" "${files[@]}"
+    merge_lists "$1/$list" "${files[@]:?}"
     rm "${files[@]}"
   done
 }

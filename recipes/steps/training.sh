@@ -4,7 +4,7 @@
 _sum_jobs() {
   job_files "$1.JOB"
   if ((${nj:?} == 1)); then
-    mv "${files[0]}" "$1"
+    mv "${files[0]:?}" "$1"
   else
     log_suffix=_sum as_job sum-stats "$1" "${files[@]}"
     rm "${files[@]}"
@@ -67,6 +67,3 @@ train_extractor() {
   done
   step tv_final "$work/$4.ie" -- "$2/final.ie" -- install_file "$work/$4.ie" "$2/final.ie"
 }
-
-# backend_of FOLDER: sets `backend_files`.
-backend_of() { backend_files=("$1"/{mean.vec,transform.mat,plda,calibration.conf}); }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What every recipe shares: its common options, jobs in Kaldi's way, and steps that resume.
 
 ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || { echo "the recipes need bash 4.4 or later" >&2 && exit 1; }
@@ -31,6 +31,8 @@ start_recipe() {
   [[ ${runner[0]} == *run-jobs || ${runner[0]} == *run.pl ]] && shared=$cores || shared=1
   ((nj)) || nj=$((num_threads ? (cores > num_threads ? cores / num_threads : 1) : cores < 8 ? cores : 8))
   job_threads=$((num_threads ? num_threads : shared > nj ? shared / nj : 1))
+  # A scheduler has to reserve the cores too.
+  ((shared > 1 || num_threads < 2)) || runner+=(--num-threads "$num_threads")
   lone_threads=$((num_threads ? num_threads : shared))
   [[ $allow_commands == true ]] || export SPKCLUST_ALLOW_COMMANDS=false
 }
@@ -91,11 +93,13 @@ step() {
   local step_name=$1 inputs=() outputs=() file signature complete=true
   shift
   while (($#)); do
-    file=$1 && shift && [[ $file != -- ]] || break
+    file=$1 && shift
+    [[ $file != -- ]] || break
     [[ $file == @* ]] && inputs+=("$exp/.done/${file#@}") || inputs+=("$file")
   done
   while (($#)); do
-    file=$1 && shift && [[ $file != -- ]] || break
+    file=$1 && shift
+    [[ $file != -- ]] || break
     outputs+=("$file")
     [[ -e $file ]] || complete=false
   done

@@ -173,7 +173,8 @@ class Command(click.Command):
 def option(name: str, default: Any, help: str, kind: Any = None, **more: Any) -> Decorator:
     """An option with its default shown; the type follows from the default unless `kind` is given."""
     if isinstance(default, bool):
-        more.update(type=click.BOOL, is_flag=False, metavar="BOOL", show_default=str(default).lower())
+        more.update(type=click.BOOL, is_flag=False, metavar="BOOL")
+        help += f"  [default: {str(default).lower()}]"
     else:
         more.update(type=click.Choice(kind) if isinstance(kind, tuple) else kind, show_default=default is not None)
         if isinstance(kind, click.IntRange | click.FloatRange):
@@ -218,7 +219,9 @@ def settings_options(settings: type[Settings], *, but: tuple[str, ...] = ()) -> 
 def command(name: str, example: str, **context: Any) -> Callable[[Callable[..., Any]], Command]:
     def decorate(function: Callable[..., Any]) -> Command:
         common = stacked(
-            option("--config", None, "Read options from a file; the command line wins.", metavar="FILE", expose_value=False),
+            option(
+                "--config", None, "Read options from a file; the command line wins.", metavar="FILE", expose_value=False
+            ),
             option("--num-threads", 0, "Threads, BLAS included; 0 for all cores.", NATURAL),
             option("--allow-commands", True, "Run the commands in specifiers and scp files."),
             click.version_option(__version__, message="%(prog)s (spkclust) %(version)s"),

@@ -4,7 +4,12 @@ from spkclust.cli._command import given_options, option, settings_options, stack
 from spkclust.features.options import FeatureOptions
 
 options = stacked(
-    option("--model", None, "Start from this model folder's feature options; a Kaldi extractor folder works.", metavar="DIR"),
+    option(
+        "--model",
+        None,
+        "Start from this model folder's feature options; a Kaldi extractor folder works.",
+        metavar="DIR",
+    ),
     settings_options(FeatureOptions),
 )
 

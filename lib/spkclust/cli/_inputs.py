@@ -12,7 +12,9 @@ from spkclust.kaldi.backends import read_backend
 from spkclust.kaldi.tables import Part, load_vectors, read_labels, read_matrices
 
 
-def read_features(rspecifier: str, dim: int | None = None, part: Part = (1, 1), allow_empty: bool = False) -> Iterator[tuple[str, Matrix]]:
+def read_features(
+    rspecifier: str, dim: int | None = None, part: Part = (1, 1), allow_empty: bool = False
+) -> Iterator[tuple[str, Matrix]]:
     """Segments that have frames. Only one job of several may come away empty."""
     found = False
     for key, frames in progress(read_matrices(rspecifier, dim=dim, part=part)):

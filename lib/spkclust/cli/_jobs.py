@@ -60,4 +60,5 @@ class JobArray:
     def check(self, failures: dict[int, str]) -> None:
         if failures:
             first = min(failures)
-            raise InputError(f"{len(failures)} of {len(self.numbers)} jobs failed; job {first} {failures[first]}, see {self.log(first)}")
+            count = f"{len(failures)} of {len(self.numbers)}"
+            raise InputError(f"{count} jobs failed; job {first} {failures[first]}, see {self.log(first)}")

@@ -17,10 +17,10 @@ def _parse_part(context: click.Context, param: click.Parameter, text: str) -> tu
     return int(match[1]), int(match[2])
 
 
-class NumberList(click.ParamType):  # type: ignore[type-arg]
+class NumberList(click.ParamType):
     name = "A,B,..."
 
-    def __init__(self, kind: click.ParamType) -> None:  # type: ignore[type-arg]
+    def __init__(self, kind: click.ParamType) -> None:
         self._kind = kind
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

@@ -24,7 +24,9 @@ def main(part: tuple[int, int], extractor: str, stats_rspecifier: str, stats_out
     def statistics() -> Iterator[Matrix]:
         for key, sums in read_features(stats_rspecifier, 1 + dim, part):
             if len(sums) != gaussians:
-                raise InputError(f"{stats_rspecifier}, key {key}: {len(sums)} Gaussians, but {extractor} has {gaussians}")
+                raise InputError(
+                    f"{stats_rspecifier}, key {key}: {len(sums)} Gaussians, but {extractor} has {gaussians}"
+                )
             yield sums
 
     total = accumulate_tv(model, statistics())

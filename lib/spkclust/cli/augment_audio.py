@@ -14,7 +14,12 @@ from spkclust.features.options import AugmentOptions
 )
 @_options.segments
 @option("--copies", 5, "Copies of each segment.", POSITIVE)
-@option("--speeds", "1,0.9,1.1,0.8,1.2", "Speeds that the copies take in turn.", _options.NumberList(click.FloatRange(0.5, 2)))
+@option(
+    "--speeds",
+    "1,0.9,1.1,0.8,1.2",
+    "Speeds that the copies take in turn.",
+    _options.NumberList(click.FloatRange(0.5, 2)),
+)
 @option("--sample-frequency", 16000, "Rate of the output in Hz.", click.IntRange(8000, 192_000))
 @option("--channel", -1, "Channel to use, from 0; -1 averages all.", click.IntRange(min=-1))
 @option("--model", None, "Take the rate and the channel from this model folder's feature options.", metavar="DIR")

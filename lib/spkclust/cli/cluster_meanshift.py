@@ -18,11 +18,16 @@ from spkclust.cluster.options import MeanShiftOptions
 @option(
     "--method",
     None,
-    "refined needs no settings. paper is Algorithm 2 exactly, and is chosen by giving any of its settings, such as --k.",
+    "refined needs no settings. paper is Algorithm 2 exactly, and is chosen by any of its settings, such as --k.",
     ("refined", "paper"),
 )
 @option("--adapt", True, "refined: re-estimate PLDA from the first clustering, and refine again.")
-@option("--scale", None, "refined: override the backend's calibration; higher gives more speakers.", click.FloatRange(0.01, 10))
+@option(
+    "--scale",
+    None,
+    "refined: override the backend's calibration; higher gives more speakers.",
+    click.FloatRange(0.01, 10),
+)
 @option("--write-confidence", None, "refined: write each segment's confidence, from 0 to 1.", metavar="FILE")
 @settings_options(MeanShiftOptions)
 @arguments("ivector-rspecifier", "labels-wspecifier")
@@ -65,7 +70,11 @@ def main(
         else:
             if model and scale:
                 model = replace(model, calibration=Calibration(scale=scale))
-            found = cluster_speakers(vectors, model, adapt=adapt, search=options.search) if model else cluster_untrained(vectors)
+            found = (
+                cluster_speakers(vectors, model, adapt=adapt, search=options.search)
+                if model
+                else cluster_untrained(vectors)
+            )
             labels, confidences = found.labels, found.confidences
     write_labels(labels_wspecifier, keys, labels + 1, write_confidence, confidences)
     log(f"put {len(keys)} segments in {labels.max() + 1} clusters")

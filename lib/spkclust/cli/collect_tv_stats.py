@@ -29,7 +29,9 @@ def main(
     moments = empty_moments(model)
     features = read_features(feats_rspecifier, model.means.shape[1], part)
     with open_table(stats_wspecifier) as table:
-        for key, sums in collect_statistics(model, features, num_gselect=num_gselect, min_post=min_post, moments=moments):
+        for key, sums in collect_statistics(
+            model, features, num_gselect=num_gselect, min_post=min_post, moments=moments
+        ):
             table.write(key, sums)
         table.flush()
         write_accumulators(moments_out, {"moments": moments})

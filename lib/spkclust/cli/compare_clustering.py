@@ -9,7 +9,12 @@ from spkclust.cli._command import POSITIVE, arguments, command, option, progress
 @_options.backend
 @option("--whiten", False, "Centre and whiten with the vectors' own statistics first.")
 @option("--num-seeds", 5, "Runs of each method.", POSITIVE)
-@option("--sweep", None, "Numbers of eigenvectors to try; by default none, or around the default for --figure.", _options.NumberList(POSITIVE))
+@option(
+    "--sweep",
+    None,
+    "Numbers of eigenvectors to try; by default none, or around the default for --figure.",
+    _options.NumberList(POSITIVE),
+)
 @option("--figure", None, "Draw the paper's Figure 1: accuracy against the number of eigenvectors.", metavar="FILE")
 @_options.seed
 @arguments("ivector-rspecifier", "utt2spk")
@@ -38,13 +43,24 @@ def main(
     order, count = _content_order(vectors[rows]), len(set(speakers))
     points = prepare_points(vectors[rows[order]], model, whiten=whiten)
     sweep = sweep or ([max(2, round(count * share)) for share in (0.25, 0.5, 0.75, 1, 1.5, 2)] if figure else [])
-    results = list(progress(compare_methods(points, speakers[order], seeds=range(seed, seed + num_seeds), sweep=sweep), "methods"))
+    results = list(
+        progress(compare_methods(points, speakers[order], seeds=range(seed, seed + num_seeds), sweep=sweep), "methods")
+    )
     table = []
     for result in results:
-        cells = [spread([getattr(run, name) for run in result.runs]) if result.runs else "not run" for name in ("accuracy", "purity", "k")]
+        cells = [
+            spread([getattr(run, name) for run in result.runs]) if result.runs else "not run"
+            for name in ("accuracy", "purity", "k")
+        ]
         best = max(result.sweep.items(), key=lambda item: item[1], default=None)
         table.append([result.method, *cells, *([f"{best[1]:.3f} at {best[0]}" if best else ""] if sweep else [])])
-    header = ["method", "one-to-one accuracy", "majority purity", "K", *(["best of sweep, tuned on the labels"] if sweep else [])]
+    header = [
+        "method",
+        "one-to-one accuracy",
+        "majority purity",
+        "K",
+        *(["best of sweep, tuned on the labels"] if sweep else []),
+    ]
     if figure:
         from spkclust.evaluate.plots import curves_figure, render
 

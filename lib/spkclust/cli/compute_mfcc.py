@@ -5,7 +5,9 @@ from spkclust.cli._command import arguments, command, log, option, progress, war
 from spkclust.errors import InputError
 
 
-@command("compute-mfcc", "compute-mfcc --segments=demo/segments --num-ceps=20 --deltas=1 scp:demo/wav.scp ark:feats.ark")
+@command(
+    "compute-mfcc", "compute-mfcc --segments=demo/segments --num-ceps=20 --deltas=1 scp:demo/wav.scp ark:feats.ark"
+)
 @_options.segments
 @_front_end.options
 @option("--compress", False, "Write Kaldi's compressed matrices.")

@@ -7,8 +7,15 @@ from spkclust.errors import InputError
 
 @command("cut-segments", "cut-segments --figure=figure1.png demo short-data")
 @option("--min-length", 0.7, "Shortest segment in seconds.", click.FloatRange(0.05))
-@option("--mean-length", 2.5, "Mean length in seconds; above the shortest, lengths are exponential.", click.FloatRange(0.05))
-@option("--segments-per-speaker", 0.0, "If not 0, keep a normal number of segments a speaker with this mean; the paper has 34.", click.FloatRange(0))
+@option(
+    "--mean-length", 2.5, "Mean length in seconds; above the shortest, lengths are exponential.", click.FloatRange(0.05)
+)
+@option(
+    "--segments-per-speaker",
+    0.0,
+    "If not 0, keep a normal number of segments a speaker with this mean; the paper has 34.",
+    click.FloatRange(0),
+)
 @option("--segments-spread", 6.0, "Standard deviation of that number.", click.FloatRange(0))
 @option("--speech-only", False, "Cut only where there is speech, as one side of a call needs.")
 @option("--figure", None, "Draw the paper's Figure 1: lengths, and segments a speaker.", metavar="FILE")
@@ -54,7 +61,13 @@ def main(
     by_speaker: dict[str, list[Segment]] = {}
     for whole, times in map_folder(cut, data_dir):
         by_speaker.setdefault(data.speakers.get(whole.key, whole.key), []).extend(
-            Segment(f"{whole.key}-{n:04d}", whole.recording, round(whole.start + a, 3), round(whole.start + b, 3), whole.channel)
+            Segment(
+                f"{whole.key}-{n:04d}",
+                whole.recording,
+                round(whole.start + a, 3),
+                round(whole.start + b, 3),
+                whole.channel,
+            )
             for n, (a, b) in enumerate(times)
         )
     segments, speakers = [], {}
@@ -72,5 +85,7 @@ def main(
     if figure:
         from spkclust.evaluate.plots import render, segments_figure
 
-        write_bytes(figure, render(segments_figure(lengths, np.array(list(Counter(speakers.values()).values()))), figure))
+        write_bytes(
+            figure, render(segments_figure(lengths, np.array(list(Counter(speakers.values()).values()))), figure)
+        )
     log(f"cut {len(segments)} segments of {lengths.mean():.2f} s on average")

@@ -63,12 +63,19 @@ def main(
             runs.setdefault((rule, point, count), []).append(views)
 
     def curves(rule: str, point: tuple[int, int], measure: str) -> Curves:
-        return {view: {n: [getattr(run[view], measure) for run in runs[rule, point, n]] for n in counts} for view in VIEWS}
+        return {
+            view: {n: [getattr(run[view], measure) for run in runs[rule, point, n]] for n in counts} for view in VIEWS
+        }
 
     table = markdown_table(
         ("rule", "off-line speakers/segments (%)", "speakers", *VIEWS),
         (
-            (_RULES[rule], "{}/{}".format(*point), count, *(spread([x[view].k for x in draws]) if view in draws[0] else "" for view in VIEWS))
+            (
+                _RULES[rule],
+                "{}/{}".format(*point),
+                count,
+                *(spread([x[view].k for x in draws]) if view in draws[0] else "" for view in VIEWS),
+            )
             for (rule, point, count), draws in sorted(runs.items(), key=lambda item: item[0][0])
         ),
     )
@@ -79,7 +86,15 @@ def main(
         for draw, views in enumerate(draws)
         for view, purity in views.items()
     )
-    header = ("rule", "offline_speakers_percent", "offline_segments_percent", "speakers", "seed", "view", *measures.values())
+    header = (
+        "rule",
+        "offline_speakers_percent",
+        "offline_segments_percent",
+        "speakers",
+        "seed",
+        "view",
+        *measures.values(),
+    )
     files = {"table.md": table.encode(), "runs.csv": csv_bytes(header, every_run)}
     for rule in rules:
         figures = {

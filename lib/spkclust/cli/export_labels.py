@@ -7,7 +7,9 @@ from spkclust.cli._command import arguments, command, log, option
 @option("--confidence", None, "Confidences from clustering.", metavar="FILE")
 @option("--utt2dur", None, "Lengths from compute-mfcc; without them, whole files are read again.", metavar="FILE")
 @arguments("data-dir", "labels")
-def main(csv: str | None, rttm: str | None, confidence: str | None, utt2dur: str | None, data_dir: str, labels: str) -> None:
+def main(
+    csv: str | None, rttm: str | None, confidence: str | None, utt2dur: str | None, data_dir: str, labels: str
+) -> None:
     """Join labels with each segment's file and times, as CSV or RTTM. With neither option, CSV is printed."""
     from spkclust.cli._clips import read_clips
     from spkclust.cli._outputs import csv_bytes, write_bytes
@@ -18,7 +20,8 @@ def main(csv: str | None, rttm: str | None, confidence: str | None, utt2dur: str
         write_bytes(csv or "-", csv_bytes(("key", "speaker", "file", "start", "end", "confidence"), rows))
     if rttm:
         lines = (
-            f"SPEAKER {cut.recording} {1 + (cut.channel or 0)} {cut.start:.3f} {cut.end - cut.start:.3f} <NA> <NA> {label} <NA> <NA>\n"
+            f"SPEAKER {cut.recording} {1 + (cut.channel or 0)} {cut.start:.3f} {cut.end - cut.start:.3f}"
+            f" <NA> <NA> {label} <NA> <NA>\n"
             for cut, label in ((clip.segment, clip.label) for clip in clips)
         )
         write_bytes(rttm, "".join(lines).encode())

@@ -25,7 +25,16 @@ def main(labels: str | None, csv: str | None, vectors: str | None, links: str | 
     if csv:
         header = ("key", "speaker", "name", "confidence", "first_speaker", "confirmed", "added", "path")
         rows = (
-            (x.key, x.speaker, x.name, round(x.confidence, 4), x.first_speaker, x.confirmed, local_time(x.added), x.path)
+            (
+                x.key,
+                x.speaker,
+                x.name,
+                round(x.confidence, 4),
+                x.first_speaker,
+                x.confirmed,
+                local_time(x.added),
+                x.path,
+            )
             for x in segments
         )
         write_bytes(csv, csv_bytes(header, rows))

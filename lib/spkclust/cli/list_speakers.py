@@ -14,6 +14,9 @@ def main(json: bool, state: str) -> None:
 
     with Store(state) as store:
         speakers = store.speakers()
-    rows = [(x.speaker, x.name, x.segments, x.confirmed, local_time(x.first_heard), local_time(x.last_heard)) for x in speakers]
+    rows = [
+        (x.speaker, x.name, x.segments, x.confirmed, local_time(x.first_heard), local_time(x.last_heard))
+        for x in speakers
+    ]
     header = ("speaker", "name", "segments", "confirmed", "first heard", "last heard")
     print(dumps([vars(speaker) for speaker in speakers]) if json else markdown_table(header, rows).rstrip())

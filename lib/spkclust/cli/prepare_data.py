@@ -39,7 +39,7 @@ def main(speakers_from_folders: bool, skip: str | None, data_or_audio_dir: tuple
         warn(f"{len(unlabelled)} segments have no speaker: {some(unlabelled)}")
     if ignored:
         warn(f"{len(ignored)} files are left out, as listed in {target / 'ignored'}: {some(ignored)}")
-    files = set()
+    files: set[str] = set()
     for key in sorted({segment.recording for segment in data.segments}):
         location = data.recordings[key]
         if location.endswith("|"):
@@ -52,5 +52,7 @@ def main(speakers_from_folders: bool, skip: str | None, data_or_audio_dir: tuple
     check_readable(Path(x) for x in data.recordings.values() if x in files and x.lower().endswith(".sph"))
     data.write(target)
     lists = {"audio.stamps": {path: file_stamp(path) for path in files}, "ignored": ignored}
-    write_files({target / name: "".join(f"{x} {rows[x]}\n" for x in sorted(rows)).encode() for name, rows in lists.items()})
-    log(f"{len(data.segments)} segments of {len(data.recordings)} recordings; {len(set(data.speakers.values()))} known speakers")
+    write_files(
+        {target / name: "".join(f"{x} {rows[x]}\n" for x in sorted(rows)).encode() for name, rows in lists.items()}
+    )
+    log(f"{len(data.segments)} segments; {len(set(data.speakers.values()))} known speakers")

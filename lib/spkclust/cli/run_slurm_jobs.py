@@ -8,10 +8,18 @@ from spkclust.errors import InputError
     "run-slurm-jobs --print-script --mem=4G JOB=1:2 log/hello.JOB.log echo this is job JOB",
     allow_interspersed_args=False,
 )
-@option("--sbatch", None, "An option for sbatch, as in --sbatch=--partition=cpu; may be repeated.", metavar="OPTION", multiple=True)
+@option(
+    "--sbatch",
+    None,
+    "An option for sbatch, as in --sbatch=--partition=cpu; may be repeated.",
+    metavar="OPTION",
+    multiple=True,
+)
 @option("--print-script", False, "Print the batch script instead of submitting it.")
 @_jobs.options
-def main(sbatch: tuple[str, ...], print_script: bool, max_jobs_run: int | None, mem: str | None, words: tuple[str, ...]) -> None:
+def main(
+    sbatch: tuple[str, ...], print_script: bool, max_jobs_run: int | None, mem: str | None, words: tuple[str, ...]
+) -> None:
     """Run numbered jobs as one Slurm array and wait for it, as Kaldi's slurm.pl does.
 
     --num-threads is the number of cores for each job. A job that is cancelled or killed counts as failed,
@@ -27,8 +35,17 @@ def main(sbatch: tuple[str, ...], print_script: bool, max_jobs_run: int | None, 
     limit = f"%{max_jobs_run}" if max_jobs_run else ""
     settings = [f"--array={jobs.numbers[0]}-{jobs.numbers[-1]}{limit}", "--output=/dev/null", "--export=ALL"]
     settings += [f"--cpus-per-task={os.environ.get('SPKCLUST_NUM_THREADS') or 1}", *([f"--mem={mem}"] if mem else [])]
-    cases = (f"{number})\n{jobs.script(number)}\necho $status >{shlex.quote(str(mark))};;" for number, mark in marks.items())
-    lines = ["#!/usr/bin/env bash", *(f"#SBATCH {x}" for x in settings), "case $SLURM_ARRAY_TASK_ID in", *cases, "esac", "exit $status\n"]
+    cases = (
+        f"{number})\n{jobs.script(number)}\necho $status >{shlex.quote(str(mark))};;" for number, mark in marks.items()
+    )
+    lines = [
+        "#!/usr/bin/env bash",
+        *(f"#SBATCH {x}" for x in settings),
+        "case $SLURM_ARRAY_TASK_ID in",
+        *cases,
+        "esac",
+        "exit $status\n",
+    ]
     if print_script:
         print("\n".join(lines), end="")
         return

@@ -10,8 +10,15 @@ from spkclust.errors import InputError
 @_options.backend
 @option("--score", None, "By default plda with a backend, else cosine.", ("plda", "cosine"))
 @option("--model2utt", None, "Each model's enrolment keys, like spk2utt; else each vector is a model.", metavar="FILE")
-@option("--num-utts", None, "For vectors that are already means: of how many, as Kaldi's num_utts.ark.", metavar="RSPECIFIER")
-@option("--whiten-with", None, "First centre and whiten with these vectors, as NIST's baseline does.", metavar="RSPECIFIER")
+@option(
+    "--num-utts",
+    None,
+    "For vectors that are already means: of how many, as Kaldi's num_utts.ark.",
+    metavar="RSPECIFIER",
+)
+@option(
+    "--whiten-with", None, "First centre and whiten with these vectors, as NIST's baseline does.", metavar="RSPECIFIER"
+)
 @option("--normalize-length", True, "Normalise the length once more inside PLDA, as Kaldi does.")
 @option("--simple-length-normalization", False, "With --normalize-length, scale to sqrt(dim).")
 @option("--scores-only", False, "Write one number a line, as in a challenge submission.")
@@ -54,7 +61,11 @@ def main(
         mean, transform = fit_whitening(load_vectors(whiten_with, dim=enrolled.shape[1])[1])
         enrolled, tests = (enrolled - mean) @ transform.T, (tests - mean) @ transform.T
     rows = {key: row for row, key in enumerate(enrolled_keys)}
-    members = {name: keys.split() for _, name, keys in read_keyed_lines(model2utt)} if model2utt else {key: [key] for key in rows}
+    members = (
+        {name: keys.split() for _, name, keys in read_keyed_lines(model2utt)}
+        if model2utt
+        else {key: [key] for key in rows}
+    )
     if absent := {key for keys in members.values() for key in keys} - rows.keys():
         warn(f"{len(absent)} keys of {model2utt} have no vector: {some(absent)}")
     groups = {name: found for name, keys in members.items() if (found := [rows[key] for key in keys if key in rows])}

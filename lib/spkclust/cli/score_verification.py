@@ -12,11 +12,24 @@ _COST = click.FloatRange(0, min_open=True)
 @option("--c-miss", 1.0, "Cost of a miss; SRE 2008 has 10.", _COST)
 @option("--c-fa", 1.0, "Cost of a false alarm; the i-vector challenge is --p-target=0.5 --c-fa=100.", _COST)
 @option("--det", None, "Draw the DET curves.", metavar="FILE")
-@option("--also", None, "Another key to score against, such as a condition; may be repeated.", metavar="TRIALS", multiple=True)
+@option(
+    "--also",
+    None,
+    "Another key to score against, such as a condition; may be repeated.",
+    metavar="TRIALS",
+    multiple=True,
+)
 @_options.json_output
 @arguments("trials", "scores...")
 def main(
-    p_target: float, c_miss: float, c_fa: float, det: str | None, also: tuple[str, ...], json: bool, trials: str, scores: tuple[str, ...]
+    p_target: float,
+    c_miss: float,
+    c_fa: float,
+    det: str | None,
+    also: tuple[str, ...],
+    json: bool,
+    trials: str,
+    scores: tuple[str, ...],
 ) -> None:
     """Give the equal error rate and the normalised minimum detection cost of score files.
 
@@ -55,4 +68,8 @@ def main(
 
         write_bytes(det, render(det_figure(curves), det))
     cells = ((x["scores"], x["trials"], f"{x['eer']:.2%}", f"{x['min_dcf']:.4f}", x["num_trials"]) for x in rows)
-    print("\n".join(map(dumps, rows)) if json else markdown_table(("scores", "key", "EER", "min DCF", "trials"), cells).rstrip())
+    print(
+        "\n".join(map(dumps, rows))
+        if json
+        else markdown_table(("scores", "key", "EER", "min DCF", "trials"), cells).rstrip()
+    )

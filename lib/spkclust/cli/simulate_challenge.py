@@ -5,7 +5,9 @@ from spkclust.cli._command import arguments, command, log, option
 
 
 @command("simulate-challenge", "simulate-challenge --scale=0.02 --dim=40 challenge")
-@option("--scale", 1.0, "Multiplies the challenge's counts of vectors, speakers and models.", click.FloatRange(0.005, 4))
+@option(
+    "--scale", 1.0, "Multiplies the challenge's counts of vectors, speakers and models.", click.FloatRange(0.005, 4)
+)
 @option("--dim", 600, "Dimension of the vectors.", click.IntRange(2, 4000))
 @_options.seed
 @arguments("dir-out")

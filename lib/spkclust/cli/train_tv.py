@@ -51,7 +51,8 @@ def main(
             spool.seek(0)
             stored = (np.frombuffer(spool.read(sums.nbytes), np.float32).reshape(sums.shape) for _ in range(count))
             total = tv_training.accumulate_tv(extractor, stored)
-            log(f"iteration {iteration}: log-likelihood per frame {tv_training.tv_objective(extractor, total, moments):.4f}")
+            objective = tv_training.tv_objective(extractor, total, moments)
+            log(f"iteration {iteration}: log-likelihood per frame {objective:.4f}")
             extractor = tv_training.update_extractor(extractor, total, moments)
             del total  # 0.9 GB at 2048 x 400
     write_extractor(extractor_out, extractor)

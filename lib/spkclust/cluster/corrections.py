@@ -35,11 +35,6 @@ def _segment_ids(store: Store, keys: Sequence[str]) -> list[int]:
     return ids
 
 
-def _move(store: Store, ids: Sequence[int], target: int, cause: str) -> None:
-    _confirm(store, target, *{store._one("SELECT speaker FROM segments WHERE id = ?", segment) for segment in ids})
-    store._relabel(((segment, target) for segment in ids), cause)
-
-
 def _set_name(store: Store, number: int, name: str) -> None:
     if name.isdecimal() or name == "new" or not name.isprintable():
         raise InputError(f"{name!r} cannot be a name: it is a number, the word 'new', or holds a control character")
@@ -73,7 +68,9 @@ def enrol_speaker(clusterer: IncrementalClusterer, speaker: int | str, arrivals:
             known = clusterer._recall(arrival) or clusterer._admit(arrival, number)
             if known.speaker is None:
                 raise InputError(f"{store.path}: the segment {arrival.key} was forgotten, and cannot come back")
-        store._relabel(((x, number) for x in _segment_ids(store, [arrival.key for arrival in arrivals])), "enrol")
+        store._relabel(
+            ((x, number, number) for x in _segment_ids(store, [arrival.key for arrival in arrivals])), "enrol"
+        )
         store._record("enrol", None, number)
         _confirm(store, number)
     return number
@@ -87,7 +84,8 @@ def merge_speakers(clusterer: IncrementalClusterer, kept: int | str, absorbed: i
         if target == source:
             raise InputError(f"{kept} and {absorbed} are the same speaker")
         name = store._one("SELECT name FROM speakers WHERE id = ?", source)
-        _move(store, [row[0] for row in store._all("SELECT id FROM segments WHERE speaker = ?", source)], target, "merge")
+        _confirm(store, target, source)
+        store._relabel(store._all("SELECT id, ?, voice FROM segments WHERE speaker = ?", target, source), "merge")
         store._db.execute("UPDATE speakers SET name = coalesce(name, ?) WHERE id = ?", (name, target))
     return target
 
@@ -97,7 +95,9 @@ def move_segments(clusterer: IncrementalClusterer, keys: Sequence[str], speaker:
     store = clusterer.store
     with clusterer._editing():
         target = store._new_speaker() if speaker == "new" else _existing(store, speaker)
-        _move(store, _segment_ids(store, keys), target, "move")
+        ids = _segment_ids(store, keys)
+        _confirm(store, target, *{store._one("SELECT speaker FROM segments WHERE id = ?", x) for x in ids})
+        store._relabel(((x, target, target) for x in ids), "move")
     return target
 
 
@@ -111,14 +111,16 @@ def forget(clusterer: IncrementalClusterer, *, keys: Sequence[str] = (), speaker
         doomed = {key for key in keys if not store._is_forgotten(key)}
         _segment_ids(store, sorted(doomed))
         for speaker in speakers:
-            doomed.update(row[0] for row in store._all("SELECT key FROM segments WHERE speaker = ?", _existing(store, speaker)))
+            doomed.update(
+                row[0] for row in store._all("SELECT key FROM segments WHERE speaker = ?", _existing(store, speaker))
+            )
         for key in doomed:
             store._erase(key)
         store._db.execute("DELETE FROM changes WHERE key IS NOT NULL AND key NOT IN (SELECT key FROM segments)")
         store._relabel((), "forget")
         rest = store._snapshot()
         if doomed and len(rest.ids):
-            found = clusterer._rule.rescore(rest.vectors, rest.speakers)
+            found = clusterer._rule.rescore(rest.vectors, rest.voices)
             store._rescore(rest.ids, found.confidences, found.modes)
     store._scrub()
     return len(doomed)

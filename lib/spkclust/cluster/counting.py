@@ -2,13 +2,22 @@
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, _check_vectors, _compact, _content_order, _restore_order, _sum_by_label, _unit_rows
+from spkclust.arrays import (
+    Labels,
+    Matrix,
+    _check_vectors,
+    _compact,
+    _content_order,
+    _restore_order,
+    _sum_by_label,
+    _unit_rows,
+)
 from spkclust.backend.model import Backend, Calibration
 from spkclust.backend.plda import Plda
 from spkclust.cluster._graph import components
 from spkclust.cluster.neighbours import NeighbourIndex
-from spkclust.cluster.similarity import Similarity
 from spkclust.cluster.refine import Clustering, cluster_speakers
+from spkclust.cluster.similarity import Similarity
 
 _SCALE = 0.6
 _ROUNDS = 6

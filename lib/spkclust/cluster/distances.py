@@ -19,7 +19,10 @@ class DistanceMatrix:
         self._tree = None if distance in ("cosine", "euclidean") else TransitiveDistance(points)
         self.order = self._tree.order if self._tree else np.arange(len(points))
         centred = (points[self.order] - points.mean(axis=0)).astype(np.float32)
-        self._queries, self._targets = -Similarity("euclidean").queries(centred), Similarity("euclidean").targets(centred)
+        self._queries, self._targets = (
+            -Similarity("euclidean").queries(centred),
+            Similarity("euclidean").targets(centred),
+        )
 
     def rows(self, block: slice) -> Matrix:
         if self._tree and self._distance == "transitive":

@@ -101,7 +101,8 @@ class IncrementalClusterer:
         version = self.store._one("PRAGMA data_version")
         if version != self._loaded_version:
             snapshot = self.store._snapshot()
-            self._rule.load(snapshot.vectors, snapshot.speakers, snapshot.modes)
+            self._rule.load(snapshot.vectors, snapshot.voices, snapshot.modes)
+            self._speaker_of_voice = snapshot.speaker_of_voice
             self._count, self._dim = len(snapshot.ids), snapshot.vectors.shape[1]
             self._fresh = self.store._setting("since_reclustering") or 0
             self._loaded_version = version
@@ -127,11 +128,14 @@ class IncrementalClusterer:
                 return Assignment(key, *known[:2])
         return Assignment(key, None, 0.0) if self.store._is_forgotten(key, vector) else None
 
-    def _admit(self, arrival: Arrival, speaker: int | None = None) -> Assignment:
+    def _admit(self, arrival: Arrival, voice: int | None = None) -> Assignment:
         decision = self._rule.decide(arrival.vector)
-        speaker = speaker or decision.speaker or self.store._new_speaker()
-        self.store._insert(arrival.key, arrival.vector, decision.mode, speaker, decision.confidence, arrival.path)
-        self._rule.learn(arrival.vector, speaker, decision.mode)
+        voice = voice or decision.speaker or self.store._new_speaker()
+        speaker = self._speaker_of_voice.get(voice, voice)
+        self.store._insert(
+            arrival.key, arrival.vector, decision.mode, speaker, voice, decision.confidence, arrival.path
+        )
+        self._rule.learn(arrival.vector, voice, decision.mode)
         self._count, self._fresh, self._dim = self._count + 1, self._fresh + 1, len(arrival.vector)
         return Assignment(arrival.key, speaker, decision.confidence)
 
@@ -200,7 +204,9 @@ class IncrementalClusterer:
                 for place, row in enumerate(fresh):
                     key, confidence = arrivals[row].key, float(found.confidences[place])
                     mode = None if found.modes is None else found.modes[place]
-                    self.store._insert(key, vectors[row], mode, numbers[place], confidence, arrivals[row].path)
+                    self.store._insert(
+                        key, vectors[row], mode, numbers[place], numbers[place], confidence, arrivals[row].path
+                    )
                     known[row] = Assignment(key, numbers[place], confidence)
                 if names[0]:
                     self.store._db.execute("UPDATE segments SET confirmed = 1, confidence = 1")
@@ -213,11 +219,12 @@ class IncrementalClusterer:
             self.store._set("since_reclustering", 0)
             if not len(stored.ids):
                 return 0
-            pins = np.where(stored.confirmed, stored.speakers, -1)
+            pins, speaker_of_voice = np.where(stored.confirmed, stored.voices, -1), stored.speaker_of_voice
             found = self._rule.cluster(stored.vectors, pins)
-            numbers = keep_numbers(stored.speakers, found.labels, pins)
-            speakers = np.array([number or self.store._new_speaker() for number in numbers.tolist()])[found.labels]
-            changed = speakers != stored.speakers
-            self.store._relabel(zip(stored.ids[changed].tolist(), speakers[changed].tolist(), strict=True), "recluster")
+            numbers = [x or self.store._new_speaker() for x in keep_numbers(stored.voices, found.labels, pins).tolist()]
+            voices = np.array(numbers)[found.labels]
+            speakers = np.array([speaker_of_voice.get(voice, voice) for voice in numbers])[found.labels]
+            moves = np.column_stack([stored.ids, speakers, voices])[voices != stored.voices]
+            self.store._relabel(moves.tolist(), "recluster")
             self.store._rescore(stored.ids, found.confidences, found.modes)
-        return int(changed.sum())
+        return int(np.count_nonzero(speakers != stored.speakers))

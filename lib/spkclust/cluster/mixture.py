@@ -13,7 +13,6 @@ NEW_SPEAKER_WEIGHT = 0.1
 _PERSISTENT_NOISE = 0.005
 
 
-
 @dataclass(frozen=True)
 class VoiceModel:
     """A voice is drawn from N(0, psi), and the mean of n of its segments adds noise of variance about 1 / (scale n).

@@ -1,5 +1,7 @@
 """The best-scoring stored vectors for each query: exact in blocks, or from an approximate index."""
 
+from typing import Any
+
 import numpy as np
 
 from spkclust._parallel import map_blocks, num_threads
@@ -61,7 +63,7 @@ class NeighbourIndex:
         lists = len(self._centroids)
         self._quantizer = faiss.IndexFlatIP(targets.shape[1])
         self._quantizer.add(np.pad(self._centroids, ((0, 0), (0, 2))))
-        self._index = faiss.IndexIVFFlat(self._quantizer, targets.shape[1], lists, faiss.METRIC_INNER_PRODUCT)
+        self._index: Any = faiss.IndexIVFFlat(self._quantizer, targets.shape[1], lists, faiss.METRIC_INNER_PRODUCT)
         self._index.nprobe = min(lists, max(16, _PROBED_VECTORS * lists // len(targets)))
         from faiss.contrib.ivf_tools import add_preassigned
 

@@ -17,7 +17,9 @@ class MeanShiftOptions(Settings):
         choices=("auto", "plda", "cosine", "euclidean"),
     )
     bandwidth: float = setting(
-        0.0, "If not 0, take all neighbours within this distance (1 - cosine; minus the PLDA score) instead of k.", low=0
+        0.0,
+        "If not 0, take all neighbours within this distance (1 - cosine; minus the PLDA score) instead of k.",
+        low=0,
     )
     merge_space: str = setting(
         "auto",

@@ -120,7 +120,9 @@ class _Refiner:
         nearest = index.search(_pair_terms(scaled, psi, as_query=True), _MERGE_CANDIDATES + 1)[1]
         pairs = np.column_stack([np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]])
         for _ in range(_MERGE_STEPS):
-            pairs = np.column_stack(np.divmod(np.unique(pairs.min(axis=1) * len(counts) + pairs.max(axis=1)), len(counts)))
+            pairs = np.column_stack(
+                np.divmod(np.unique(pairs.min(axis=1) * len(counts) + pairs.max(axis=1)), len(counts))
+            )
             pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & ~pinned[pairs].all(axis=1)]
             kept, absorbed = self._best_pairs(pairs, means, counts).T
             if not len(kept):
@@ -158,11 +160,12 @@ def _adapt(points: Matrix, labels: Labels, psi: Vector) -> Plda:
     return Plda.from_covariances(centre, within, between / (weights.sum() + _PRIOR_SPEAKERS))
 
 
-def _scale_factor(labels: Labels) -> float:
+def _adapt_scale(scale: float, labels: Labels) -> float:
     """Many small clusters need more trust in each segment to stay apart; large ones less, to stay whole."""
     counts = np.bincount(labels)
     ratio = _USUAL_CLUSTER_SIZE * counts.sum() / (counts @ counts)
-    return float(np.clip(ratio ** (0.7 * len(counts) / (len(counts) + 5)), 0.6, 1.8))
+    factor = ratio ** (0.7 * len(counts) / (len(counts) + 5))
+    return float(np.clip(scale * factor, 0.6 * scale, max(scale, min(1.8 * scale, 1.05))))
 
 
 def _points(vectors: Matrix, backend: Backend) -> Matrix:
@@ -194,8 +197,9 @@ def cluster_speakers(
     points, model = _points(vectors, backend), VoiceModel(backend.plda.psi, backend.calibration.scale)
     labels, confidences = _Refiner(points, model, pins, exact).run(start)
     if adapt:
-        plda, factor = _adapt(points, labels, model.psi), _scale_factor(labels)
-        refiner = _Refiner(plda.apply(points, normalize_length=True), VoiceModel(plda.psi, model.scale * factor), pins, exact)
+        plda, scale = _adapt(points, labels, model.psi), _adapt_scale(model.scale, labels)
+        points = plda.apply(points, normalize_length=True)
         # Refinement cannot split a cluster, so a stricter model has to start afresh.
-        labels, confidences = refiner.run(start if factor > 1 else labels)
+        start = start if scale > model.scale else labels
+        labels, confidences = _Refiner(points, VoiceModel(plda.psi, scale), pins, exact).run(start)
     return Clustering(_restore_order(_number_by_size(labels), order), _restore_order(confidences, order))

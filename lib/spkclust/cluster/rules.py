@@ -177,7 +177,9 @@ class PaperRule:
         owners = -1 - np.arange(labels.max() + 1)
         for label, pin in pairs[np.argsort(counts, kind="stable")]:
             owners[label] = pin
-        return Offline(_compact(np.where(pins >= 0, pins, owners[labels])) if len(pairs) else labels, np.ones(len(labels)), modes)
+        return Offline(
+            _compact(np.where(pins >= 0, pins, owners[labels])) if len(pairs) else labels, np.ones(len(labels)), modes
+        )
 
     def rescore(self, vectors: Matrix, speakers: Labels) -> Offline:
         return Offline(speakers, np.ones(len(vectors)), shift_to_modes(vectors, self._backend, self._options))

@@ -19,13 +19,15 @@ from spkclust.errors import InputError
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x53504B43  # "SPKC"
+# A segment's voice is its speaker's number from before any merge. The rules model each voice apart, so one
+# person on two radios stays recognisable on both.
 _SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE backend (name TEXT PRIMARY KEY, shape TEXT NOT NULL, data BLOB NOT NULL);
 CREATE TABLE speakers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
 CREATE TABLE segments (
     id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, speaker INTEGER NOT NULL,
-    first_speaker INTEGER NOT NULL, confidence REAL NOT NULL, confirmed INTEGER NOT NULL DEFAULT 0,
+    voice INTEGER NOT NULL, first_speaker INTEGER NOT NULL, confidence REAL NOT NULL, confirmed INTEGER NOT NULL DEFAULT 0,
     added REAL NOT NULL, path TEXT);
 CREATE INDEX segments_by_speaker ON segments (speaker);
 CREATE TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB NOT NULL, mode BLOB);
@@ -76,9 +78,14 @@ class Change:
 class _Snapshot:
     ids: Labels
     speakers: Labels
+    voices: Labels
     confirmed: Labels
     vectors: Matrix
     modes: Matrix | None
+
+    @property
+    def speaker_of_voice(self) -> dict[int, int]:
+        return dict(zip(self.voices.tolist(), self.speakers.tolist(), strict=True))
 
 
 def _blob(vector: Vector) -> bytes:
@@ -191,14 +198,16 @@ class Store:
         return Backend(plda, arrays.get("mean"), arrays.get("transform"), Calibration(**self._setting("calibration")))
 
     def _snapshot(self) -> _Snapshot:
-        rows = self._all("SELECT id, speaker, confirmed, vector, mode FROM segments JOIN vectors USING (id) ORDER BY id")
-        ids, speakers, confirmed = np.array([row[:3] for row in rows], int).reshape(-1, 3).T
+        rows = self._all(
+            "SELECT id, speaker, voice, confirmed, vector, mode FROM segments JOIN vectors USING (id) ORDER BY id"
+        )
+        ids, speakers, voices, confirmed = np.array([row[:4] for row in rows], int).reshape(-1, 4).T
 
         def matrix(column: int) -> Matrix:
             data = b"".join(row[column] for row in rows)
             return np.frombuffer(data, "<f4").reshape(len(rows), len(rows[0][column]) // 4 if rows else 0)
 
-        return _Snapshot(ids, speakers, confirmed > 0, matrix(3), matrix(4) if rows and rows[0][4] else None)
+        return _Snapshot(ids, speakers, voices, confirmed > 0, matrix(4), matrix(5) if rows and rows[0][5] else None)
 
     def _find(self, key: str) -> tuple[int, float, Vector] | None:
         """(speaker, confidence, vector)"""
@@ -212,26 +221,36 @@ class Store:
         return int(self._db.execute("INSERT INTO speakers DEFAULT VALUES").lastrowid or 0)
 
     def _insert(
-        self, key: str, vector: Vector, mode: Vector | None, speaker: int, confidence: float, path: str | None = None
+        self,
+        key: str,
+        vector: Vector,
+        mode: Vector | None,
+        speaker: int,
+        voice: int,
+        confidence: float,
+        path: str | None,
     ) -> None:
         row = self._db.execute(
-            "INSERT INTO segments (key, speaker, first_speaker, confidence, added, path) VALUES (?, ?, ?, ?, ?, ?)",
-            (key, speaker, speaker, confidence, time.time(), path),
+            "INSERT INTO segments (key, speaker, voice, first_speaker, confidence, added, path)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (key, speaker, voice, speaker, confidence, time.time(), path),
         ).lastrowid
-        self._db.execute("INSERT INTO vectors VALUES (?, ?, ?)", (row, _blob(vector), None if mode is None else _blob(mode)))
+        self._db.execute(
+            "INSERT INTO vectors VALUES (?, ?, ?)", (row, _blob(vector), None if mode is None else _blob(mode))
+        )
 
     def _record(self, cause: str, old: int | None, new: int | None) -> None:
         self._db.execute("INSERT INTO changes VALUES (NULL, ?, ?, NULL, ?, ?)", (time.time(), cause, old, new))
 
-    def _relabel(self, moves: Iterable[tuple[int, int]], cause: str) -> None:
-        """Give segments, as (id, speaker) pairs, new labels; record them, and retire the speakers left empty."""
+    def _relabel(self, moves: Iterable[tuple[int, int, int]], cause: str) -> None:
+        """Give segments, as (id, speaker, voice), new labels; record them, and retire the speakers left empty."""
         now = time.time()
-        for segment, speaker in moves:
+        for segment, speaker, voice in moves:
             self._db.execute(
                 "INSERT INTO changes SELECT NULL, ?, ?, key, speaker, ?3 FROM segments WHERE id = ? AND speaker != ?3",
                 (now, cause, speaker, segment),
             )
-            self._db.execute("UPDATE segments SET speaker = ? WHERE id = ?", (speaker, segment))
+            self._db.execute("UPDATE segments SET speaker = ?, voice = ? WHERE id = ?", (speaker, voice, segment))
         for (speaker,) in self._all("SELECT id FROM speakers WHERE id NOT IN (SELECT speaker FROM segments)"):
             self._db.execute("DELETE FROM speakers WHERE id = ?", (speaker,))
             self._record("retired", speaker, None)
@@ -246,7 +265,9 @@ class Store:
             self._db.executemany("UPDATE vectors SET mode = ? WHERE id = ?", rows)
 
     def _erase(self, key: str) -> None:
-        vector = np.frombuffer(self._one("SELECT vector FROM segments JOIN vectors USING (id) WHERE key = ?", key), "<f4")
+        vector = np.frombuffer(
+            self._one("SELECT vector FROM segments JOIN vectors USING (id) WHERE key = ?", key), "<f4"
+        )
         self._db.executemany("REPLACE INTO forgotten VALUES (?)", ((digest,) for digest in _digests(key, vector)))
         self._db.execute("DELETE FROM vectors WHERE id = (SELECT id FROM segments WHERE key = ?)", (key,))
         self._db.execute("DELETE FROM segments WHERE key = ?", (key,))

@@ -41,7 +41,9 @@ def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
     """(line number, the named cells) for each row. Lines above the header and empty rows are passed over."""
     wanted = [_plain(column) for column in columns]
     with _open_text(path) as text:
-        for above, line in enumerate(islice(text, _HEADER_LINES), 1):
+        above = 0
+        for line in islice(text, _HEADER_LINES):
+            above += 1
             headers = {mark: [_plain(cell) for cell in line.split(mark)] for mark in ",\t;|"}
             if marks := [mark for mark, header in headers.items() if set(wanted) <= set(header)]:
                 break

@@ -66,7 +66,9 @@ def prepare_challenge(source: str | Path, folder: str | Path) -> tuple[int, int]
     models = dict(cells for _, cells in read_keyed_sheet(models_file, ("target_speaker_modelid", "model_ivectorids")))
     if unknown := set(" ".join(models.values()).split()) - set(keys["model"]):
         raise InputError(f"{models_file}: {min(unknown)} is not in {files['model'].name}")
-    write_files({folder / "model2utt": "".join(f"{x} {' '.join(models[x].split())}\n" for x in sorted(models)).encode()})
+    write_files(
+        {folder / "model2utt": "".join(f"{x} {' '.join(models[x].split())}\n" for x in sorted(models)).encode()}
+    )
     tests = [f" {key}\n" for key in sorted(keys["test"])]
     with open_output(folder / "trials") as stream:
         for model in sorted(models):

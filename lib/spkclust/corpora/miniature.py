@@ -68,9 +68,13 @@ def write_evaluation_trees(root: Path, voices: Mapping[str, Vector]) -> None:
     quarters = {speaker: np.array_split(voices[speaker], 4) for speaker in speakers}
     sexes = {speaker: "mf"[place % 5 == 4] for place, speaker in enumerate(speakers)}
     # One tree is in capitals, as on discs written without long file names.
-    enrolled = _write_calls(root / "LDC2011S05/DATA/TRAIN/DATA/SHORT2", "e", [quarters[x][0] for x in speakers], upper_case=True)
+    enrolled = _write_calls(
+        root / "LDC2011S05/DATA/TRAIN/DATA/SHORT2", "e", [quarters[x][0] for x in speakers], upper_case=True
+    )
     tested = [(speaker, quarter) for quarter in (1, 2, 3) for speaker in speakers]
-    calls = _write_calls(root / "LDC2011S08/data/test/data/short3", "t", [quarters[x][quarter] for x, quarter in tested])
+    calls = _write_calls(
+        root / "LDC2011S08/data/test/data/short3", "t", [quarters[x][quarter] for x, quarter in tested]
+    )
     models = ["model_id,sex,segment_id:channel,speaker_id,speech_type,channel_type,language,speaker_native_language"]
     trials = ["model_id,test_id,channel,trial_status," + ",".join(f"is_{number}" for number in CONDITIONS)]
     lists: dict[str, list[str]] = {}
@@ -82,7 +86,9 @@ def write_evaluation_trees(root: Path, voices: Mapping[str, Vector]) -> None:
         for place, ((caller, _), (call, side)) in enumerate(zip(tested, calls, strict=True)):
             if sexes[caller] == sex:
                 flags = ["NY"[number >= 6 and (model + place) % 3 >= number - 6] for number in CONDITIONS]
-                trials.append(f"{model},{call.stem},{side},{'target' if caller == speaker else 'nontarget'},{','.join(flags)}")
+                trials.append(
+                    f"{model},{call.stem},{side},{'target' if caller == speaker else 'nontarget'},{','.join(flags)}"
+                )
                 index = lists.setdefault("LDC2011S08/data/trials/short2-short3.ndx", [])
                 index.append(f"{model} {sex} {call.name}:{side.upper()}")
     lists[f"{_KEYS}/model-keys/{MODEL_KEY}"], lists[f"{_KEYS}/trial-keys/{TRIAL_KEY}"] = models, trials

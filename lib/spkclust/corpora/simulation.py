@@ -1,4 +1,4 @@
-"""Vectors from a PLDA model, in the form of the challenge's files. They stand in for speech, and prove nothing of it."""
+"""Vectors from a PLDA model, in the form of the challenge's files. They prove nothing about speech."""
 
 from pathlib import Path
 
@@ -25,7 +25,9 @@ class VoiceSimulator:
     def __init__(self, dim: int, rng: np.random.Generator, *, strength: float = 1.0) -> None:
         self._rng = rng
         self._spread = np.sqrt(strength * np.geomspace(3, 0.3, dim)).astype(np.float32)
-        self._mixing = (np.linalg.qr(rng.standard_normal((dim, dim)))[0] * np.geomspace(1, 0.5, dim)[:, None]).astype(np.float32)
+        self._mixing = (np.linalg.qr(rng.standard_normal((dim, dim)))[0] * np.geomspace(1, 0.5, dim)[:, None]).astype(
+            np.float32
+        )
         self._mean = 0.3 * rng.standard_normal(dim, np.float32)
 
     def voices(self, count: int) -> Matrix:
@@ -80,7 +82,13 @@ def simulate_challenge(folder: str | Path, *, scale: float = 1.0, dim: int = 600
     write_files({folder / name: "\n".join([*lines, ""]).encode() for name, lines in texts.items()})
     for name, voices in sets.items():
         _write_vectors(folder / f"{name}_ivectors.csv", keys[name], *simulator.segments(voices))
-    endings = np.array([[[f"\t{key}\t{status}\t{subset}\n" for key in keys["test"]] for subset in ("eval", "prog")] for status in ("nontarget", "target")], object)
+    endings = np.array(
+        [
+            [[f"\t{key}\t{status}\t{subset}\n" for key in keys["test"]] for subset in ("eval", "prog")]
+            for status in ("nontarget", "target")
+        ],
+        object,
+    )
     with open_output(folder / KEY_FILE) as stream:
         stream.write(b"model\tsegment\tstatus\tsubset\n")
         for number, model in enumerate(models):

@@ -51,7 +51,9 @@ def segments_figure(lengths: Vector, per_speaker: Vector) -> Figure:
     left.hist(lengths, bins=40)
     left.set(xlabel="segment length (s)", ylabel="segments", title=f"mean {lengths.mean():.2f} s")
     right.hist(per_speaker, bins=min(20, int(np.ptp(per_speaker)) + 1))
-    right.set(xlabel="segments a speaker", ylabel="speakers", title=f"{per_speaker.mean():.1f} ± {per_speaker.std():.1f}")
+    right.set(
+        xlabel="segments a speaker", ylabel="speakers", title=f"{per_speaker.mean():.1f} ± {per_speaker.std():.1f}"
+    )
     return figure
 
 
@@ -62,7 +64,9 @@ def det_figure(curves: Mapping[str, ErrorRates]) -> Figure:
         x, y = (ndtri(np.clip(values, 1e-6, 1 - 1e-6)) for values in (rates.false_alarms, rates.misses))
         axis.plot(x, y, label=f" {name}: EER {rates.eer:.2%}".replace("$", r"\$"))
     places, labels = ndtri(ticks / 100), [f"{tick:g}" for tick in ticks]
-    axis.set(xticks=places, xticklabels=labels, yticks=places, yticklabels=labels, xlim=places[[0, -1]], ylim=places[[0, -1]])
+    axis.set(
+        xticks=places, xticklabels=labels, yticks=places, yticklabels=labels, xlim=places[[0, -1]], ylim=places[[0, -1]]
+    )
     axis.set(xlabel="false alarms (%)", ylabel="misses (%)")
     axis.grid(alpha=0.3)
     axis.legend()

@@ -59,4 +59,8 @@ def run_session(
         later = [answer.speaker for batch in clusterer.add(late) for answer in batch]
         full = clusterer._rule.cluster(vectors[everything], np.full(len(everything), -1)).labels
     views = ((session.offline, first), (session.online, later), (everything, first + later), (everything, list(full)))
-    return {name: score_purity(speakers[rows], labels) for name, (rows, labels) in zip(VIEWS, views, strict=True) if len(rows)}
+    return {
+        name: score_purity(speakers[rows], labels)
+        for name, (rows, labels) in zip(VIEWS, views, strict=True)
+        if len(rows)
+    }

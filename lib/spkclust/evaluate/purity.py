@@ -63,7 +63,8 @@ def score_purity(speakers: Sequence[Any] | Labels, clusters: Sequence[Any] | Lab
     acp, asp = _average_purities(table)
     majority = table.max(axis=1).sum()
     matched = table.tocsr()[_best_matching(table)].sum()
-    return Purity(acp, asp, (acp * asp) ** 0.5, float(majority / total), float(matched / total), *table.shape, total)
+    rows, columns = table.shape
+    return Purity(acp, asp, (acp * asp) ** 0.5, float(majority / total), float(matched / total), rows, columns, total)
 
 
 def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels) -> float | None:
@@ -79,5 +80,5 @@ def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels)
     if right.all():
         return None
     wrong = np.sort(confidences[~right])
-    below = sum(np.searchsorted(wrong, confidences[right], side=side) for side in ("left", "right"))  # type: ignore[call-overload]
+    below = sum(np.searchsorted(wrong, confidences[right], side=side) for side in ("left", "right"))
     return float(np.mean(below) / 2 / len(wrong))

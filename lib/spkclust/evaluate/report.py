@@ -113,7 +113,9 @@ class Report:
             "files": list(locations),
             "clips": [
                 [x.segment.key, cluster, locations[x.location], x.segment.start, x.segment.end, x.confidence, *place]
-                for x, cluster, place in zip(self._clips, self._clusters.tolist(), places.astype(float).round(4).tolist(), strict=True)
+                for x, cluster, place in zip(
+                    self._clips, self._clusters.tolist(), places.astype(float).round(4).tolist(), strict=True
+                )
             ],
             "speakers": [self._speaker(cluster) for cluster in range(len(self._members))],
             "purity": vars(score_purity([x.speaker for x in known], [x.label for x in known])) if known else None,

@@ -15,7 +15,9 @@ _BRIDGED_FRAMES = 60
 def speech_spans(samples: Vector, rate: int) -> list[tuple[float, float]]:
     """(start, end) in seconds of the stretches that the energy VAD keeps, with short pauses bridged."""
     energies = compute_mfcc(samples, MfccOptions(sample_frequency=rate, num_ceps=1, num_mel_bins=3))[:, 0]
-    voiced = np.flatnonzero(energy_vad(np.maximum(energies, 0), threshold=5.5, context=2)) if len(energies) else energies
+    voiced = (
+        np.flatnonzero(energy_vad(np.maximum(energies, 0), threshold=5.5, context=2)) if len(energies) else energies
+    )
     runs = np.split(voiced, np.flatnonzero(np.diff(voiced) > _BRIDGED_FRAMES) + 1)
     return [(int(run[0]) / 100, int(run[-1] + 2) / 100) for run in runs if len(run)]
 

@@ -1,6 +1,7 @@
 """Finding the audio files in a folder, and telling when one is complete."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,8 @@ from spkclust.errors import InputError
 from spkclust.kaldi.data import DataFolder, Segment
 from spkclust.kaldi.keys import escape_key
 
-AUDIO_ENDINGS = frozenset(
-    ".wav .wave .flac .ogg .oga .opus .mp3 .sph .nist .aif .aiff .au .caf .w64 .m4a .aac .amr .3gp .wma .webm".split()
+_AUDIO_NAME = re.compile(
+    r".*\.(wave?|flac|og[ga]|opus|mp3|sph|nist|aiff?|au|caf|w64|m4a|aac|amr|3gp|wma|webm)", re.IGNORECASE | re.DOTALL
 )
 
 
@@ -39,7 +40,7 @@ def scan_folder(folder: str | Path, *, skip: Path | None = None) -> FolderScan:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for path in (Path(place, name) for name in sorted(names) if not name.startswith(".")):
             key = escape_key(path.relative_to(top).as_posix())
-            if path.suffix.lower() not in AUDIO_ENDINGS or not path.is_file():
+            if not _AUDIO_NAME.fullmatch(path.name) or not path.is_file():
                 scan.others[key] = "not an audio file"
             elif any(letter in "\r\n" or "\ud800" <= letter <= "\udfff" for letter in str(path)):
                 scan.others[key] = "its name has a line break or is not UTF-8, so a Kaldi list cannot hold it"

@@ -13,7 +13,7 @@ from spkclust.arrays import Matrix, Vector
 from spkclust.errors import InputError
 from spkclust.features.options import MfccOptions
 
-_EPSILON = np.finfo(np.float32).eps
+_EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
 
 

@@ -1,5 +1,7 @@
 """The whole front end for one segment."""
 
+from functools import cache
+
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector
@@ -11,19 +13,22 @@ from spkclust.features.postprocess import add_deltas, apply_cmvn, energy_vad
 
 _LEVEL_BAND_HZ = (300, 3400)
 _LEVEL = 1e8
-_DYNAMIC_RANGE = 1e-7
+_FLOOR = 1e-6  # white noise this far below the speech
 
 
 class NoSpeechError(InputError):
     """The segment is sound as a file, but has nothing to learn a voice from."""
 
 
-def _level_weights(options: FeatureOptions) -> Vector:
-    """Sum the power that every device passes, with the pre-emphasis undone."""
+@cache
+def _level_weights_and_floor(options: FeatureOptions) -> tuple[Vector, Vector]:
+    """Weights that sum the power in the band that every device passes, and each filter's share of the floor."""
     frequencies = np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency)
     delay = np.exp(-2j * np.pi * frequencies / options.sample_frequency)
+    emphasis = np.abs(1 - options.preemphasis_coefficient * delay) ** 2 + 1e-4
     inside = (frequencies > _LEVEL_BAND_HZ[0]) & (frequencies < _LEVEL_BAND_HZ[1])
-    return (inside / (np.abs(1 - options.preemphasis_coefficient * delay) ** 2 + 1e-4)).astype(np.float32)
+    floor = _LEVEL * _FLOOR * emphasis @ mfcc._mel_filters(options) / len(frequencies)
+    return (inside / emphasis).astype(np.float32), floor.astype(np.float32)
 
 
 def _cleaned_mfcc(samples: Vector, options: FeatureOptions) -> Matrix:
@@ -31,9 +36,13 @@ def _cleaned_mfcc(samples: Vector, options: FeatureOptions) -> Matrix:
     samples, count = mfcc._prepare(samples, options)
     filtered = np.empty((count, options.num_mel_bins), np.float32)
     energies, levels, measures = np.empty(count, np.float32), np.empty(count, np.float32), np.empty((count, 3))
-    weights = _level_weights(options)
+    weights, floor = _level_weights_and_floor(options)
     for block, power, block_energies in mfcc._spectra(samples, count, options):
-        filtered[block], energies[block], levels[block] = power @ mfcc._mel_filters(options), block_energies, power @ weights
+        filtered[block], energies[block], levels[block] = (
+            power @ mfcc._mel_filters(options),
+            block_energies,
+            power @ weights,
+        )
         if options.detect_speech:
             measures[block] = speech._measure(power, options)
     if options.detect_speech and count:
@@ -44,7 +53,7 @@ def _cleaned_mfcc(samples: Vector, options: FeatureOptions) -> Matrix:
     if options.normalize_level and count:
         gain = np.float32(_LEVEL / (levels.mean() + 1e-3))
         # The floor makes an empty band look the same at every gain and sample format.
-        filtered, energies = filtered * gain + np.float32(_LEVEL * _DYNAMIC_RANGE), energies * gain
+        filtered, energies = filtered * gain + floor, energies * gain
     return mfcc._cepstra(filtered, energies, options)
 
 
@@ -61,7 +70,9 @@ def compute_features(samples: Vector, rate: int, options: FeatureOptions | None 
     options = options or FeatureOptions()
     wanted = options.sample_frequency
     if rate != wanted and not (options.allow_downsample if rate > wanted else options.allow_upsample):
-        raise InputError(f"the rate is {rate} Hz, not {wanted:g}, and --allow-{'down' if rate > wanted else 'up'}sample is off")
+        raise InputError(
+            f"the rate is {rate} Hz, not {wanted:g}, and --allow-{'down' if rate > wanted else 'up'}sample is off"
+        )
     if len(samples) < options.min_duration * rate:
         raise NoSpeechError("shorter than --min-duration")
     samples = resample(samples.astype(np.float32, copy=False), rate, wanted)

@@ -96,5 +96,7 @@ def map_segments(
 def map_folder(function: Callable[[str, Vector, int], _Result], folder: str) -> Iterator[tuple[Segment, _Result]]:
     """`map_segments` over a data folder."""
     segments_file = os.path.abspath(f"{folder}/segments")
-    results = map_segments(function, f"scp:{os.path.abspath(folder)}/wav.scp", segments_file if os.path.exists(segments_file) else None)
+    results = map_segments(
+        function, f"scp:{os.path.abspath(folder)}/wav.scp", segments_file if os.path.exists(segments_file) else None
+    )
     return ((segment, cast(_Result, result)) for segment, _, result in results)

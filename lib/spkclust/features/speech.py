@@ -11,17 +11,18 @@ import numpy as np
 from spkclust.arrays import Array, Matrix
 from spkclust.features.options import MfccOptions
 
-_PITCH_RANGE_HZ = (70, 450)
+_PITCH_RANGE_HZ = (65, 450)
 _HARMONIC_BAND_HZ = (120, 2600)
 _TONE_BAND_HZ = 4000
-_VOICED, _WEAKLY_VOICED = 4.8, 3.4  # on noise the measure is about 2.2, and passes 4.8 once in 1,000 frames
+_VOICED, _WEAKLY_VOICED = 4.8, 3.2  # on noise the measure is about 2.3, and seldom passes 4.8
 _STEADY_CHANGE = 0.07
 _PURE_SHARE = 0.985
+_SWEEP_HZ = 100
 _ABOVE_FLOOR_DB = 4.0
 _LEAST_VARIATION_DB = 3.0
 _BURST_BELOW_SPEECH_DB = 20.0
-_MARGIN_SECONDS = 0.4
-_BURST_SECONDS = 0.1
+_MARGIN_SECONDS = 0.5
+_BURST_SECONDS = 0.12
 
 
 @cache
@@ -31,7 +32,7 @@ def _combs(options: MfccOptions) -> Matrix:
     low, high = _HARMONIC_BAND_HZ
     frequencies = frequencies[frequencies < high, None]
     taper = np.clip((frequencies - low) / 150, 0, 1) * np.cos(frequencies / high * np.pi / 2)
-    ripples = np.cos(2 * np.pi * frequencies / np.geomspace(*_PITCH_RANGE_HZ, 96))
+    ripples = np.cos(2 * np.pi * frequencies / np.geomspace(*_PITCH_RANGE_HZ, 128))
     # Blind to the spectral envelope, so that coloured noise does not pass for a voice.
     envelopes = np.cos(np.pi * frequencies / high * np.arange(8))
     ripples -= envelopes @ np.linalg.lstsq(taper**0.5 * envelopes, taper**0.5 * ripples, rcond=None)[0]
@@ -50,10 +51,17 @@ def _measure(power: Matrix, options: MfccOptions) -> Matrix:
     band = power[:, : int(_TONE_BAND_HZ * options.fft_size / options.sample_frequency)].copy()
     total = band.sum(axis=1) + tiny
     steady = np.append(False, np.abs(band[1:] - band[:-1]).sum(axis=1) < _STEADY_CHANGE * total[1:])
-    for _ in range(2):
-        around_peak = np.clip(band.argmax(axis=1)[:, None] + np.arange(-2, 3), 0, band.shape[1] - 1)
-        np.put_along_axis(band, around_peak, 0, axis=1)
-    pure = band.sum(axis=1) + tiny < (1 - _PURE_SHARE) * total
+    hertz_a_bin = options.sample_frequency / options.fft_size
+
+    def remove_peak(spectra: Matrix, hertz: float) -> Matrix:
+        reach = max(2, round(hertz / hertz_a_bin))
+        around = np.clip(spectra.argmax(axis=1)[:, None] + np.arange(-reach, reach + 1), 0, spectra.shape[1] - 1)
+        np.put_along_axis(spectra, around, 0, axis=1)
+        return spectra
+
+    beside_a_sweep = remove_peak(band.copy(), _SWEEP_HZ).sum(axis=1)
+    beside_two_tones = remove_peak(remove_peak(band, 0), 0).sum(axis=1)
+    pure = np.minimum(2 * beside_a_sweep, beside_two_tones) + tiny < (1 - _PURE_SHARE) * total
     return np.column_stack([10 * np.log10(energy), voicing, (steady | pure) & (total > 1)])
 
 
@@ -68,18 +76,24 @@ def _select(measures: Matrix, options: MfccOptions) -> Array:
     per_second = 1000 / options.frame_shift
     overlap = -(-options.window_size // options.window_shift)
     audible = level > -10
-    usable = audible & (_count_near(_count_near(beep_like, 2) >= 3, overlap) == 0)
+    usable = audible & (_count_near(_count_near(beep_like, 1) >= 2, overlap) == 0)
     if not usable.any():
         return usable
     raised = usable & (level > np.percentile(level[usable], 5) + _ABOVE_FLOOR_DB)
-    voiced = raised & (_count_near(raised & (voicing > _VOICED), 1) >= 2)
-    if voiced.sum() < 5:  # a deep voice in noise, or a whisper
-        voiced = raised & (_count_near(raised & (voicing > _WEAKLY_VOICED), 2) >= 2)
-        if voiced.sum() < 3 or np.ptp(np.percentile(level[raised], [25, 75])) < _LEAST_VARIATION_DB:
+    voiced, weakly_voiced = (
+        raised & (_count_near(raised & (voicing > threshold), 1) >= 2) for threshold in (_VOICED, _WEAKLY_VOICED)
+    )
+    if voiced.sum() < 5:  # a deep voice in noise; unlike a burst of noise, it rises and falls
+        voiced = weakly_voiced
+        if (
+            voiced.sum() < max(3, 0.15 * raised.sum())
+            or np.ptp(np.percentile(level[raised], [25, 75])) < _LEAST_VARIATION_DB
+        ):
             return np.zeros_like(usable)
     # Squelch: loud, unvoiced and lasting, before the first voiced frame or after the last.
     outside = (voiced.cumsum() == 0) | (voiced[::-1].cumsum()[::-1] == 0)
     loud = outside & raised & (level > np.median(level[voiced]) - _BURST_BELOW_SPEECH_DB)
     reach = round(_BURST_SECONDS * per_second / 2)
-    bursts = _count_near(_count_near(loud & (voicing < _WEAKLY_VOICED + 0.5), reach) > 2 * reach, reach + overlap) > 0
-    return usable & ~(bursts & outside) & (_count_near(voiced, round(_MARGIN_SECONDS * per_second)) > 0)
+    cores = _count_near(loud & (voicing < _WEAKLY_VOICED + 0.7), reach) > 2 * reach
+    usable &= ~(outside & (_count_near(cores, reach + overlap) > 0))
+    return usable & (_count_near(weakly_voiced & usable, round(_MARGIN_SECONDS * per_second)) > 0)

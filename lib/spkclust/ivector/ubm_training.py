@@ -138,7 +138,9 @@ def train_ubm(
     num_iters = num_iters or int(np.clip(round(_WANTED_STEPS / steps), 3, 40))
     spread = frames[:100_000].var(axis=0, dtype=np.float64)
     means = frames[rng.choice(len(frames), num_gauss, replace=False)].astype(np.float64)
-    ubm = DiagonalUbm(np.full(num_gauss, 1 / num_gauss), means, np.tile(spread + _variance_floor(spread), (num_gauss, 1)))
+    ubm = DiagonalUbm(
+        np.full(num_gauss, 1 / num_gauss), means, np.tile(spread + _variance_floor(spread), (num_gauss, 1))
+    )
 
     def expect(batch: Matrix) -> UbmStatistics:
         parts = map_blocks(lambda block: _accumulate(ubm, batch[block]), len(batch), 4096)

@@ -8,7 +8,7 @@ from spkclust.arrays import Matrix
 
 HEADER = struct.Struct("<ffii")
 _KNOTS = np.array([0, 64, 192, 255])
-_LINEAR = {"CM2": np.dtype("<u2"), "CM3": np.dtype("u1")}
+_LINEAR: dict[str, np.dtype] = {"CM2": np.dtype("<u2"), "CM3": np.dtype("u1")}
 # Row b holds the weights that byte b gives to the four percentiles.
 _BYTE_WEIGHTS = np.stack([np.interp(np.arange(256), _KNOTS, unit) for unit in np.eye(4)], axis=1).astype(np.float32)
 

@@ -16,7 +16,7 @@ MAX_TOKEN_BYTES = 4096
 MAX_LINE_BYTES = 1 << 26
 _CHUNK_BYTES = 1 << 25
 _SPACE = re.compile(rb"\s")
-_DTYPES = {"F": np.dtype("<f4"), "D": np.dtype("<f8")}
+_DTYPES: dict[str, np.dtype] = {"F": np.dtype("<f4"), "D": np.dtype("<f8")}
 
 
 def read_exactly(stream: io.BufferedReader, size: int) -> bytes | bytearray:

@@ -19,7 +19,10 @@ def _read_if_present(path: Path, *shape: None) -> Array | None:
 def read_backend(folder: str | Path) -> Backend:
     folder = Path(folder)
     plda = read_plda(folder / "plda")
-    mean, transform = _read_if_present(folder / "mean.vec", None), _read_if_present(folder / "transform.mat", None, None)
+    mean, transform = (
+        _read_if_present(folder / "mean.vec", None),
+        _read_if_present(folder / "transform.mat", None, None),
+    )
     options = read_option_file(folder / "calibration.conf") if (folder / "calibration.conf").exists() else []
     values = parse_settings(options, Calibration)
     with _located(str(folder)):

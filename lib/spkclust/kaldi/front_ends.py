@@ -25,7 +25,9 @@ def read_front_end(folder: str | Path) -> FeatureOptions:
     if (folder / "features.conf").exists():
         options = read_option_file(folder / "mfcc.conf") + read_option_file(folder / "features.conf")
     elif (folder / "delta_opts").exists():
-        deltas = [(place, x.replace("--delta-order", "--deltas")) for place, x in read_option_file(folder / "delta_opts")]
+        deltas = [
+            (place, x.replace("--delta-order", "--deltas")) for place, x in read_option_file(folder / "delta_opts")
+        ]
         options = own_or_sre("mfcc.conf") + own_or_sre("vad.conf") + read_option_file(sre / "features.conf")
         options += [("", "--delta-window=2"), *deltas]
     else:
@@ -39,4 +41,6 @@ def write_front_end(folder: str | Path, options: FeatureOptions) -> None:
     """Kaldi's compute-mfcc-feats can read the mfcc.conf."""
     cepstra = MfccOptions._from_values(vars(options))
     rest = options._option_lines(but=[item.name for item in fields(cepstra)])
-    write_files({Path(folder, "mfcc.conf"): cepstra._option_lines().encode(), Path(folder, "features.conf"): rest.encode()})
+    write_files(
+        {Path(folder, "mfcc.conf"): cepstra._option_lines().encode(), Path(folder, "features.conf"): rest.encode()}
+    )

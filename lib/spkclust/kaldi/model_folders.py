@@ -21,8 +21,12 @@ def read_model(folder: str | Path | None = None) -> tuple[Embedder, Backend | No
     ubm_file = folder / ("final.ubm" if (folder / "final.ubm").exists() else "final.dubm")
     ubm, extractor = read_ubm_and_extractor(ubm_file, folder / "final.ie")
     if ubm.means.shape[1] != front_end.dim:
-        raise InputError(f"{folder}: the feature options give dimension {front_end.dim}, but the UBM takes {ubm.means.shape[1]}")
+        raise InputError(
+            f"{folder}: the feature options give dimension {front_end.dim}, but the UBM takes {ubm.means.shape[1]}"
+        )
     backend = read_backend(folder) if (folder / "plda").exists() else None
     if backend and backend.input_dim not in (None, extractor.ivector_dim):
-        raise InputError(f"{folder}: final.ie gives dimension {extractor.ivector_dim}, but the backend takes {backend.input_dim}")
+        raise InputError(
+            f"{folder}: final.ie gives dimension {extractor.ivector_dim}, but the backend takes {backend.input_dim}"
+        )
     return Embedder(front_end, ubm, extractor), backend

@@ -27,7 +27,11 @@ def _read(name: str | Path, parse: Callable[[ObjectReader], _Model]) -> _Model:
 
 def _checked(array: Array, what: str, *shape: int | None) -> Array:
     """`None` in the shape stands for any size but zero."""
-    if array.ndim != len(shape) or not array.size or any(x not in (None, y) for x, y in zip(shape, array.shape, strict=True)):
+    if (
+        array.ndim != len(shape)
+        or not array.size
+        or any(x not in (None, y) for x, y in zip(shape, array.shape, strict=True))
+    ):
         raise InputError(f"{what} has the wrong shape {array.shape}")
     if not float(np.abs(array).max()) < 1e30:
         raise InputError(f"{what} holds NaN or infinity")
@@ -134,25 +138,24 @@ def _join(*parts: str | bytes | Array) -> bytes:
 
 def _encode_ubm(ubm: Ubm) -> bytes:
     if isinstance(ubm, DiagonalUbm):
-        name, means_token, scaled_means = "DiagGMM", "<MEANS_INVVARS>", ubm.means / ubm.variances
+        name, means_token, scaled = "DiagGMM", "<MEANS_INVVARS>", ubm.means / ubm.variances
         precisions = b"<INV_VARS> " + encode_array((1 / ubm.variances).astype(np.float32))
     else:
-        name, means_token, scaled_means = "FullGMM", "<MEANS_INVCOVARS>", (ubm.precisions @ ubm.means[..., None])[..., 0]
+        name, means_token, scaled = "FullGMM", "<MEANS_INVCOVARS>", (ubm.precisions @ ubm.means[..., None])[..., 0]
         precisions = b"<INV_COVARS> " + b"".join(map(encode_symmetric, ubm.precisions.astype(np.float32)))
-    constants = ubm.log_norms - 0.5 * (scaled_means * ubm.means).sum(axis=1)
-    constants, weights, scaled_means = (part.astype(np.float32) for part in (constants, ubm.weights, scaled_means))
-    return _join(
-        f"<{name}>", "<GCONSTS>", constants, "<WEIGHTS>", weights, means_token, scaled_means, precisions, f"</{name}>"
-    )
+    constants = ubm.log_norms - 0.5 * (scaled * ubm.means).sum(axis=1)
+    fields = {"<GCONSTS>": constants, "<WEIGHTS>": ubm.weights, means_token: scaled}
+    body = b"".join(f"{token} ".encode() + encode_array(array.astype(np.float32)) for token, array in fields.items())
+    return _join(f"<{name}>", body, precisions, f"</{name}>")
 
 
 def _encode_extractor(extractor: "Extractor", dtype: type = np.float32) -> bytes:
-    return _join(
-        *("<IvectorExtractor>", "<w>", np.zeros((0, 0), dtype), "<w_vec>", extractor.weights.astype(dtype)),
-        *("<M>", encode_integer(len(extractor.weights)), *extractor.projections.astype(dtype, copy=False)),
-        *("<SigmaInv>", *map(encode_symmetric, extractor.precisions.astype(dtype, copy=False))),
-        *("<IvectorOffset>", b"\x08" + np.array(extractor.prior_offset, "<f8").tobytes(), "</IvectorExtractor>"),
-    )
+    parts: list[str | bytes | Array] = ["<IvectorExtractor>", "<w>", np.zeros((0, 0), dtype)]
+    parts += ["<w_vec>", extractor.weights.astype(dtype), "<M>", encode_integer(len(extractor.weights))]
+    parts += [*extractor.projections.astype(dtype, copy=False), "<SigmaInv>"]
+    parts += map(encode_symmetric, extractor.precisions.astype(dtype, copy=False))
+    parts += ["<IvectorOffset>", b"\x08" + np.array(extractor.prior_offset, "<f8").tobytes()]
+    return _join(*parts, "</IvectorExtractor>")
 
 
 def _encode_plda(plda: Plda) -> bytes:

@@ -116,7 +116,7 @@ def _write_file(path: str | Path | int, shown_name: str) -> Iterator[io.Buffered
         error.filename = shown_name
         raise
     raw.shown_name = shown_name
-    stream = io.BufferedWriter(raw, _BUFFER_BYTES)
+    stream: io.BufferedWriter = io.BufferedWriter(raw, _BUFFER_BYTES)
     try:
         yield stream
         stream.flush()

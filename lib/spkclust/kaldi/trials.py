@@ -39,7 +39,9 @@ def _columns(name: str, widths: tuple[int, ...]) -> Iterator[list[list[str]]]:
                 continue
             rows = [row for row in map(str.split, lines) if row]
             if bad := [row for row in rows if len(row) not in widths]:
-                raise InputError(f"{name}{_line_of(name, bad[0])}: expected {widths[-1]} columns, found '{' '.join(bad[0])[:80]}'")
+                raise InputError(
+                    f"{name}{_line_of(name, bad[0])}: expected {widths[-1]} columns, found '{' '.join(bad[0])[:80]}'"
+                )
             if rows:
                 yield [list(column) for column in zip(*rows, strict=False)]
 
@@ -109,5 +111,7 @@ def write_trials(name: str, trials: Trials, line: str = "%s %s %.7g\n") -> None:
     model_keys, test_keys = np.array(trials.model_keys, object), np.array(trials.test_keys, object)
     with open_output(name) as stream:
         for block in slices(len(trials.models), 1 << 16):
-            cells = np.column_stack([model_keys[trials.models[block]], test_keys[trials.tests[block]], trials.values[block]])
+            cells = np.column_stack(
+                [model_keys[trials.models[block]], test_keys[trials.tests[block]], trials.values[block]]
+            )
             stream.write((line * len(cells) % tuple(cells.ravel().tolist())).encode())

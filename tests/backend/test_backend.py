@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+from helpers import k_value, voices
+from spkclust.backend.calibration import calibrate
+from spkclust.backend.model import Calibration
+from spkclust.backend.plda import Plda, train_plda
+from spkclust.backend.training import fit_whitening, train_backend
+from spkclust.cluster.refine import cluster_speakers
+from spkclust.errors import InputError
+from spkclust.kaldi.backends import read_backend, write_backend
+
+MEAN = np.array([1.0, -2, 0])
+WITHIN = np.array([[1, 0.4, 0], [0.4, 2, -0.3], [0, -0.3, 0.5]])
+BETWEEN = np.array([[3, -1, 0], [-1, 1, 0], [0, 0, 0.2]])
+
+
+def test_planted_parameters_are_recovered_by_a_rising_objective():
+    rng, values = np.random.default_rng(0), []
+    speakers = np.repeat(np.arange(20000), rng.integers(1, 5, 20000))
+    vectors = rng.multivariate_normal(MEAN, BETWEEN, 20000)[speakers] + rng.multivariate_normal(
+        0 * MEAN, WITHIN, len(speakers)
+    )
+    plda = train_plda(vectors, speakers, num_iters=30, report=lambda _, value: values.append(value))
+    assert np.allclose(plda.covariances(), [WITHIN, BETWEEN], atol=0.07) and np.allclose(plda.mean, MEAN, atol=0.04)
+    assert np.diff(values).min() > -1e-8 and values[-1] > values[0]
+
+
+def test_a_score_is_a_ratio_of_gaussian_densities():
+    plda, (a, b, test) = Plda.from_covariances(MEAN, WITHIN, BETWEEN), np.random.default_rng(0).normal(size=(3, 3))
+
+    def one_speaker(*vectors):
+        count = len(vectors)
+        covariance = np.kron(np.ones((count, count)), BETWEEN) + np.kron(np.eye(count), WITHIN)
+        return multivariate_normal(np.tile(MEAN, count), covariance).logpdf(np.concatenate(vectors))
+
+    score = plda.scores(plda.apply((a + b)[None] / 2), plda.apply(test[None]), 2)
+    assert score[0, 0] == pytest.approx(one_speaker(a, b, test) - one_speaker(a, b) - one_speaker(test))
+
+
+def test_whitening_keeps_the_widest_directions_and_drops_flat_ones():
+    vectors = np.random.default_rng(0).normal(size=(500, 4)) * [1, 5, 0, 3] + 7
+    mean, transform = fit_whitening(vectors)
+    assert np.allclose(np.cov(((vectors - mean) @ transform.T).T, bias=True), np.eye(3), atol=1e-4)
+    assert np.abs(fit_whitening(vectors, dim=2)[1]).argmax(axis=1).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "vectors, speakers, cause",
+    [
+        (np.eye(4), [1, 2, 3, 4], "one segment"),
+        (np.eye(4), [1] * 4, "two speakers"),
+        (np.ones((4, 3)), [1, 1, 2, 2], "all the same"),
+    ],
+)
+def test_too_little_data_names_the_cause(vectors, speakers, cause):
+    with pytest.raises(InputError, match=cause):
+        train_backend(vectors, np.array(speakers))
+
+
+def test_fewer_vectors_than_dimensions_still_train_and_round_trip():
+    vectors, speakers = voices([5] * 4, dim=100)
+    backend = train_backend(vectors, speakers)
+    write_backend("b", backend)
+    assert read_backend("b").fingerprint == backend.fingerprint
+    assert k_value(speakers, cluster_speakers(vectors, read_backend("b")).labels) > 0.8
+
+
+def test_calibration_needs_speakers_to_spare_and_ignores_order():
+    assert calibrate(*voices([10] * 8)) == Calibration()
+    vectors, speakers = voices([15] * 60, dim=20, psi=1.0)
+    results = {}
+    found = calibrate(vectors, speakers, report=results.__setitem__)
+    assert results[min(results, key=lambda scale: abs(scale - found.scale))] > results[0.25] + 0.1
+    assert calibrate(vectors[::-1], 100 - speakers[::-1]).scale == pytest.approx(found.scale, abs=0.01)

@@ -1,0 +1,72 @@
+"""The examples in --help and in the manual run as they are written."""
+
+import configparser
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, need_program, sh
+from spkclust.cli import COMMANDS, _load
+
+NAMES = ["spkclust", *(name for names in COMMANDS.values() for name in names)]
+
+
+@pytest.fixture
+def checkout():
+    for name in ("demo", "conf", "models", "recipes", "path.sh"):
+        Path(name).symlink_to(ROOT / name)
+
+
+def test_every_help_example_runs_in_the_listed_order(checkout):
+    for name in NAMES[1:]:
+        example = _load(name).example
+        assert name in example
+        sh(example)
+    pictures = ["figure1.png", "det.png", "sweep.png", "experiments/figure2.png", "experiments/figure3-default.png"]
+    assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in pictures)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/kaldi.md", "docs/library.md"])
+def test_the_manuals_examples_run(checkout, page):
+    """Blocks marked `sh` and `python` run; those marked `console` install or need the reader's own data."""
+    if "kaldi" in page:
+        need_program("ivector-extract")
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    assert blocks
+    for language, code in blocks:
+        sh(code if language == "sh" else f"PYTHONPATH={ROOT}/lib {sys.executable} -", input=code)
+
+
+def test_the_page_of_commands_is_current():
+    generated = sh(f"PYTHONPATH=lib {sys.executable} docs/generate_commands.py", ROOT).stdout
+    assert generated == (ROOT / "docs" / "commands.md").read_text(), "run make docs"
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in [
+        ROOT / "README.md",
+        *(page for folder in ("docs", "recipes", "models", "demo") for page in (ROOT / folder).rglob("*.md")),
+    ]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page}: {target}"
+
+
+def test_every_command_has_a_launcher_and_an_entry_point():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    assert sorted(re.findall(r"(\S+) =", setup["options.entry_points"]["console_scripts"])) == sorted(NAMES)
+    assert sorted(set(os.listdir(ROOT / "bin")) - {"__pycache__"}) == sorted(NAMES)
+
+
+def test_no_command_takes_a_name_of_kaldis(kaldi):
+    assert not set(NAMES) & set(os.listdir(Path(shutil.which("ivector-extract")).parent))
+
+
+def test_help_loads_no_numerical_library():
+    program = "import sys; from spkclust.cli import *; from spkclust.cli import _load;"
+    program += "[_load(name) for names in COMMANDS.values() for name in names]; print('numpy' in sys.modules)"
+    assert sh(f'PYTHONPATH=lib {sys.executable} -c "{program}"', ROOT).stdout == "False\n"

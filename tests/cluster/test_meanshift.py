@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+
+from helpers import k_value, partition, true_backend, voices
+from spkclust.cluster.counting import cluster_untrained
+from spkclust.cluster.lctd import cluster_lctd
+from spkclust.cluster.meanshift import cluster_meanshift, merge_modes, shift_to_modes
+from spkclust.cluster.neighbours import NeighbourIndex, exact_search
+from spkclust.cluster.options import MeanShiftOptions
+from spkclust.cluster.refine import cluster_speakers
+from spkclust.cluster.similarity import Similarity
+from spkclust.evaluate.purity import error_detection_auc
+
+BACKEND = true_backend()
+METHODS = {
+    "paper": lambda vectors: cluster_meanshift(vectors, BACKEND),
+    "refined": lambda vectors: cluster_speakers(vectors, BACKEND).labels,
+    "untrained": lambda vectors: cluster_untrained(vectors).labels,
+    "lctd": lambda vectors: cluster_lctd(vectors, BACKEND),
+}
+
+
+def test_algorithm_2_equals_a_plain_loop():
+    (vectors, _), backend = voices([12] * 6, psi=1.0), true_backend(psi=1.0)
+    expected = []
+    for point in vectors:
+        seen = []
+        while True:
+            scores = backend.plda.scores(backend.to_plda_space(point[None]), backend.to_plda_space(vectors))[0]
+            members = {row for row in np.argsort(-scores)[:15] if scores[row] >= 0}
+            point = vectors[sorted(members)].mean(axis=0) if members else point
+            if not members or members in seen:
+                break
+            seen.append(members)
+        expected.append(point)
+    assert np.allclose(shift_to_modes(vectors, backend, MeanShiftOptions(k=15)), expected, atol=1e-5)
+
+
+def test_algorithm_1_by_hand():
+    vectors = np.array([[0.0], [1], [2], [10], [11], [20]])
+    options = MeanShiftOptions(score="euclidean", bandwidth=1.4, threshold=0.6)
+    assert shift_to_modes(vectors, None, options).ravel().tolist() == [0.5, 1, 1.5, 10.5, 10.5, 20]
+    assert cluster_meanshift(vectors, None, options).tolist() == [0, 0, 0, 1, 1, 2]
+
+
+def test_merging_gives_connected_components():
+    modes = np.random.default_rng(0).random((3000, 2))
+    assert partition(merge_modes(modes, 0.018)) == partition(connected_components(cdist(modes, modes) < 0.018)[1])
+
+
+@pytest.mark.parametrize("count, k", [(5, 9), (1000, 1), (3001, 10), (20000, 3)])
+def test_exact_search_equals_sorting(count, k):
+    queries, targets = np.split(np.random.default_rng(0).normal(size=(70 + count, 6)).astype(np.float32), [70])
+    assert np.array_equal(exact_search(queries, targets, k)[1], np.argsort(-queries @ targets.T, axis=1)[:, :k])
+
+
+def test_the_approximate_index_finds_most_neighbours_and_the_same_speakers():
+    vectors, speakers = voices([30] * 300)
+    queries, targets = Similarity("plda", BACKEND).queries(vectors[:500]), Similarity("plda", BACKEND).targets(vectors)
+    exact, rough = (NeighbourIndex(targets, exact=how).search(queries, 5)[1] for how in (True, False))
+    assert (rough[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.95
+    assert k_value(speakers, cluster_speakers(vectors, BACKEND, search="approximate").labels) > 0.99
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_order_never_matters_even_with_duplicates(method):
+    vectors, _ = voices([15] * 8, psi=0.8)
+    vectors = np.concatenate([vectors, vectors[:20]])
+    order = np.random.default_rng(1).permutation(len(vectors))
+    labels = METHODS[method](vectors)
+    assert np.array_equal(METHODS[method](vectors[order]), labels[order])
+    assert np.array_equal(labels[:20], labels[-20:])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "vectors", [np.ones((1, 30)), np.ones((40, 30)), np.zeros((3, 30))], ids=["one", "same", "zero"]
+)
+def test_one_vector_however_often_is_one_cluster(method, vectors):
+    assert not METHODS[method](vectors).any()
+
+
+@pytest.mark.parametrize("sizes", [[40], [3000], [20] * 60, [300, 100, 20, 5, 2, 1, 1], [3] * 40], ids=len)
+def test_the_default_finds_the_count_at_any_balance(sizes):
+    vectors, speakers = voices(sizes)
+    labels = cluster_speakers(vectors, BACKEND).labels
+    assert k_value(speakers, labels) > 0.98 and abs(labels.max() + 1 - len(sizes)) <= len(sizes) // 20
+
+
+def test_low_confidence_points_at_errors():
+    vectors, speakers = voices([25] * 20, psi=0.7)
+    found = cluster_speakers(vectors, true_backend(psi=0.7))
+    assert error_detection_auc(speakers, found.labels, found.confidences) > 0.8
+
+
+def test_pins_join_and_separate():
+    vectors, speakers = voices([20] * 3)
+    pins = np.where(speakers < 2, 7, -1)
+    pins[np.flatnonzero(speakers == 2)[:2]] = 8, 9
+    labels = cluster_speakers(vectors, BACKEND, pins=pins).labels
+    assert len(set(labels[pins == 7])) == 1 and len(set(labels[pins >= 0])) == 3

@@ -1,0 +1,51 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from helpers import DEMO, need_program, sh
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def kaldi():
+    need_program("ivector-extract")
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A folder with the demo's features, a small model of them, and their i-vectors."""
+    folder = tmp_path_factory.mktemp("small")
+    sh(
+        f"""
+        compute-mfcc --num-ceps=20 --segments={DEMO}/segments scp:{DEMO}/wav.scp ark,scp:$PWD/feats.ark,feats.scp
+        train-ubm --num-gauss=32 scp:feats.scp final.dubm
+        train-tv --ivector-dim=20 final.dubm scp:feats.scp final.ie
+        extract-ivectors final.dubm final.ie scp:feats.scp ark,scp:$PWD/ivector.ark,ivector.scp
+        train-plda scp:ivector.scp {DEMO}/utt2spk .
+        """,
+        folder,
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clips():
+    """The demo's segments as {key: int16 samples at 16 kHz}."""
+    import numpy as np
+
+    from spkclust.features.sources import map_folder
+
+    pieces = map_folder(lambda key, samples, rate: np.clip(samples, -32768, 32767).astype(np.int16), str(DEMO))
+    return {segment.key: samples for segment, samples in pieces}
