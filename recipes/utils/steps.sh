@@ -6,6 +6,7 @@
 [[ ! -f ${root:?}/path.sh ]] || . "$root/path.sh"
 # shellcheck source=recipes/utils/options.sh
 . "$root/recipes/utils/options.sh"
+[[ ! -f $root/path.sh ]] || spkclust --version &>/dev/null || die "its Python packages are missing: run make setup in $root"
 
 conf=               # option file, with these options and those of compute-mfcc
 nj=0                # number of jobs; 0 for one a core, at most 8
@@ -25,6 +26,8 @@ start_recipe() {
   command -v "${runner[0]:-}" >/dev/null || die "cannot find the job runner '$cmd'"
   [[ $1 == /* ]] && exp=$1 || exp=$PWD/$1
   [[ $exp != *[,$'\n']* && $exp != *JOB* ]] || die "$exp: Kaldi's specifiers and runners cannot take a path with a comma or JOB"
+  [[ ${runner[0]} == *-jobs || $exp != *[[:space:]\"\'\$\`\\\;\&\|\<\>\(\)*?]* ]] ||
+    die "$exp: Kaldi's runners hand the log's path to the shell, so it cannot hold spaces or shell characters"
   { mkdir -p "$exp/log" "$exp/.done" && [[ -w $exp ]]; } 2>/dev/null || die "cannot write to $exp"
   exp=$(cd "$exp" && pwd)
   cores=${SPKCLUST_NUM_THREADS:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}

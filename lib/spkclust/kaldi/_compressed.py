@@ -7,14 +7,24 @@ import numpy as np
 from spkclust.arrays import Matrix
 
 HEADER = struct.Struct("<ffii")
-_KNOTS = np.array([0, 64, 192, 255])
+_KNOTS = np.array([0, 64, 192, 255], np.float32)  # the bytes that stand for the four percentiles
 _LINEAR: dict[str, np.dtype] = {"CM2": np.dtype("<u2"), "CM3": np.dtype("u1")}
-# Row b holds the weights that byte b gives to the four percentiles.
-_BYTE_WEIGHTS = np.stack([np.interp(np.arange(256), _KNOTS, unit) for unit in np.eye(4)], axis=1).astype(np.float32)
 
 
 def body_size(form: str, rows: int, columns: int) -> int:
     return columns * (8 + rows) if form == "CM" else rows * columns * _LINEAR[form].itemsize
+
+
+def _interpolate(values: Matrix, knots: Matrix, targets: Matrix) -> Matrix:
+    """Map each column through its own line of three pieces, from (4, columns) knots to targets."""
+    slopes = np.ascontiguousarray(np.diff(targets, axis=0) / np.diff(knots, axis=0))
+    result = np.tile(targets[0], (len(values), values.shape[1] // targets.shape[1]))
+    for piece, slope in enumerate(slopes):
+        along = np.minimum(values, knots[piece + 1])
+        along -= knots[piece]
+        np.maximum(along, 0, out=along)
+        result += np.multiply(along, slope, out=along)
+    return result
 
 
 def decode(form: str, low: float, span: float, rows: int, columns: int, body: bytes | bytearray) -> Matrix:
@@ -24,9 +34,7 @@ def decode(form: str, low: float, span: float, rows: int, columns: int, body: by
             return np.float32(low) + codes * np.float32(span / np.iinfo(codes.dtype).max)
         percentiles = decode("CM2", low, span, columns, 4, body[: 8 * columns])
         codes = np.frombuffer(body, np.uint8, offset=8 * columns).reshape(columns, rows)
-        if rows < 64:  # a look-up table per column would be larger than the matrix
-            return np.einsum("crk,ck->rc", _BYTE_WEIGHTS[codes], percentiles)
-        return (percentiles @ _BYTE_WEIGHTS.T).take(codes.T + 256 * np.arange(columns))
+        return _interpolate(codes.T.astype(np.float32, "C"), _KNOTS[:, None], percentiles.T)
 
 
 def encode(matrix: Matrix, form: str) -> bytes:
@@ -38,9 +46,8 @@ def encode(matrix: Matrix, form: str) -> bytes:
     scaled = (matrix - low) / span
     if form != "CM":
         return header + np.rint(scaled * np.iinfo(_LINEAR[form]).max).astype(_LINEAR[form]).tobytes()
-    ranks = [0, rows // 4, 3 * (rows // 4), rows - 1]
-    steps = np.arange(4)
-    percentiles = np.rint(np.sort(scaled, axis=0)[ranks].T * 65535)
-    percentiles = np.maximum.accumulate(np.minimum(percentiles - steps, 65532), axis=1) + steps  # strictly rising
-    codes = [np.interp(column * 65535, knots, _KNOTS) for column, knots in zip(scaled.T, percentiles, strict=True)]
-    return header + percentiles.astype("<u2").tobytes() + np.rint(codes).astype(np.uint8).tobytes()
+    scaled, steps = scaled.astype(np.float32) * 65535, np.arange(4, dtype=np.float32)[:, None]
+    percentiles = np.rint(np.sort(scaled, axis=0)[[0, rows // 4, 3 * (rows // 4), rows - 1]])
+    percentiles = np.maximum.accumulate(np.minimum(percentiles - steps, 65532)) + steps  # strictly rising
+    codes = np.clip(np.rint(_interpolate(scaled, percentiles, _KNOTS[:, None])), 0, 255)
+    return header + percentiles.T.astype("<u2").tobytes() + codes.astype(np.uint8).T.tobytes()

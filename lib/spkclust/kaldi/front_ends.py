@@ -30,8 +30,10 @@ def read_front_end(folder: str | Path) -> FeatureOptions:
         ]
         options = own_or_sre("mfcc.conf") + own_or_sre("vad.conf") + read_option_file(sre / "features.conf")
         options += [("", "--delta-window=2"), *deltas]
+    elif (folder / "mfcc.conf").exists():
+        options = read_option_file(folder / "mfcc.conf")
     else:
-        raise InputError(f"{folder} is not a model folder: it has neither features.conf nor Kaldi's delta_opts")
+        raise InputError(f"{folder} is not a model folder: it has neither mfcc.conf nor Kaldi's delta_opts")
     values = parse_settings(options, FeatureOptions)
     with _located(str(folder)):
         return FeatureOptions(**values)
