@@ -53,7 +53,7 @@ def parse_settings(options: Iterable[tuple[str, str]], *classes: type[Settings])
             raise InputError(f"{place}: unknown option {name}")
         kind: type = type(known[name].default)
         try:
-            values[known[name].name] = _TRUTH[text.lower()] if kind is bool else kind(text)
+            values[known[name].name] = _TRUTH[text.lower()] if kind is bool else kind(text.lower())
         except (KeyError, ValueError):
             raise InputError(f"{place}: '{text}' is not a valid {kind.__name__} for {name}") from None
     return values

@@ -25,7 +25,10 @@ is_option() { [[ $1 =~ ^[a-z_]+$ && " ${options[*]} " == *" $1 "* ]]; }
 set_option() {
   local shown="--${1//_/-}"
   case ${!1} in
-    true | false) [[ $2 =~ ^(true|false)$ ]] || die "$shown takes true or false, not '$2'" ;;
+    true | false)
+      set -- "$1" "${2,,}"
+      [[ $2 =~ ^(true|false)$ ]] || die "$shown takes true or false, not '$2'"
+      ;;
     *) [[ " ${numbers[*]:-} " != *" $1 "* || $2 =~ ^(0|[1-9][0-9]*)$ ]] || die "$shown takes a whole number, not '$2'" ;;
   esac
   if [[ " ${repeatable[*]:-} " == *" $1 "* ]]; then

@@ -222,7 +222,9 @@ def ingredients(speech):
 
 def incremental(speech):
     exp = extracted(speech, "same device")[0]
-    run(f"evaluate-incremental --speakers=3,15,30,60 --backend={STARTER} scp:{exp}/ivector.scp {speech}/eval/utt2spk incremental >/dev/null")
+    run(
+        f"evaluate-incremental --speakers=3,15,30,60 --backend={STARTER} scp:{exp}/ivector.scp {speech}/eval/utt2spk incremental >/dev/null"
+    )
     print(Path("incremental/table.md").read_text())
 
 

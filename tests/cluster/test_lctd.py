@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy.cluster.hierarchy import cophenet, fcluster, linkage
+from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.linalg import subspace_angles
 from scipy.spatial.distance import pdist, squareform
 
@@ -12,7 +12,6 @@ from spkclust.cluster import lctd
 from spkclust.cluster.distances import DistanceMatrix
 from spkclust.cluster.kmeans import cosine_kmeans
 from spkclust.cluster.options import DISTANCES, LctdOptions
-from spkclust.cluster.transitive import TransitiveDistance
 from spkclust.errors import InputError
 
 VECTORS, SPEAKERS = voices([60, 50, 40, 40, 5, 5], dim=12)
@@ -60,12 +59,6 @@ def test_lctd2_is_a_metric(points, alpha):
     assert np.allclose(found, found.T, atol=5e-3) and not found.diagonal().any()
     assert np.array_equal(found > 0.1, squareform(pdist(points)) > 0)
     assert (found[:, None, :] <= found[:, :, None] + found[None] + 5e-3).all()
-
-
-def test_single_linkage_equals_scipys():
-    assert partition(TransitiveDistance(POINTS).single_linkage(9)) == partition(
-        fcluster(linkage(POINTS, "single"), 9, "maxclust")
-    )
 
 
 @pytest.mark.parametrize("distance", DISTANCES)

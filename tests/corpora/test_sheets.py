@@ -32,6 +32,8 @@ def test_a_sheet_reads_the_same_however_it_was_saved(text):
         ("id,values\na,1\n", "no header with the columns ivectorid"),
         ("title\nivectorid,values\na,1\na,2\n", "on line 3 and again on line 4"),
         ("ivectorid,values\na,1,5 2,5\n", "line 2: 4 cells"),
+        ("ivectorid,values\n,\n", "no rows"),
+        ("ivectorid,values\na b,1\n", "line 2: 'a b' holds white space"),
     ],
 )
 def test_a_bad_sheet_names_the_cause(text, message):
@@ -48,3 +50,10 @@ def test_trials_come_in_submission_order_whatever_the_files_order():
     key = sorted(line.split()[:3] for line in Path("nist", KEY_FILE).read_text().splitlines()[1:])
     assert [line.split() for line in Path("data/trials").read_text().splitlines()] == [row[:2] for row in key]
     assert sorted(line.split() for path in Path("data").glob("key.*") for line in path.read_text().splitlines()) == key
+
+
+def test_a_third_word_in_the_challenge_key_is_not_taken_for_a_nontarget():
+    simulate_challenge("nist", scale=0.005, dim=4)
+    Path("nist", KEY_FILE).write_text("m a Target prog x\nm b impostor eval x\nm c targte eval x\n")
+    with pytest.raises(InputError, match="line 3: 'targte' is neither target nor 'impostor'"):
+        prepare_challenge("nist", "data")

@@ -3,7 +3,9 @@ from pathlib import Path
 import pytest
 
 from spkclust.errors import InputError
+from spkclust.features.options import FeatureOptions
 from spkclust.kaldi.data import DataFolder, Segment, read_segments
+from spkclust.kaldi.front_ends import read_front_end
 from spkclust.kaldi.text import read_option_file
 from spkclust.kaldi.trials import read_trials, scores_for
 
@@ -78,3 +80,8 @@ def test_an_option_file_cannot_include_itself():
     Path("a.conf").write_text("--config=a.conf\n")
     with pytest.raises(InputError, match="includes itself"):
         read_option_file("a.conf")
+
+
+def test_values_in_a_models_option_file_may_have_any_letter_case():
+    Path("mfcc.conf").write_text("--Window-Type=HAMMING\n--use-energy=False\n")
+    assert read_front_end(".") == FeatureOptions(window_type="hamming", use_energy=False)

@@ -176,7 +176,8 @@ def option(name: str, default: Any, help: str, kind: Any = None, **more: Any) ->
         more.update(type=click.BOOL, is_flag=False, metavar="BOOL")
         help += f"  [default: {str(default).lower()}]"
     else:
-        more.update(type=click.Choice(kind) if isinstance(kind, tuple) else kind, show_default=default is not None)
+        kind = click.Choice(kind, case_sensitive=False) if isinstance(kind, tuple) else kind
+        more.update(type=kind, show_default=default is not None)
         if isinstance(kind, click.IntRange | click.FloatRange):
             more.update(metavar="N" if isinstance(kind, click.IntRange) else "X")
     if default is not None:

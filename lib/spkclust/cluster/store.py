@@ -27,8 +27,8 @@ CREATE TABLE backend (name TEXT PRIMARY KEY, shape TEXT NOT NULL, data BLOB NOT 
 CREATE TABLE speakers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
 CREATE TABLE segments (
     id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, speaker INTEGER NOT NULL,
-    voice INTEGER NOT NULL, first_speaker INTEGER NOT NULL, confidence REAL NOT NULL, confirmed INTEGER NOT NULL DEFAULT 0,
-    added REAL NOT NULL, path TEXT);
+    voice INTEGER NOT NULL, first_speaker INTEGER NOT NULL, confidence REAL NOT NULL,
+    confirmed INTEGER NOT NULL DEFAULT 0, added REAL NOT NULL, path TEXT);
 CREATE INDEX segments_by_speaker ON segments (speaker);
 CREATE TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB NOT NULL, mode BLOB);
 CREATE TABLE changes (

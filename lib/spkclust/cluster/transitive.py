@@ -93,9 +93,3 @@ class TransitiveDistance:
         np.maximum(inner, inner.T, out=distances[:, block])
         np.maximum(inner[:, -1:], np.maximum.accumulate(gaps[stop:]), out=distances[:, stop:])
         return distances
-
-    def single_linkage(self, num_clusters: int) -> Labels:
-        """Labels of the points, after cutting the longest edges."""
-        cuts = np.zeros(len(self.gaps), int)
-        cuts[1 + np.argsort(-self.gaps[1:], kind="stable")[: num_clusters - 1]] = 1
-        return cuts.cumsum()[np.argsort(self.order)]

@@ -51,12 +51,12 @@ def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
             raise InputError(f"{path}: found no header with the columns {', '.join(columns)}")
         header = headers[marks[0]]
         places = [header.index(name) for name in wanted]
-        rows = csv.reader(text, delimiter=marks[0], skipinitialspace=True)
+        rows, number = csv.reader(text, delimiter=marks[0], skipinitialspace=True), 0
         try:
             for row in rows:
-                number = above + rows.line_num
                 if not "".join(row).strip():
                     continue
+                number = above + rows.line_num
                 if len(row) <= max(places) or "".join(row[len(header) :]).strip():
                     raise InputError(f"{path}, line {number}: {len(row)} cells under a header of {len(header)}")
                 cells = [row[place].strip() for place in places]
@@ -65,12 +65,20 @@ def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
                 yield number, cells
         except csv.Error as error:
             raise InputError(f"{path}, line {above + rows.line_num}: {error}") from None
+    if not number:
+        raise InputError(f"{path}: there are no rows under the header")
+
+
+def check_word(path: Path, number: int, text: str) -> str:
+    if len(text.split()) > 1:
+        raise InputError(f"{path}, line {number}: '{text[:80]}' holds white space, which Kaldi's keys cannot")
+    return text
 
 
 def read_keyed_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     """As `read_sheet`; the first column must not repeat."""
     seen: dict[str, int] = {}
     for number, cells in read_sheet(path, columns):
-        if seen.setdefault(cells[0], number) != number:
+        if seen.setdefault(check_word(path, number, cells[0]), number) != number:
             raise InputError(f"{path}: the key {cells[0]} is on line {seen[cells[0]]} and again on line {number}")
         yield number, cells

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spkclust.corpora._sheets import find_file, read_keyed_sheet, require_file
+from spkclust.corpora._sheets import check_word, find_file, read_keyed_sheet, require_file
 from spkclust.errors import InputError
 from spkclust.kaldi.streams import open_output, write_files
 from spkclust.kaldi.tables import open_table
@@ -28,29 +28,30 @@ def _convert_vectors(source: Path, target: Path) -> list[str]:
                 raise InputError(f"{source}, line {number}: expected {dim} finite values, found {len(vector)}")
             table.write(key, vector)
             keys.append(key)
-    if not keys:
-        raise InputError(f"{source}: no vectors")
     return keys
 
 
 def _convert_key(source: Path, folder: Path) -> None:
-    """Its header's names are not documented, so the columns go by position."""
-    started = False
+    """Neither its header's names nor its word for a non-target are documented, so the columns go by position."""
+    started, other_word = False, None
     with ExitStack() as stack:
         keys = {name: stack.enter_context(open_output(folder / f"key.{name}")) for name in _SUBSETS}
         for number, line in read_lines(source):
             cells = line.split()
             if len(cells) != 4 or cells[3] not in keys:
                 cells = re.findall(r'[^\s,;|"]+', line)
-            subset = cells[3].lower() if len(cells) == 4 else ""
+            subset = cells[3].lower() if len(cells) >= 4 else ""
             if subset in keys:
-                started = True
-                status = "target" if cells[2].lower() == "target" else "nontarget"
+                started, status = True, cells[2].lower()
+                if status != "target":
+                    if status != (other_word := other_word or status):
+                        raise InputError(f"{source}, line {number}: '{status}' is neither target nor '{other_word}'")
+                    status = "nontarget"
                 keys[subset].write(f"{cells[0]} {cells[1]} {status}\n".encode())
             elif cells and started:
                 raise InputError(f"{source}, line {number}: expected model, segment, target or not, and prog or eval")
         if not started:
-            raise InputError(f"{source}: no line ends in prog or eval")
+            raise InputError(f"{source}: no line has prog or eval in its fourth column")
 
 
 def prepare_challenge(source: str | Path, folder: str | Path) -> tuple[int, int]:
@@ -76,7 +77,8 @@ def prepare_challenge(source: str | Path, folder: str | Path) -> tuple[int, int]
     for optional in ("dev.utt2spk", *(f"key.{name}" for name in _SUBSETS)):
         (folder / optional).unlink(missing_ok=True)
     if labels := find_file(source, "development_data_labels.csv"):
-        rows = (cells for _, cells in read_keyed_sheet(labels, ("ivectorid", "speaker_id")))
+        sheet = read_keyed_sheet(labels, ("ivectorid", "speaker_id"))
+        rows = ((key, check_word(labels, number, speaker)) for number, (key, speaker) in sheet)
         write_files({folder / "dev.utt2spk": "".join(f"{key} {speaker}\n" for key, speaker in sorted(rows)).encode()})
     if key_file := find_file(source, KEY_FILE):
         _convert_key(key_file, folder)

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from spkclust.corpora._sheets import find_files, read_keyed_sheet, read_sheet, require_file
+from spkclust.corpora._sheets import check_word, find_files, read_keyed_sheet, read_sheet, require_file
 from spkclust.errors import InputError, _located
 from spkclust.features.audio import check_readable
 from spkclust.kaldi.data import DataFolder, Segment
@@ -42,7 +42,7 @@ def _read_models(path: Path) -> dict[str, _Model]:
     columns = ("model_id", "sex", "segment_id:channel", "speaker_id")
     for number, (model, sex, segment, speaker) in read_keyed_sheet(path, columns):
         side = _side(f"{path}, line {number}", *segment.rpartition(":")[::2])
-        models[model] = _Model(side, speaker, sex.lower().startswith("m"))
+        models[model] = _Model(side, check_word(path, number, speaker), sex.lower().startswith("m"))
     return models
 
 

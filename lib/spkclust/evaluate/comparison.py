@@ -11,7 +11,6 @@ from spkclust.cluster.kmeans import cosine_kmeans
 from spkclust.cluster.lctd import MAX_WITHOUT_SVD, default_num_eigenvectors, embed
 from spkclust.cluster.neighbours import exact_search
 from spkclust.cluster.options import DISTANCES, LctdOptions
-from spkclust.cluster.transitive import TransitiveDistance
 from spkclust.evaluate.purity import Purity, score_purity
 
 _NAMES = dict(zip(DISTANCES, ("LCTD-1", "LCTD-2", "Transitive", "Cosine", "Euclidean"), strict=True))
@@ -43,6 +42,13 @@ def _spectral(points: Matrix, count: int, seed: int, assign_labels: str) -> Labe
         )
 
 
+def _single_linkage(points: Matrix, count: int) -> Labels:
+    """Unlike scipy's, scikit-learn's stores no distance matrix."""
+    from sklearn.cluster import AgglomerativeClustering
+
+    return AgglomerativeClustering(count, linkage="single").fit_predict(points) if count > 1 else np.zeros(len(points))
+
+
 def compare_methods(
     points: Matrix, speakers: Labels, *, seeds: Sequence[int], sweep: Sequence[int] = ()
 ) -> Iterator[MethodResult]:
@@ -60,7 +66,7 @@ def compare_methods(
     for name, how in (("Normalised cuts", "discretize"), ("Spectral clustering", "kmeans")):
         usable = seeds if count + 1 < size <= _MAX_SPECTRAL else ()
         yield MethodResult(name, [score_purity(speakers, _spectral(points, count, seed, how)) for seed in usable], {})
-    yield MethodResult("Single linkage", [score_purity(speakers, TransitiveDistance(points).single_linkage(count))], {})
+    yield MethodResult("Single linkage", [score_purity(speakers, _single_linkage(points, count))], {})
     yield MethodResult("Cosine k-means", kmeans_runs(points), {})
     default = min(size, default_num_eigenvectors(count, points.shape[1]))
     widths = sorted({default, *(width for width in sweep if width <= size)})
