@@ -12,7 +12,7 @@ from spkclust.cluster.refine import cluster_speakers
 from spkclust.errors import InputError
 from spkclust.evaluate.purity import _k_value
 
-_SCALES = np.array([0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 1.0, 1.2])
+_SCALES = np.array([0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.85, 1.0])
 _LEAST_PEOPLE = 20
 _SPEAKERS_A_TRIAL = 30
 _SEGMENTS_A_SPEAKER = 40

@@ -15,7 +15,7 @@ from spkclust.errors import InputError
 class Calibration(Settings):
     """What `calibrate` found on speakers that PLDA had not seen."""
 
-    scale: float = setting(0.6, "Weight of one segment's evidence; 1 trusts PLDA fully.", low=0.01, high=10)
+    scale: float = setting(0.45, "Weight of one segment's evidence; 1 trusts PLDA fully.", low=0.01, high=10)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ NEW_SPEAKER_WEIGHT = 0.1
 """A voice not yet heard is as likely as a known one with this many segments."""
 
 _PERSISTENT_NOISE = 0.005
+_PRIOR_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class VoiceModel:
         misses += np.log(variances, out=variances)
         unrelated = self._psi + other_noise
         return 0.5 * ((other_means**2 / unrelated + np.log(unrelated)).sum(axis=-1) - misses.sum(axis=-1))
+
+    def merging_prior(self, counts: Array, other_counts: Array) -> Array:
+        """What two clusters cost over one: saying which of them each segment is in, tempered like the evidence."""
+        left, right = (1 / (self.scale * self.noise(sizes)) for sizes in (counts, other_counts))
+        return _PRIOR_WEIGHT * (left * np.log1p(right / left) + right * np.log1p(left / right))
 
 
 def posteriors(log_ratios: Matrix, counts: Matrix) -> Matrix:

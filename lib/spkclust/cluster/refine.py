@@ -18,7 +18,7 @@ from spkclust.arrays import (
     _sum_by_label,
 )
 from spkclust.backend.model import Backend
-from spkclust.backend.plda import Plda
+from spkclust.cluster._adaptation import _adapt_plda, _adapt_scale
 from spkclust.cluster.meanshift import cluster_meanshift
 from spkclust.cluster.mixture import VoiceModel, posteriors
 from spkclust.cluster.neighbours import NeighbourIndex
@@ -32,11 +32,8 @@ _MOVE_STEPS = 3
 _MERGE_STEPS = 3
 _MAX_ROUNDS = 12
 _BLOCK_VALUES = 1 << 18
-# The trained model counts for as much as this many of the user's segments, or speakers.
-_PRIOR_SEGMENTS = 1000
-_PRIOR_SPEAKERS = 100
-_PRIOR_SPEAKERS_FOR_MEAN = 5
-_USUAL_CLUSTER_SIZE = 25
+# Adapting to clusters that hold two speakers would teach PLDA that they are one, so the first pass over-splits.
+_FIRST_PASS_TRUST = 2.3
 # Means closer than this squared distance are the halves of one Gaussian, however many segments they have.
 _ONE_HILL = 6.0
 
@@ -139,6 +136,7 @@ class _Refiner:
         def score(block: slice) -> Vector:
             left, right = pairs[block].T
             evidence = self._model.same_voice(means[left], counts[left], means[right], counts[right])
+            evidence += self._model.merging_prior(counts[left], counts[right])
             return np.maximum(evidence, _ONE_HILL - ((means[left] - means[right]) ** 2).sum(axis=1))
 
         gains = np.concatenate([[], *map_blocks(score, len(pairs), _BLOCK_VALUES // means.shape[1])])
@@ -146,26 +144,6 @@ class _Refiner:
         best_rank = np.full(len(counts), len(ranked))
         np.minimum.at(best_rank, ranked.ravel(), np.arange(len(ranked)).repeat(2))
         return ranked[(best_rank[ranked] == np.arange(len(ranked))[:, None]).all(axis=1)]
-
-
-def _adapt(points: Matrix, labels: Labels, psi: Vector) -> Plda:
-    """PLDA re-estimated from the clusters, held near the trained model in proportion to how few they are."""
-    counts = np.bincount(labels)
-    means = _sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
-    misses = points - means[labels]
-    within = (misses.T @ misses + _PRIOR_SEGMENTS * np.eye(len(psi))) / (len(labels) - len(counts) + _PRIOR_SEGMENTS)
-    weights = counts / (counts + 3)  # the mean of a small cluster is mostly noise
-    centre = weights @ means / (weights.sum() + _PRIOR_SPEAKERS_FOR_MEAN)
-    between = ((means - centre).T * weights) @ (means - centre) + _PRIOR_SPEAKERS * np.diag(psi)
-    return Plda.from_covariances(centre, within, between / (weights.sum() + _PRIOR_SPEAKERS))
-
-
-def _adapt_scale(scale: float, labels: Labels) -> float:
-    """Many small clusters need more trust in each segment to stay apart; large ones less, to stay whole."""
-    counts = np.bincount(labels)
-    ratio = _USUAL_CLUSTER_SIZE * counts.sum() / (counts @ counts)
-    factor = ratio ** (0.7 * len(counts) / (len(counts) + 5))
-    return float(np.clip(scale * factor, 0.6 * scale, max(scale, min(1.8 * scale, 1.05))))
 
 
 def _points(vectors: Matrix, backend: Backend) -> Matrix:
@@ -183,7 +161,7 @@ def cluster_speakers(
 
     Args:
         vectors: (segments, dim) i-vectors before projection. Their order does not matter.
-        adapt: re-estimate PLDA from the first clustering, and refine again.
+        adapt: first re-estimate PLDA from a stricter clustering.
         pins: (segments,) numbers, or -1 for a free segment. Segments with the same number end
             up together, and those with different numbers apart.
         search: auto, exact or approximate.
@@ -194,12 +172,10 @@ def cluster_speakers(
     pins = np.full(len(order), -1) if pins is None else pins[order]
     exact = MeanShiftOptions(search=search)._exact
     start = _compact(np.where(pins < 0, _over_split(vectors, backend, search), -1 - pins))
-    points, model = _points(vectors, backend), VoiceModel(backend.plda.psi, backend.calibration.scale)
-    labels, confidences = _Refiner(points, model, pins, exact).run(start)
+    points, psi, scale = _points(vectors, backend), backend.plda.psi, backend.calibration.scale
     if adapt:
-        plda, scale = _adapt(points, labels, model.psi), _adapt_scale(model.scale, labels)
-        points = plda.apply(points, normalize_length=True)
-        # Refinement cannot split a cluster, so a stricter model has to start afresh.
-        start = start if scale > model.scale else labels
-        labels, confidences = _Refiner(points, VoiceModel(plda.psi, scale), pins, exact).run(start)
+        start = _Refiner(points, VoiceModel(psi, _FIRST_PASS_TRUST * scale), pins, exact).run(start)[0]
+        plda, scale = _adapt_plda(points, start, psi), _adapt_scale(scale, start)
+        points, psi = plda.apply(points, normalize_length=True), plda.psi
+    labels, confidences = _Refiner(points, VoiceModel(psi, scale), pins, exact).run(start)
     return Clustering(_restore_order(_number_by_size(labels), order), _restore_order(confidences, order))

@@ -1,0 +1,34 @@
+"""Fitting the trained model to the user's data, from clusters that are pure but may be split."""
+
+import numpy as np
+
+from spkclust.arrays import Labels, Matrix, Vector, _sum_by_label
+from spkclust.backend.plda import Plda
+
+# The trained model counts for as much as this many of the user's segments, or speakers. With a weaker
+# prior each cluster gets a direction of its own, and the model only confirms the clusters it was given.
+_PRIOR_SEGMENTS = 2000
+_PRIOR_SPEAKERS = 1000
+_SPEAKERS_FOR_HALF_THE_MEAN = 7
+_USUAL_CLUSTER_SIZE = 25
+
+
+def _adapt_plda(points: Matrix, labels: Labels, psi: Vector) -> Plda:
+    """PLDA re-estimated from the clusters, held near the trained model in proportion to how few they are."""
+    counts = np.bincount(labels)
+    means = _sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
+    misses = points - means[labels]
+    within = (misses.T @ misses + _PRIOR_SEGMENTS * np.eye(len(psi))) / (len(labels) - len(counts) + _PRIOR_SEGMENTS)
+    weights = counts / (counts + 3)  # the mean of a small cluster is mostly noise
+    speakers = weights.sum()
+    # What many clusters share is the channel; what a few share may be one voice, and must stay.
+    centre = weights @ means * speakers / (speakers**2 + _SPEAKERS_FOR_HALF_THE_MEAN**2)
+    between = ((means - centre).T * weights) @ (means - centre) + _PRIOR_SPEAKERS * np.diag(psi)
+    return Plda.from_covariances(centre, within, between / (speakers + _PRIOR_SPEAKERS))
+
+
+def _adapt_scale(scale: float, labels: Labels) -> float:
+    """Many small clusters need more trust in each segment to stay apart; large ones less, to stay whole."""
+    counts = np.bincount(labels)
+    ratio = _USUAL_CLUSTER_SIZE * counts.sum() / (counts @ counts)
+    return scale * max(0.6, float(ratio ** (0.25 * len(counts) / (len(counts) + 5))))
