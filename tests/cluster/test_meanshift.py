@@ -82,7 +82,9 @@ def test_one_vector_however_often_is_one_cluster(method, vectors):
     assert not METHODS[method](vectors).any()
 
 
-@pytest.mark.parametrize("sizes", [[40], [3000], [20] * 60, [300, 100, 20, 5, 2, 1, 1], [3] * 40], ids=len)
+@pytest.mark.parametrize(
+    "sizes", [[40], [3000], [20] * 60, [300, 100, 20, 5, 2, 1, 1], [1000] * 3 + [20] * 20, [3] * 40], ids=len
+)
 def test_the_default_finds_the_count_at_any_balance(sizes):
     vectors, speakers = voices(sizes)
     labels = cluster_speakers(vectors, BACKEND).labels

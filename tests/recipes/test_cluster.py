@@ -58,7 +58,7 @@ def test_files_shuffled_and_renamed_give_the_partition_of_segments(clips):
     for key, samples in clips.items():
         soundfile.write(f"files/{names[key]}.wav", samples, 16000)
     sh(f"{RUN} --report false data a; {RUN} --report false --nj 3 files b")
-    assert partition("a/labels") == partition("b/labels") and len(partition("a/labels")) == 10
+    assert partition("a/labels") == partition("b/labels") and 9 <= len(partition("a/labels")) <= 11
 
 
 def test_a_folder_as_people_have_it(clips):

@@ -18,6 +18,8 @@ _SPEAKERS_A_TRIAL = 30
 _SEGMENTS_A_SPEAKER = 40
 _MAX_TRAINING_VECTORS = 50_000
 _TRIALS = 3
+# The trials hold the largest speakers. Sets with smaller ones among them need more trust to keep those apart.
+_FOR_SMALL_SPEAKERS = 1.2
 
 
 def calibrate(
@@ -72,4 +74,5 @@ def calibrate(
         report(float(scale), float(k_value))
     # The top is flat and noisy; its centre carries to other data better than its highest point.
     weights = np.exp((means - means.max()) / 0.01)
-    return Calibration(scale=round(float(np.exp(weights @ np.log(_SCALES) / weights.sum())), 3))
+    centre = float(np.exp(weights @ np.log(_SCALES) / weights.sum()))
+    return Calibration(scale=round(_FOR_SMALL_SPEAKERS * centre, 3))

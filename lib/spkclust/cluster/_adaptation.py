@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, _sum_by_label
+from spkclust.arrays import Labels, Matrix, Vector, _compact, _sum_by_label
 from spkclust.backend.plda import Plda
 
 # The trained model counts for as much as this many of the user's segments, or speakers. With a weaker
@@ -11,6 +11,32 @@ _PRIOR_SEGMENTS = 2000
 _PRIOR_SPEAKERS = 1000
 _SPEAKERS_FOR_HALF_THE_MEAN = 7
 _USUAL_CLUSTER_SIZE = 25
+
+
+def _scatter(points: Matrix, labels: Labels) -> Vector:
+    """Each point's squared distance from the mean of its cluster."""
+    counts = np.bincount(labels)
+    means = _sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
+    misses = points - means[labels]
+    return np.einsum("ij,ij->i", misses, misses)
+
+
+def _undo_chance_splits(points: Matrix, pieces: Labels, wholes: Labels) -> Labels:
+    """Rejoin the pieces of a whole, if they are no tighter than a round cloud can be cut.
+
+    Cutting a Gaussian gains at most about the log-likelihood it takes to say which piece each point is in.
+    """
+    pairs, overlaps = np.unique(pieces * len(wholes) + wholes, return_counts=True)
+    pairs = pairs[np.lexsort((-overlaps, pairs // len(wholes)))]
+    owners = _compact(pairs[np.unique(pairs // len(wholes), return_index=True)[1]] % len(wholes))
+    wholes, piece_sizes = owners[pieces], np.bincount(pieces)
+    sizes = np.bincount(wholes)
+    freedom = sizes - np.bincount(owners)
+    before = np.bincount(wholes, _scatter(points, wholes)) / np.maximum(sizes - 1, 1)
+    after = np.bincount(wholes, _scatter(points, pieces)) / np.maximum(freedom, 1)
+    gains = 0.5 * points.shape[1] * freedom * np.log((before + 1e-6) / (after + 1e-6))
+    costs = np.bincount(owners, piece_sizes * np.log(sizes[owners] / piece_sizes))
+    return _compact(np.where((gains > 2 * costs)[wholes], pieces, -1 - wholes))
 
 
 def _adapt_plda(points: Matrix, labels: Labels, psi: Vector) -> Plda:

@@ -18,7 +18,7 @@ from spkclust.arrays import (
     _sum_by_label,
 )
 from spkclust.backend.model import Backend
-from spkclust.cluster._adaptation import _adapt_plda, _adapt_scale
+from spkclust.cluster._adaptation import _adapt_plda, _adapt_scale, _undo_chance_splits
 from spkclust.cluster.meanshift import cluster_meanshift
 from spkclust.cluster.mixture import VoiceModel, posteriors
 from spkclust.cluster.neighbours import NeighbourIndex
@@ -33,7 +33,7 @@ _MERGE_STEPS = 3
 _MAX_ROUNDS = 12
 _BLOCK_VALUES = 1 << 18
 # Adapting to clusters that hold two speakers would teach PLDA that they are one, so the first pass over-splits.
-_FIRST_PASS_TRUST = 2.3
+_FIRST_PASS_TRUST, _MAX_FIRST_PASS_SCALE = 2.3, 1.1
 # Means closer than this squared distance are the halves of one Gaussian, however many segments they have.
 _ONE_HILL = 6.0
 
@@ -154,6 +154,10 @@ def _over_split(vectors: Matrix, backend: Backend, search: str = "auto") -> Labe
     return cluster_meanshift(vectors, backend, replace(_OVER_SPLIT, search=search))
 
 
+def _pinned(labels: Labels, pins: Labels) -> Labels:
+    return _compact(np.where(pins < 0, labels, -1 - pins))
+
+
 def cluster_speakers(
     vectors: Matrix, backend: Backend, *, adapt: bool = True, pins: Labels | None = None, search: str = "auto"
 ) -> Clustering:
@@ -171,10 +175,12 @@ def cluster_speakers(
     vectors = vectors[order].astype(np.float32, copy=False)
     pins = np.full(len(order), -1) if pins is None else pins[order]
     exact = MeanShiftOptions(search=search)._exact
-    start = _compact(np.where(pins < 0, _over_split(vectors, backend, search), -1 - pins))
+    start = _pinned(_over_split(vectors, backend, search), pins)
     points, psi, scale = _points(vectors, backend), backend.plda.psi, backend.calibration.scale
     if adapt:
-        start = _Refiner(points, VoiceModel(psi, _FIRST_PASS_TRUST * scale), pins, exact).run(start)[0]
+        strict = max(scale, min(_FIRST_PASS_TRUST * scale, _MAX_FIRST_PASS_SCALE))
+        pieces, wholes = (_Refiner(points, VoiceModel(psi, x), pins, exact).run(start)[0] for x in (strict, scale))
+        start = _pinned(_undo_chance_splits(points, pieces, wholes), pins)
         plda, scale = _adapt_plda(points, start, psi), _adapt_scale(scale, start)
         points, psi = plda.apply(points, normalize_length=True), plda.psi
     labels, confidences = _Refiner(points, VoiceModel(psi, scale), pins, exact).run(start)

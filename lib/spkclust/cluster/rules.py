@@ -15,7 +15,7 @@ from spkclust.cluster.refine import _points, _Refiner, cluster_speakers
 _SHORTLIST = 32
 # A label cannot be taken back, and a speaker wrongly split costs less than two wrongly joined. So on
 # arrival each segment is trusted more than off-line, and joining needs this much more evidence.
-_ONLINE_TRUST, _MAX_ONLINE_SCALE = 2.2, 1.25
+_ONLINE_TRUST, _MAX_ONLINE_SCALE = 2.1, 1.25
 _JOINING_MARGIN = 7.0
 _PRIOR_SPEAKERS_FOR_MEAN = 2
 
