@@ -141,6 +141,8 @@ class Command(click.Command):
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
         if not ctx.params.pop("allow_commands", True):
             os.environ["SPKCLUST_ALLOW_COMMANDS"] = "false"
+        # Once glibc has freed a block this large, it reuses smaller ones without faulting in fresh pages.
+        bytes(31 << 20)
         return super().invoke(ctx)
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
