@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, _number_by_size, _sum_by_label, _unit_rows
+from spkclust.arrays import Labels, Matrix, Vector, _sum_by_label, _unit_rows
 from spkclust.cluster.neighbours import exact_search
 from spkclust.evaluate.purity import score_purity
 from spkclust.kaldi.data import Segment
@@ -73,7 +73,10 @@ class Report:
 
     def __init__(self, clips: Sequence[Clip], points: Matrix) -> None:
         self._clips, self._points = clips, points
-        self._clusters = clusters = _number_by_size(np.array([clip.label for clip in clips]))
+        sizes = Counter(clip.label for clip in clips)
+        # Shorter labels first, so that among equal sizes 9 comes before 10.
+        ranks = {x: rank for rank, x in enumerate(sorted(sizes, key=lambda x: (-sizes[x], len(x), x)))}
+        self._clusters = clusters = np.array([ranks[clip.label] for clip in clips])
         centres = _unit_rows(_sum_by_label(points, clusters, clusters.max() + 1))
         likeness = np.einsum("nd,nd->n", points, centres[clusters])
         confidences = np.array([1 if clip.confidence is None else round(clip.confidence, 2) for clip in clips])
