@@ -196,3 +196,13 @@ def test_a_state_of_format_1_opens_whole(rule):
             None,
         ]
         assert clusterer.recluster() == 0
+
+
+def test_algorithm_4_over_the_surroundings_gives_the_labels_of_the_exact_search():
+    (vectors, _), backend = voices([20] * 40, psi=1.0), true_backend(psi=1.0)
+    arrivals, labels = [Arrival(key, vector) for key, vector in keyed(vectors).items()], []
+    for search in ("exact", "approximate"):
+        options = {"k": 3, "search": search}
+        labels.append(add(IncrementalClusterer(Store(None), backend, rule="paper", options=options), arrivals))
+    assert labels[0] == labels[1]
+    assert 40 <= len(set(labels[0])) < 600

@@ -9,10 +9,12 @@ from spkclust.arrays import Array, Labels, Matrix, Vector, _compact, _sum_by_lab
 from spkclust.backend.model import Backend
 from spkclust.cluster.meanshift import _cluster_with_modes, _merge_points, _similarity, shift_to_modes
 from spkclust.cluster.mixture import VoiceModel, posteriors
+from spkclust.cluster.neighbours import EXACT_LIMIT
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.refine import _points, _Refiner, cluster_speakers
 
 _SHORTLIST = 32
+_SURROUNDINGS_PER_NEIGHBOUR = 100
 # A label cannot be taken back, and a speaker wrongly split costs less than two wrongly joined. So on
 # arrival each segment is trusted more than off-line, and joining needs this much more evidence.
 _ONLINE_TRUST, _MAX_ONLINE_SCALE = 2.1, 1.25
@@ -136,17 +138,27 @@ class PaperRule:
         self._modes = _Rows(self._vectors.all if modes is None else self._place(modes))
         self._squares = _Rows((self._modes.all**2).sum(axis=1))
 
+    def _surroundings(self, vector: Vector) -> Array | slice:
+        """The stored rows to shift over. A shift goes only a short way, so one pass over a large state is enough."""
+        options, count = self._options, len(self._speakers)
+        size = _SURROUNDINGS_PER_NEIGHBOUR * options.k
+        if options.bandwidth or count <= size or (count <= EXACT_LIMIT if options._exact is None else options._exact):
+            return slice(None)
+        scores = self._targets.all @ self._similarity.queries(vector[None])[0]
+        return np.sort(np.argpartition(scores, -size)[-size:])
+
     def _shift(self, vector: Vector) -> Vector:
-        options, seen = self._options, set()
+        options, seen, rows = self._options, set(), self._surroundings(vector)
+        originals, targets = self._vectors.all[rows], self._targets.all[rows]
         least = self._similarity.least_score(options.bandwidth or None)
         for _ in range(options.max_iters):
-            scores = self._targets.all @ self._similarity.queries(vector[None])[0]
+            scores = targets @ self._similarity.queries(vector[None])[0]
             members = np.flatnonzero(scores >= least)
             if not options.bandwidth and len(members) > options.k:
                 members = np.sort(members[np.argpartition(scores[members], -options.k)[-options.k :]])
             if not len(members):
                 break
-            vector = self._vectors.all[members].mean(axis=0)
+            vector = originals[members].mean(axis=0)
             if members.tobytes() in seen:
                 break
             seen.add(members.tobytes())

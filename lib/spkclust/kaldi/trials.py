@@ -1,5 +1,6 @@
 """Kaldi's trial and score files, millions of lines at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -12,7 +13,7 @@ from spkclust.errors import InputError
 from spkclust.kaldi.streams import open_output
 from spkclust.kaldi.text import _open_text, read_lines
 
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 15  # so that the words of a chunk stay in the cache
 _IS_TARGET = {"target": True, "tgt": True, "nontarget": False, "non-target": False, "imp": False}
 
 
@@ -71,11 +72,10 @@ def _third_column(name: str, words: list[str], kind: str) -> Array:
 
 def read_trials(name: str, kind: str = "pairs") -> Trials:
     """Lines of `<model> <test>`, then target or nontarget for kind `key`, or a score for kind `scores`."""
-    numbers: tuple[dict[str, int], dict[str, int]] = ({}, {})
+    numbers = [defaultdict[str, int](count().__next__) for _ in range(2)]
     parts: tuple[list[Array], list[Array], list[Array]] = ([], [], [np.zeros(0, bool)])
     for columns in _columns(name, (2, 3) if kind == "pairs" else (3,)):
         for words, known, part in zip(columns, numbers, parts, strict=False):
-            known.update(zip(sorted(set(words) - known.keys()), count(len(known))))
             part.append(np.fromiter(map(known.__getitem__, words), np.int32, len(words)))
         if kind != "pairs":
             parts[2].append(_third_column(name, columns[2], kind))
