@@ -118,11 +118,12 @@ def test_the_command_line_wins_over_option_files():
     assert "in 4 clusters" in sh("cluster-lctd --num-clusters 4 --config a.conf ark:x.ark out").stderr
 
 
-def test_num_threads_reaches_blas():
+def test_blas_starts_no_threads_beside_ours():
     write_table("x.ark", VECTORS)
     program = (
         "import atexit, threadpoolctl; from spkclust.cli.cluster_lctd import main;"
         "atexit.register(lambda: print({x['num_threads'] for x in threadpoolctl.threadpool_info()})); main()"
     )
     line = f'unset OPENBLAS_NUM_THREADS SPKCLUST_NUM_THREADS; . {DEMO}/../path.sh; python3 -c "{program}"'
-    assert sh(f"{line} --num-threads=1 ark:x.ark out").stdout == "{1}\n"
+    for threads in (0, 1):
+        assert sh(f"{line} --num-threads={threads} ark:x.ark out").stdout == "{1}\n"

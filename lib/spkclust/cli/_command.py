@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 POSITIVE = click.IntRange(min=1)
 NATURAL = click.IntRange(min=0)
-_THREAD_VARIABLES = ("SPKCLUST_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_VARIABLES = ("SPKCLUST_NUM_THREADS", "OMP_NUM_THREADS")
 _program = "spkclust"
 
 
@@ -137,8 +137,10 @@ class Command(click.Command):
         if threads := ctx.params.pop("num_threads", 0) or os.environ.get(_THREAD_VARIABLES[0]):
             if not re.fullmatch("[1-9][0-9]*", str(threads)):
                 raise InputError(f"{_THREAD_VARIABLES[0]} must be a positive number, not '{threads}'")
-            # Commands import numpy only after this point, so BLAS starts with the right count.
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+        # Our own threads share out the work. Those of BLAS spin while they wait for each other, which on a busy
+        # machine makes small products many times slower. Commands import numpy only after this point.
+        os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
         if not ctx.params.pop("allow_commands", True):
             os.environ["SPKCLUST_ALLOW_COMMANDS"] = "false"
         # Once glibc has freed a block this large, it reuses smaller ones without faulting in fresh pages.

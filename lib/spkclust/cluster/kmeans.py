@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spkclust._parallel import map_blocks
 from spkclust.arrays import Labels, Matrix, _check_vectors, _sum_by_label, _unit_rows
 from spkclust.cluster.neighbours import exact_search
 from spkclust.errors import InputError
@@ -15,6 +16,10 @@ def _check_count(num_clusters: int, num_vectors: int) -> None:
         raise InputError(f"cannot make {num_clusters} clusters from {num_vectors} vectors")
 
 
+def _cosine_distances(centres: Matrix, points: Matrix) -> Matrix:
+    return np.hstack(map_blocks(lambda block: np.maximum(1 - centres @ points[block].T, 0), len(points), 4096))
+
+
 def _seed_centres(points: Matrix, count: int, rng: np.random.Generator) -> Matrix:
     """Greedy k-means++. Centres are drawn in small batches, so that thousands need few passes."""
     centres = [points[rng.integers(len(points))]]
@@ -23,7 +28,7 @@ def _seed_centres(points: Matrix, count: int, rng: np.random.Generator) -> Matri
     while len(centres) < count:
         weights = distances.astype(np.float64) ** 2 + 1e-30
         drawn = points[rng.choice(len(points), batch * trials, p=weights / weights.sum())]
-        options = np.maximum(1 - drawn @ points.T, 0).reshape(batch, trials, -1)
+        options = _cosine_distances(drawn, points).reshape(batch, trials, -1)
         for group, candidates in zip(options[: count - len(centres)], np.split(drawn, batch), strict=False):
             best = np.minimum(group, distances, out=group).sum(axis=1).argmin()
             distances = group[best]
