@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from spkclust._parallel import map_blocks
 from spkclust.arrays import Array, Labels, Matrix, Vector, _compact, _sum_by_label
 from spkclust.backend.model import Backend
 from spkclust.cluster.meanshift import _cluster_with_modes, _merge_points, _similarity, shift_to_modes
@@ -118,6 +119,11 @@ class PosteriorRule:
         return Offline(speakers, refiner.confidences(_compact(speakers)))
 
 
+def _scan(rows: Matrix, vector: Vector) -> Vector:
+    """rows @ vector, on all threads: one alone cannot read a large state fast enough."""
+    return np.concatenate(map_blocks(lambda block: rows[block] @ vector, len(rows), 1 << 14))
+
+
 class PaperRule:
     """Algorithm 4: shift the vector over the stored originals, and join the nearest stored mode if it is near.
 
@@ -144,7 +150,7 @@ class PaperRule:
         size = _SURROUNDINGS_PER_NEIGHBOUR * options.k
         if options.bandwidth or count <= size or (count <= EXACT_LIMIT if options._exact is None else options._exact):
             return slice(None)
-        scores = self._targets.all @ self._similarity.queries(vector[None])[0]
+        scores = _scan(self._targets.all, self._similarity.queries(vector[None])[0])
         return np.sort(np.argpartition(scores, -size)[-size:])
 
     def _shift(self, vector: Vector) -> Vector:
@@ -152,7 +158,7 @@ class PaperRule:
         originals, targets = self._vectors.all[rows], self._targets.all[rows]
         least = self._similarity.least_score(options.bandwidth or None)
         for _ in range(options.max_iters):
-            scores = targets @ self._similarity.queries(vector[None])[0]
+            scores = _scan(targets, self._similarity.queries(vector[None])[0])
             members = np.flatnonzero(scores >= least)
             if not options.bandwidth and len(members) > options.k:
                 members = np.sort(members[np.argpartition(scores[members], -options.k)[-options.k :]])
@@ -169,7 +175,7 @@ class PaperRule:
             return Decision(None, 1.0, vector)
         mode = self._shift(vector)
         place, threshold = self._place(mode[None])[0], self._options.threshold
-        nearest = int((self._squares.all - 2 * (self._modes.all @ place)).argmin())
+        nearest = int((self._squares.all - 2 * _scan(self._modes.all, place)).argmin())
         distance = float(np.linalg.norm(self._modes.all[nearest] - place))
         confidence = max(distance, threshold) / (distance + threshold) if distance + threshold else 0.5
         return Decision(self._speakers[nearest] if distance < threshold else None, confidence, mode)
