@@ -7,7 +7,7 @@ from spkclust._parallel import map_blocks, parallel_map, slices
 from spkclust.arrays import Array, Labels, Matrix, _check_vectors, _content_order, _number_by_size, _restore_order
 from spkclust.backend.model import Backend
 from spkclust.cluster._graph import components
-from spkclust.cluster.neighbours import EXACT_LIMIT, NeighbourIndex
+from spkclust.cluster.neighbours import NeighbourIndex, _is_exact
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.similarity import Similarity
 
@@ -101,7 +101,7 @@ def merge_modes(modes: Matrix, threshold: float, *, exact: bool | None = None) -
     points = rows[first] - rows[first].mean(axis=0)
     distance = Similarity("euclidean")
     queries, targets, least = distance.queries(points), distance.targets(points), -(threshold**2)
-    if not (len(points) <= EXACT_LIMIT if exact is None else exact):
+    if not _is_exact(len(points), exact):
         scores, indices = NeighbourIndex(targets, exact=False).search(queries, _MERGE_NEIGHBOURS)
         close = (scores > least) & (indices >= 0)
         return components(len(points), np.nonzero(close)[0], indices[close])[inverse]

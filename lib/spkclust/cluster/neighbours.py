@@ -15,6 +15,11 @@ _BLOCK_SCORES = 1 << 22
 _PROBED_VECTORS = 4000
 
 
+def _is_exact(count: int, exact: bool | None) -> bool:
+    """Whether to search `count` stored vectors exactly; None leaves it to their number."""
+    return count <= EXACT_LIMIT if exact is None else exact
+
+
 def _best_columns(scores: Matrix, k: int) -> Array:
     rows, columns = scores.shape
     if k == 1:
@@ -51,7 +56,7 @@ class NeighbourIndex:
     """Inner-product search over rows of [direction, two bias terms], as `Similarity` makes them."""
 
     def __init__(self, targets: Matrix, *, exact: bool | None = None) -> None:
-        self.exact = len(targets) <= EXACT_LIMIT if exact is None else exact
+        self.exact = _is_exact(len(targets), exact)
         self._count = len(targets)
         if self.exact:
             self._targets = np.ascontiguousarray(targets, np.float32)

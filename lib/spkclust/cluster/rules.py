@@ -10,7 +10,7 @@ from spkclust.arrays import Array, Labels, Matrix, Vector, _compact, _sum_by_lab
 from spkclust.backend.model import Backend
 from spkclust.cluster.meanshift import _cluster_with_modes, _merge_points, _similarity, shift_to_modes
 from spkclust.cluster.mixture import VoiceModel, posteriors
-from spkclust.cluster.neighbours import EXACT_LIMIT
+from spkclust.cluster.neighbours import _is_exact
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.refine import _points, _Refiner, cluster_speakers
 
@@ -148,7 +148,7 @@ class PaperRule:
         """The stored rows to shift over. A shift goes only a short way, so one pass over a large state is enough."""
         options, count = self._options, len(self._speakers)
         size = _SURROUNDINGS_PER_NEIGHBOUR * options.k
-        if options.bandwidth or count <= size or (count <= EXACT_LIMIT if options._exact is None else options._exact):
+        if options.bandwidth or count <= size or _is_exact(count, options._exact):
             return slice(None)
         scores = _scan(self._targets.all, self._similarity.queries(vector[None])[0])
         return np.sort(np.argpartition(scores, -size)[-size:])
