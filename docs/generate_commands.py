@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from spkclust.cli import COMMANDS, _load
+from spkclust.cli import COMMANDS, load_command
 
 COMMON = ("config", "num_threads", "allow_commands", "version")
 
 
 def help_of(name: str, *, with_common: bool = False) -> str:
-    command = _load(name)
+    command = load_command(name)
     if not with_common:
         command.params = [param for param in command.params if param.name not in COMMON]
     context = click.Context(command, info_name=name, terminal_width=110, help_option_names=[])

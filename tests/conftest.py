@@ -45,7 +45,7 @@ def clips():
     """The demo's segments as {key: int16 samples at 16 kHz}."""
     import numpy as np
 
-    from spkclust.features.sources import map_folder
+    from spkclust.audio.sources import map_folder
 
     pieces = map_folder(lambda key, samples, rate: np.clip(samples, -32768, 32767).astype(np.int16), str(DEMO))
     return {segment.key: samples for segment, samples in pieces}

@@ -13,20 +13,20 @@ Vector = Array
 Labels = Array
 
 
-def _check_vectors(vectors: Matrix) -> None:
+def check_vectors(vectors: Matrix) -> None:
     if vectors.ndim != 2 or not vectors.size:
         raise InputError(f"expected one vector a row, got an array of shape {vectors.shape}")
     if not np.isfinite(vectors).all():
         raise InputError("the vectors hold NaN or infinity")
 
 
-def _unit_rows(vectors: Matrix) -> Matrix:
+def unit_rows(vectors: Matrix) -> Matrix:
     """Rows scaled to length 1; a zero row stays zero."""
     lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None]
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
-def _sum_by_label(rows: Matrix, labels: Labels, count: int, weights: Vector | None = None) -> Matrix:
+def sum_by_label(rows: Matrix, labels: Labels, count: int, weights: Vector | None = None) -> Matrix:
     """(count, dim) weighted sums of the rows that carry each label."""
     from scipy import sparse
 
@@ -35,12 +35,12 @@ def _sum_by_label(rows: Matrix, labels: Labels, count: int, weights: Vector | No
     return members @ rows
 
 
-def _compact(labels: Labels) -> Labels:
+def compact_labels(labels: Labels) -> Labels:
     """The same partition, numbered 0, 1, 2, ..."""
     return np.unique(labels, return_inverse=True)[1].reshape(-1)
 
 
-def _content_order(vectors: Matrix) -> Labels:
+def content_order(vectors: Matrix) -> Labels:
     """An order that depends on the values alone, so that ties never fall by input position."""
     order = np.argsort(vectors[:, 0], kind="stable")
     tied = np.diff(vectors[order, 0]) == 0
@@ -49,13 +49,13 @@ def _content_order(vectors: Matrix) -> Labels:
     return order
 
 
-def _number_by_size(labels: Labels) -> Labels:
+def number_by_size(labels: Labels) -> Labels:
     """Renumber from 0, the largest cluster first; equal sizes go by first appearance."""
     _, first, inverse, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
     return np.argsort(np.lexsort((first, -sizes)))[inverse]
 
 
-def _restore_order(values: Array, order: Labels) -> Array:
+def restore_order(values: Array, order: Labels) -> Array:
     restored = np.empty_like(values)
     restored[order] = values
     return restored

@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 @contextmanager
-def _located(place: str) -> Iterator[None]:
+def located(place: str) -> Iterator[None]:
     """Put the file or key being worked on in front of any input error."""
     try:
         yield

@@ -3,13 +3,13 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from helpers import k_value, voices
-from spkclust.backend.calibration import calibrate
+from spkclust.backend.files import read_backend, write_backend
 from spkclust.backend.model import Calibration
 from spkclust.backend.plda import Plda, train_plda
 from spkclust.backend.training import fit_whitening, train_backend
 from spkclust.cluster.refine import cluster_speakers
 from spkclust.errors import InputError
-from spkclust.kaldi.backends import read_backend, write_backend
+from spkclust.model.calibration import calibrate
 
 MEAN = np.array([1.0, -2, 0])
 WITHIN = np.array([[1, 0.4, 0], [0.4, 2, -0.3], [0, -0.3, 0.5]])

@@ -9,6 +9,9 @@ import numpy as np
 from scipy import signal
 
 from benchmarks.measure import ROOT, purity, run, show, start
+from spkclust.audio.samples import encode_wav, resample
+from spkclust.audio.sources import map_folder
+from spkclust.backend.files import read_backend
 from spkclust.backend.model import Calibration
 from spkclust.cli._inputs import numbers_for
 from spkclust.cluster.lctd import cluster_lctd
@@ -17,9 +20,6 @@ from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.refine import cluster_speakers
 from spkclust.evaluate.purity import error_detection_auc, score_purity
 from spkclust.evaluate.verification import ErrorRates
-from spkclust.features.audio import encode_wav, resample
-from spkclust.features.sources import map_folder
-from spkclust.kaldi.backends import read_backend
 from spkclust.kaldi.data import DataFolder, Segment
 from spkclust.kaldi.keys import generator_for
 from spkclust.kaldi.tables import load_vectors, read_labels

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import decode_to_wav, matrix_product_rate, purity, run, show, start
+from spkclust.ivector.files import read_ubm
 from spkclust.ivector.ubm_training import accumulate_ubm
-from spkclust.kaldi.models import read_ubm
 from spkclust.kaldi.tables import read_matrices
 
 MFCC = "--dither=0 --window-type=hamming --num-ceps=20 --num-mel-bins=30 --high-freq=7600"

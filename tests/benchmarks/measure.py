@@ -67,7 +67,8 @@ def start(description, sections=(), **options):
 
 def decode_to_wav(source, target):
     """A copy of a data folder in 16-bit WAV, which is all that Kaldi reads."""
-    from spkclust.features.audio import encode_wav, read_audio
+    from spkclust.audio.decoding import read_audio
+    from spkclust.audio.samples import encode_wav
     from spkclust.kaldi.data import DataFolder
 
     if Path(target, "wav.scp").exists():

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import ROOT, decode_to_wav, purity, run, show, start
+from spkclust.backend.files import read_backend
 from spkclust.cli import COMMANDS
 from spkclust.cluster.neighbours import NeighbourIndex
 from spkclust.cluster.similarity import Similarity
 from spkclust.corpora.simulation import VoiceSimulator, uneven_speakers
-from spkclust.kaldi._objects import encode_array
-from spkclust.kaldi.backends import read_backend
+from spkclust.kaldi.objects import encode_array
 from spkclust.kaldi.tables import load_vectors, open_table
 
 
@@ -105,8 +105,8 @@ def incremental(speech):
 
 
 def daily(speech):
-    from spkclust.features.audio import encode_wav
-    from spkclust.features.sources import map_folder
+    from spkclust.audio.samples import encode_wav
+    from spkclust.audio.sources import map_folder
 
     clips = [
         wav for _, wav in map_folder(lambda _, x, rate: encode_wav(x, rate), str(ROOT / "demo")) if len(wav) > 64_000

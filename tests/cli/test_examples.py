@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, need_program, sh
-from spkclust.cli import COMMANDS, _load
+from spkclust.cli import COMMANDS, load_command
 
 NAMES = ["spkclust", *(name for names in COMMANDS.values() for name in names)]
 
@@ -23,7 +23,7 @@ def checkout():
 
 def test_every_help_example_runs_in_the_listed_order(checkout):
     for name in NAMES[1:]:
-        example = _load(name).example
+        example = load_command(name).example
         assert name in example
         sh(example)
     pictures = ["figure1.png", "det.png", "sweep.png", "experiments/figure2.png", "experiments/figure3-default.png"]
@@ -67,6 +67,6 @@ def test_no_command_takes_a_name_of_kaldis(kaldi):
 
 
 def test_help_loads_no_numerical_library():
-    program = "import sys; from spkclust.cli import *; from spkclust.cli import _load;"
-    program += "[_load(name) for names in COMMANDS.values() for name in names]; print('numpy' in sys.modules)"
+    program = "import sys; from spkclust.cli import *; from spkclust.cli import load_command;"
+    program += "[load_command(name) for names in COMMANDS.values() for name in names]; print('numpy' in sys.modules)"
     assert sh(f'PYTHONPATH=lib {sys.executable} -c "{program}"', ROOT).stdout == "False\n"

@@ -15,9 +15,9 @@ import pytest
 import soundfile
 
 from helpers import ENV, ROOT, json_of, keyed, partition, refused, sh, true_backend, voices, write_table
-from spkclust.cluster.store import Store
-from spkclust.kaldi._objects import encode_array
-from spkclust.kaldi.backends import write_backend
+from spkclust.backend.files import write_backend
+from spkclust.kaldi.objects import encode_array
+from spkclust.state.store import Store
 
 VECTORS = keyed(voices([100] * 30)[0])
 INCREMENTAL = ["cluster-incremental", "--backend=backend", "--recluster-every=60", "state.db", "ark:-", "-"]

@@ -3,13 +3,13 @@ import pytest
 from scipy import signal
 
 from helpers import STARTER
-from spkclust.arrays import _unit_rows
+from spkclust.arrays import unit_rows
 from spkclust.features.augment import augment
 from spkclust.features.cutting import cut_times, speech_spans
+from spkclust.features.files import read_front_end
 from spkclust.features.options import AugmentOptions
 from spkclust.features.pipeline import NoSpeechError, compute_features
-from spkclust.kaldi.front_ends import read_front_end
-from spkclust.kaldi.model_folders import read_model
+from spkclust.model.folders import read_model
 
 TIME = np.arange(32000) / 16000
 WHITE = np.random.default_rng(0).normal(0, 2000, len(TIME))
@@ -41,7 +41,7 @@ def test_beeps_squelch_silence_and_gain_leave_the_voice_alone(clips):
     cosines = []
     for samples in [clip for clip in clips.values() if len(clip) > 32000][::6]:
         on_air = np.concatenate([NOT_SPEECH["beep"][:3000], samples, NOT_SPEECH["squelch"][:5000], np.zeros(48000)]) / 4
-        cosines.append(_unit_rows(embedder.embed(samples, 16000)) @ _unit_rows(embedder.embed(on_air, 16000)))
+        cosines.append(unit_rows(embedder.embed(samples, 16000)) @ unit_rows(embedder.embed(on_air, 16000)))
     assert np.median(cosines) > 0.93
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from spkclust.backend.files import encode_plda, read_plda
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError
+from spkclust.ivector import files as models
 from spkclust.ivector.extractor import Extractor
 from spkclust.ivector.ubm import DiagonalUbm
-from spkclust.kaldi import models
-from spkclust.kaldi._objects import encode_array
+from spkclust.kaldi.objects import encode_array
 from spkclust.kaldi.tables import read_labels, read_matrices, read_table
 
 
@@ -22,10 +23,10 @@ def seeds():
         b"k " + encode_array(matrix[:2], text=True) + b"v \0B" + encode_array(np.ones(3)),
         b"k \0B\x04\x01\0\0\0l 2\n",
         b"<Plda>  [ 0 0 ]\n [\n 1 0\n 0 1 ]\n [ 2 1 ]\n</Plda> ",
-        models._encode_ubm(ubm),
-        models._encode_ubm(ubm.full),
-        models._encode_extractor(Extractor(np.ones((2, 2, 3), np.float32), ubm.full.precisions, 100.0, ubm.weights)),
-        models._encode_plda(Plda(np.zeros(2), np.eye(2), np.ones(2))),
+        models.encode_ubm(ubm),
+        models.encode_ubm(ubm.full),
+        models.encode_extractor(Extractor(np.ones((2, 2, 3), np.float32), ubm.full.precisions, 100.0, ubm.weights)),
+        encode_plda(Plda(np.zeros(2), np.eye(2), np.ones(2))),
     ]
 
 
@@ -38,7 +39,7 @@ def parse_everything(data, path):
         lambda name: read_labels(f"ark:{name}"),
         models.read_ubm,
         models.read_extractor,
-        models.read_plda,
+        read_plda,
     )
     accepted = 0
     for parse in parsers:

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from helpers import ROOT, sh
-from spkclust.features.audio import resample
+from spkclust.audio.samples import resample
 from spkclust.kaldi.tables import read_table
 
 pytestmark = pytest.mark.usefixtures("kaldi")

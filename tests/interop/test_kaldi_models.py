@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from helpers import DEMO, ROOT, STARTER, sh
-from spkclust.arrays import _unit_rows
-from spkclust.kaldi.models import read_ubm
+from spkclust.arrays import unit_rows
+from spkclust.ivector.files import read_ubm
 from spkclust.kaldi.tables import load_vectors, read_labels
 from spkclust.kaldi.trials import read_trials
 
@@ -19,7 +19,7 @@ def assert_same_ivectors(ubm, extractor, feats):
     """)
     (keys, ours), (their_keys, theirs) = load_vectors("ark:ours.ark"), load_vectors("ark:theirs.ark")
     assert keys == their_keys
-    assert (_unit_rows(ours) * _unit_rows(theirs)).sum(axis=1).min() > 0.9999
+    assert (unit_rows(ours) * unit_rows(theirs)).sum(axis=1).min() > 0.9999
     assert np.allclose(np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1), rtol=0.01)
 
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from spkclust.errors import InputError
+from spkclust.features.files import read_front_end
 from spkclust.features.options import FeatureOptions
 from spkclust.kaldi.data import DataFolder, Segment, read_segments
-from spkclust.kaldi.front_ends import read_front_end
 from spkclust.kaldi.text import read_option_file
 from spkclust.kaldi.trials import read_trials, scores_for
 

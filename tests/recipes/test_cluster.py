@@ -12,8 +12,8 @@ import pytest
 import soundfile
 
 from helpers import DEMO, ENV, ROOT, SPEECH, partition, refused, sh, wait_until
-from spkclust.features.audio import resample
-from spkclust.kaldi.models import read_extractor, read_ubm
+from spkclust.audio.samples import resample
+from spkclust.ivector.files import read_extractor, read_ubm
 from spkclust.kaldi.tables import read_labels
 
 RUN = f"{ROOT}/recipes/cluster/run.sh"
@@ -151,7 +151,7 @@ def test_a_wheel_runs_the_recipe_outside_the_checkout():
         rm -r source
         export PYTHONPATH=$(echo $PWD/prefix/lib/*/site-packages) PATH=/usr/bin:/bin
         prefix/bin/spkclust recipe cluster {DEMO} exp
-        {sys.executable} -c 'from spkclust._resources import ROOT; print(ROOT)' >root
+        {sys.executable} -c 'from spkclust.resources import ROOT; print(ROOT)' >root
     """)
     assert Path("root").read_text().startswith(os.getcwd())
     assert k_of("exp") > 0.95 and Path("exp/report.html").stat().st_size > 100_000

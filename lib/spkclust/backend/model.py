@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spkclust._settings import Settings, setting
-from spkclust.arrays import Matrix, Vector, _unit_rows
+from spkclust.arrays import Matrix, Vector, unit_rows
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError
+from spkclust.settings import Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,13 +49,15 @@ class Backend:
 
     def project(self, vectors: Matrix) -> Matrix:
         """Subtract the mean, transform, and scale to length sqrt(dim)."""
-        return _project(vectors, self.mean, self.transform, self.input_dim)
+        return project_vectors(vectors, self.mean, self.transform, self.input_dim)
 
     def to_plda_space(self, vectors: Matrix) -> Matrix:
         return self.plda.apply(self.project(vectors))
 
 
-def _project(vectors: Matrix, mean: Vector | None, transform: Matrix | None, expected: int | None = None) -> Matrix:
+def project_vectors(
+    vectors: Matrix, mean: Vector | None, transform: Matrix | None, expected: int | None = None
+) -> Matrix:
     dim, dtype = vectors.shape[1], np.result_type(vectors, np.float32)
     if expected not in (None, dim) or (transform is not None and transform.shape[1] not in (dim, dim + 1)):
         takes = expected or (0 if transform is None else transform.shape[1])
@@ -64,4 +66,4 @@ def _project(vectors: Matrix, mean: Vector | None, transform: Matrix | None, exp
         vectors = vectors - mean.astype(dtype)
     if transform is not None:
         vectors = vectors @ transform[:, :dim].T.astype(dtype) + transform[:, dim:].sum(axis=1).astype(dtype)
-    return _unit_rows(vectors) * dtype.type(vectors.shape[1] ** 0.5)
+    return unit_rows(vectors) * dtype.type(vectors.shape[1] ** 0.5)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, _compact, _sum_by_label
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels, sum_by_label
 from spkclust.errors import InputError
 
 
@@ -47,9 +47,9 @@ class Plda:
 
     def scores(self, enrolled: Matrix, tests: Matrix, counts: Vector | int = 1) -> Matrix:
         """(enrolled, tests) log-likelihood ratios for points from `apply`; row i averages counts[i] vectors."""
-        return self._enrolment_terms(enrolled, counts) @ self._test_terms(tests).T
+        return self.enrolment_terms(enrolled, counts) @ self.test_terms(tests).T
 
-    def _enrolment_terms(self, enrolled: Matrix, counts: Vector | int = 1) -> Matrix:
+    def enrolment_terms(self, enrolled: Matrix, counts: Vector | int = 1) -> Matrix:
         sizes = np.broadcast_to(np.reshape(counts, (-1, 1)), (len(enrolled), 1))
         means = enrolled * (sizes * self.psi / (1 + sizes * self.psi))
         variances = 1 + self.psi / (1 + sizes * self.psi)
@@ -57,7 +57,7 @@ class Plda:
         return np.column_stack([means / variances, 0.5 / (1 + self.psi) - 0.5 / variances, constants])
 
     @staticmethod
-    def _test_terms(tests: Matrix) -> Matrix:
+    def test_terms(tests: Matrix) -> Matrix:
         return np.column_stack([tests, tests**2, np.ones(len(tests))])
 
 
@@ -75,7 +75,7 @@ def train_plda(
         speakers: (segments,) labels of any kind.
         report: called before each update with its number and the log-likelihood per vector.
     """
-    labels = _compact(speakers)
+    labels = compact_labels(speakers)
     counts = np.bincount(labels)[:, None]
     total, dim = vectors.shape
     if len(counts) < 2:
@@ -83,7 +83,7 @@ def train_plda(
     if len(counts) == total:
         raise InputError("every speaker has one segment, which shows nothing of how a voice varies")
     vectors = vectors.astype(np.float64)
-    means = _sum_by_label(vectors, labels, len(counts)) / counts
+    means = sum_by_label(vectors, labels, len(counts)) / counts
     scatter = vectors.T @ vectors - (means * counts).T @ means
     # Keeps the model defined when there are fewer segments than dimensions.
     ridge = (1e-6 if total - len(counts) > 2 * dim else 0.1) * (vectors.var(axis=0).mean() + 1e-10) * np.eye(dim)
@@ -97,9 +97,9 @@ def train_plda(
         report(iteration, float(np.linalg.slogdet(plda.transform)[1] - 0.5 * deviance / total))
         uncertainty = plda.psi / shrinkage
         voices = counts * uncertainty * points
-        centre, misses = voices.mean(axis=0), points - voices
+        centre, residuals = voices.mean(axis=0), points - voices
         between = (voices - centre).T @ (voices - centre) / len(counts) + np.diag(uncertainty.mean(axis=0))
-        within = (misses * counts).T @ misses + np.diag((counts * uncertainty).sum(axis=0))
+        within = (residuals * counts).T @ residuals + np.diag((counts * uncertainty).sum(axis=0))
         plda = Plda.from_covariances(
             plda.mean + back @ centre, (scatter + back @ within @ back.T) / total + ridge, back @ between @ back.T
         )

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spkclust._parallel import slices
-from spkclust.arrays import Labels, Matrix, Vector, _check_vectors
-from spkclust.backend.model import Backend, _project
+from spkclust.arrays import Labels, Matrix, Vector, check_vectors
+from spkclust.backend.model import Backend, project_vectors
 from spkclust.backend.plda import train_plda
 from spkclust.errors import InputError
+from spkclust.parallel import slices
 
 _RANK_TOLERANCE = 1e-9
 
@@ -18,7 +18,7 @@ def fit_whitening(vectors: Matrix, *, dim: int | None = None) -> tuple[Vector, M
 
     Directions in which the vectors do not vary are left out, so the transform may have fewer rows.
     """
-    _check_vectors(vectors)
+    check_vectors(vectors)
     if dim is not None and dim > vectors.shape[1]:
         raise InputError(f"--dim={dim} is more than the vectors' dimension, {vectors.shape[1]}")
     mean = vectors.mean(axis=0, dtype=np.float64)
@@ -49,5 +49,5 @@ def train_backend(
             whitening more makes all the vectors equally far apart.
     """
     mean, transform = fit_whitening(vectors, dim=dim or min(vectors.shape[1], max(2, len(vectors) // 2)))
-    plda = train_plda(_project(vectors, mean, transform), speakers, num_iters=num_iters, report=report)
+    plda = train_plda(project_vectors(vectors, mean, transform), speakers, num_iters=num_iters, report=report)
     return Backend(plda, mean, transform)

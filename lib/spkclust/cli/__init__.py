@@ -24,5 +24,5 @@ COMMANDS = {
 }
 
 
-def _load(name: str) -> Any:
+def load_command(name: str) -> Any:
     return import_module(f"{__name__}.{'overview' if name == 'spkclust' else name.replace('-', '_')}").main

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from spkclust.audio.decoding import read_audio
 from spkclust.cli._command import some
 from spkclust.cli._inputs import numbers_for, read_numbers
-from spkclust.errors import InputError, _located
-from spkclust.evaluate.report import Clip
-from spkclust.features.audio import read_audio
+from spkclust.errors import InputError, located
 from spkclust.kaldi.data import DataFolder
 from spkclust.kaldi.tables import read_labels
+from spkclust.report.page import Clip
 
 
 def read_clips(data_dir: str, labels_source: str, confidence_file: str | None, utt2dur: str | None) -> list[Clip]:
@@ -25,7 +25,7 @@ def read_clips(data_dir: str, labels_source: str, confidence_file: str | None, u
         if segment.key in durations and not 0 <= segment.end < segment.start + durations[segment.key] + 0.001:
             segment = replace(segment, end=round(segment.start + durations[segment.key], 4))
         elif segment.end < 0:
-            with _located(location):
+            with located(location):
                 segment = replace(segment, end=round(read_audio(location).duration, 4))
         confidence = None if confidences is None else float(confidences[place])
         clips.append(Clip(segment, location, labels[segment.key], confidence, data.speakers.get(segment.key)))

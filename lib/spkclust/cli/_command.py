@@ -15,8 +15,8 @@ import click
 from click.core import ParameterSource
 
 from spkclust import __version__
-from spkclust._settings import Settings, option_name
 from spkclust.errors import InputError
+from spkclust.settings import Settings, option_name
 
 Item = TypeVar("Item")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -81,7 +81,7 @@ def _describe(error: Exception) -> str | None:
 def _leave(status: int) -> NoReturn:
     """Exit at once, without waiting for threads that may be blocked on a pipe."""
     if streams := sys.modules.get("spkclust.kaldi.streams"):
-        streams._stop_children()
+        streams.stop_children()
     if status < 0:  # dying of the signal tells a calling shell to stop too
         signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)

@@ -15,7 +15,7 @@ options = stacked(
 
 
 def chosen() -> FeatureOptions:
-    from spkclust.kaldi.front_ends import read_front_end
+    from spkclust.features.files import read_front_end
 
     given = given_options()
-    return FeatureOptions._from_values({**(vars(read_front_end(given["model"])) if "model" in given else {}), **given})
+    return FeatureOptions.from_values({**(vars(read_front_end(given["model"])) if "model" in given else {}), **given})

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.backend.files import read_backend
 from spkclust.backend.model import Backend
 from spkclust.cli._command import progress, some, warn
 from spkclust.errors import InputError
-from spkclust.kaldi.backends import read_backend
 from spkclust.kaldi.tables import Part, load_vectors, read_labels, read_matrices
 
 

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
 
-from spkclust.kaldi.streams import open_output
 from spkclust.kaldi.tables import labels_wspecifier, open_table
 
 
@@ -23,11 +22,6 @@ def write_labels(
             table = stack.enter_context(open_table(labels_wspecifier(confidence_file)))
             for key, confidence in zip(keys, confidences, strict=True):
                 table.write_bytes(key, b"%.6f\n" % confidence)
-
-
-def write_bytes(name: str, content: bytes) -> None:
-    with open_output(name) as stream:
-        stream.write(content)
 
 
 def _as_text(cell: Any) -> Any:

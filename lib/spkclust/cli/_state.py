@@ -10,7 +10,7 @@ from spkclust.cli._command import NATURAL, option
 from spkclust.errors import InputError
 
 if TYPE_CHECKING:
-    from spkclust.cluster.incremental import IncrementalClusterer
+    from spkclust.state.incremental import IncrementalClusterer
 
 wait = option("--wait", 60.0, "Seconds to wait for another writer before giving up.", click.FloatRange(0, 1e6))
 recluster_every = option(
@@ -24,8 +24,8 @@ recluster_every = option(
 
 @contextmanager
 def editing(state: str, seconds: float) -> Iterator["IncrementalClusterer"]:
-    from spkclust.cluster.incremental import IncrementalClusterer
-    from spkclust.cluster.store import Store
+    from spkclust.state.incremental import IncrementalClusterer
+    from spkclust.state.store import Store
 
     with Store(state, wait=seconds) as store:
         if store._setting("rule") is None:

@@ -14,9 +14,9 @@ def main(part: tuple[int, int], extractor: str, stats_rspecifier: str, stats_out
 
     from spkclust.arrays import Matrix
     from spkclust.cli._inputs import read_features
+    from spkclust.ivector.files import read_extractor
     from spkclust.ivector.tv_training import accumulate_tv
     from spkclust.kaldi.accumulators import write_accumulators
-    from spkclust.kaldi.models import read_extractor
 
     model = read_extractor(extractor)
     gaussians, dim, _ = model.projections.shape

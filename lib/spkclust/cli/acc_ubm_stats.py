@@ -16,9 +16,9 @@ def main(part: tuple[int, int], ubm: str, feats_rspecifier: str, stats_out: str)
     import numpy as np
 
     from spkclust.cli._inputs import read_features
+    from spkclust.ivector.files import read_ubm
     from spkclust.ivector.ubm_training import accumulate_ubm
     from spkclust.kaldi.accumulators import write_accumulators
-    from spkclust.kaldi.models import read_ubm
 
     model = read_ubm(ubm).diagonal
     features = read_features(feats_rspecifier, model.means.shape[1], part)

@@ -46,10 +46,10 @@ def main(
     voice at another speed as another speaker.
     """
     from spkclust.arrays import Vector
-    from spkclust.features.audio import encode_wav, resample
+    from spkclust.audio.samples import encode_wav, resample
+    from spkclust.audio.sources import map_segments
     from spkclust.features.augment import augment
-    from spkclust.features.sources import map_segments
-    from spkclust.kaldi.front_ends import read_front_end
+    from spkclust.features.files import read_front_end
     from spkclust.kaldi.keys import copy_key, generator_for
     from spkclust.kaldi.tables import open_table
 

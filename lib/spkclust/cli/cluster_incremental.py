@@ -76,10 +76,10 @@ def main(
 
     import numpy as np
 
-    from spkclust.cluster.incremental import Arrival, IncrementalClusterer
-    from spkclust.cluster.store import Store
+    from spkclust.backend.files import read_backend
     from spkclust.kaldi import tables
-    from spkclust.kaldi.backends import read_backend
+    from spkclust.state.incremental import Arrival, IncrementalClusterer
+    from spkclust.state.store import Store
 
     model = read_backend(backend) if backend else None
     options = {name: value for name, value in given_options().items() if name in values}

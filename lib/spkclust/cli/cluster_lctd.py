@@ -21,11 +21,11 @@ def main(
     from spkclust.cli._inputs import read_vectors_for
     from spkclust.cli._outputs import write_labels
     from spkclust.cluster.lctd import cluster_lctd
-    from spkclust.errors import _located
+    from spkclust.errors import located
 
     options = LctdOptions(**values)
     keys, vectors, model = read_vectors_for(ivector_rspecifier, backend)
-    with _located(ivector_rspecifier):
+    with located(ivector_rspecifier):
         labels = cluster_lctd(vectors, model, num_clusters=num_clusters, options=options)
     write_labels(labels_wspecifier, keys, labels + 1)
     log(f"put {len(keys)} segments in {labels.max() + 1} clusters")

@@ -54,7 +54,7 @@ def main(
     from spkclust.cluster.counting import cluster_untrained
     from spkclust.cluster.meanshift import cluster_meanshift
     from spkclust.cluster.refine import cluster_speakers
-    from spkclust.errors import _located
+    from spkclust.errors import located
 
     options, given = MeanShiftOptions(**values), given_options().keys()
     of_paper, of_refined = given & values.keys() - {"search"}, given & {"adapt", "scale", "write_confidence"}
@@ -64,7 +64,7 @@ def main(
     if scale and not backend:
         raise click.UsageError("--scale needs --backend.")
     keys, vectors, model = read_vectors_for(ivector_rspecifier, backend)
-    with _located(ivector_rspecifier):
+    with located(ivector_rspecifier):
         if method == "paper":
             labels, confidences = cluster_meanshift(vectors, model, options), None
         else:

@@ -20,9 +20,9 @@ def main(
     This is the first step of train-tv split over jobs; init-tv, acc-tv-stats and update-tv are the rest.
     """
     from spkclust.cli._inputs import read_features
+    from spkclust.ivector.files import read_ubm
     from spkclust.ivector.statistics import collect_statistics, empty_moments
     from spkclust.kaldi.accumulators import write_accumulators
-    from spkclust.kaldi.models import read_ubm
     from spkclust.kaldi.tables import open_table
 
     model = read_ubm(ubm)

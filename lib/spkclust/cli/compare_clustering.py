@@ -32,15 +32,16 @@ def main(
 
     Methods without the SVD, and the two spectral baselines, are left out above 12,000 vectors.
     """
-    from spkclust.arrays import _content_order
+    from spkclust.arrays import content_order
     from spkclust.cli._inputs import labelled_rows, read_vectors_for
-    from spkclust.cli._outputs import markdown_table, spread, write_bytes
+    from spkclust.cli._outputs import markdown_table, spread
     from spkclust.cluster.lctd import prepare_points
     from spkclust.evaluate.comparison import compare_methods
+    from spkclust.kaldi.streams import write_bytes
 
     keys, vectors, model = read_vectors_for(ivector_rspecifier, backend)
     rows, speakers = labelled_rows(keys, utt2spk)
-    order, count = _content_order(vectors[rows]), len(set(speakers))
+    order, count = content_order(vectors[rows]), len(set(speakers))
     points = prepare_points(vectors[rows[order]], model, whiten=whiten)
     sweep = sweep or ([max(2, round(count * share)) for share in (0.25, 0.5, 0.75, 1, 1.5, 2)] if figure else [])
     results = list(

@@ -33,8 +33,8 @@ def main(
     from contextlib import ExitStack
 
     from spkclust.arrays import Matrix, Vector
+    from spkclust.audio.sources import map_segments
     from spkclust.features.pipeline import NoSpeechError, compute_features
-    from spkclust.features.sources import map_segments
     from spkclust.kaldi.tables import labels_wspecifier, open_table
 
     options = _front_end.chosen()

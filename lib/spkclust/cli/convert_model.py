@@ -12,7 +12,7 @@ from spkclust.cli._command import arguments, command, log, option
 @arguments("model-in", "model-out")
 def main(to: str, model_in: str, model_out: str) -> None:
     """Write a UBM or an extractor in another of Kaldi's forms."""
-    from spkclust.kaldi import models
+    from spkclust.ivector import files as models
 
     if to.endswith("ubm"):
         ubm = models.read_ubm(model_in)

@@ -42,11 +42,11 @@ def main(
     import numpy as np
 
     from spkclust.arrays import Vector
-    from spkclust.cli._outputs import write_bytes
+    from spkclust.audio.sources import map_folder
     from spkclust.features.cutting import cut_times, speech_spans
-    from spkclust.features.sources import map_folder
     from spkclust.kaldi.data import DataFolder, Segment
     from spkclust.kaldi.keys import generator_for
+    from spkclust.kaldi.streams import write_bytes
 
     if mean_length < min_length:
         raise click.UsageError("--mean-length is below --min-length.")

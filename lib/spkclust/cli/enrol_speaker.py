@@ -12,9 +12,9 @@ def main(backend: str | None, wait: float, state: str, speaker: str, ivector_rsp
     With --backend, the state is created if there is none.
     """
     from spkclust.cli._inputs import read_vectors_for
-    from spkclust.cluster.corrections import enrol_speaker
-    from spkclust.cluster.incremental import Arrival, IncrementalClusterer
-    from spkclust.cluster.store import Store
+    from spkclust.state.corrections import enrol_speaker
+    from spkclust.state.incremental import Arrival, IncrementalClusterer
+    from spkclust.state.store import Store
 
     keys, vectors, model = read_vectors_for(ivector_rspecifier, backend)
     with Store(state, create=bool(backend), wait=wait) as store:

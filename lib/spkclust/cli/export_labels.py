@@ -12,7 +12,8 @@ def main(
 ) -> None:
     """Join labels with each segment's file and times, as CSV or RTTM. With neither option, CSV is printed."""
     from spkclust.cli._clips import read_clips
-    from spkclust.cli._outputs import csv_bytes, write_bytes
+    from spkclust.cli._outputs import csv_bytes
+    from spkclust.kaldi.streams import write_bytes
 
     clips = read_clips(data_dir, labels, confidence, utt2dur)
     if csv or not rttm:

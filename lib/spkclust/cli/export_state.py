@@ -11,10 +11,11 @@ from spkclust.cli._command import arguments, command, log, option
 @arguments("state")
 def main(labels: str | None, csv: str | None, vectors: str | None, links: str | None, state: str) -> None:
     """Write out what a state holds. It can be read while another command writes to it."""
-    from spkclust.cli._outputs import csv_bytes, local_time, write_bytes, write_labels
-    from spkclust.cluster.links import update_links
-    from spkclust.cluster.store import Store
+    from spkclust.cli._outputs import csv_bytes, local_time, write_labels
+    from spkclust.kaldi.streams import write_bytes
     from spkclust.kaldi.tables import open_table
+    from spkclust.state.links import update_links
+    from spkclust.state.store import Store
 
     if not (labels or csv or vectors or links):
         raise click.UsageError("Give at least one of --labels, --csv, --vectors and --links.")

@@ -24,7 +24,7 @@ def main(
     """Extract an i-vector for each segment, with a diagonal or a full UBM."""
     from spkclust.cli._inputs import read_features
     from spkclust.ivector.extractor import extract_ivectors
-    from spkclust.kaldi.models import read_ubm_and_extractor
+    from spkclust.ivector.files import read_ubm_and_extractor
     from spkclust.kaldi.tables import open_table
 
     mixture, model = read_ubm_and_extractor(ubm, extractor)

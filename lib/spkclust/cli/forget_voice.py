@@ -13,7 +13,7 @@ def main(segment: tuple[str, ...], speaker: tuple[str, ...], wait: float, state:
     Only hashes of their keys and vectors remain. Audio files, exports and backups are yours to delete.
     With nothing named, this only rewrites the file, which finishes a run that was interrupted.
     """
-    from spkclust.cluster.corrections import forget
+    from spkclust.state.corrections import forget
 
     with _state.editing(state, wait) as clusterer:
         log(f"forgot {forget(clusterer, keys=segment, speakers=speaker)} segments")

@@ -8,9 +8,9 @@ from spkclust.cli._command import POSITIVE, arguments, command, log, option
 @arguments("ubm", "moments", "extractor-out")
 def main(ivector_dim: int, seed: int, ubm: str, moments: str, extractor_out: str) -> None:
     """Write a random extractor for acc-tv-stats and update-tv to start from."""
+    from spkclust.ivector.files import read_ubm, write_extractor
     from spkclust.ivector.tv_training import initialize_extractor
     from spkclust.kaldi.accumulators import read_moments
-    from spkclust.kaldi.models import read_ubm, write_extractor
 
     model = read_ubm(ubm)
     sums = read_moments(moments, *model.means.shape)

@@ -9,8 +9,8 @@ from spkclust.cli._command import arguments, command, log, option, warn
 from spkclust.errors import InputError
 
 if TYPE_CHECKING:
-    from spkclust.cluster.incremental import IncrementalClusterer
     from spkclust.ivector.embedder import Embedder
+    from spkclust.state.incremental import IncrementalClusterer
 
 _UNFINISHED_WAV_PATIENCE = 15  # times --settle
 
@@ -26,7 +26,7 @@ class _Desk:
         self.labelled = 0
 
     def _at_rest(self, key: str, path: Path, stamp: str) -> bool:
-        from spkclust.features.folders import is_unfinished_wav
+        from spkclust.audio.folders import is_unfinished_wav
 
         if self._seen.get(key, ("",))[0] != stamp:
             # A copy may keep an old modification time, but not the time of its last change of any kind.
@@ -36,10 +36,10 @@ class _Desk:
         return time.monotonic() - self._seen[key][1] >= patience
 
     def _label(self, key: str, path: Path, stamp: str) -> None:
-        from spkclust.cluster.incremental import Arrival
-        from spkclust.features.audio import read_audio
-        from spkclust.features.folders import file_stamp
+        from spkclust.audio.decoding import read_audio
+        from spkclust.audio.folders import file_stamp
         from spkclust.kaldi.data import Segment
+        from spkclust.state.incremental import Arrival
 
         store = self._clusterer.store
         try:
@@ -61,7 +61,7 @@ class _Desk:
 
     def process(self, files: dict[str, Path]) -> dict[str, Path]:
         """Label the new files that are at rest, oldest first. Returns those to wait for."""
-        from spkclust.features.folders import file_stamp
+        from spkclust.audio.folders import file_stamp
 
         ready, waiting = [], {}
         for key in files.keys() - self._done:
@@ -111,11 +111,11 @@ def main(
     Prints path, speaker, confidence and any name, separated by tabs. A file is known by its path below
     the folder, and is one segment.
     """
-    from spkclust.cluster.incremental import IncrementalClusterer
-    from spkclust.cluster.links import update_links
-    from spkclust.cluster.store import Store
-    from spkclust.features.folders import scan_folder
-    from spkclust.kaldi.model_folders import read_model
+    from spkclust.audio.folders import scan_folder
+    from spkclust.model.folders import read_model
+    from spkclust.state.incremental import IncrementalClusterer
+    from spkclust.state.links import update_links
+    from spkclust.state.store import Store
 
     def scan() -> dict[str, Path]:
         return scan_folder(folder, skip=Path(links) if links else None).audio

@@ -11,7 +11,7 @@ def main(after: int, json: bool, state: str) -> None:
     from json import dumps
 
     from spkclust.cli._outputs import local_time, markdown_table
-    from spkclust.cluster.store import Store
+    from spkclust.state.store import Store
 
     with Store(state) as store:
         changes = store.changes(after=after)

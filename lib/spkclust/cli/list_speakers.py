@@ -10,7 +10,7 @@ def main(json: bool, state: str) -> None:
     from json import dumps
 
     from spkclust.cli._outputs import local_time, markdown_table
-    from spkclust.cluster.store import Store
+    from spkclust.state.store import Store
 
     with Store(state) as store:
         speakers = store.speakers()

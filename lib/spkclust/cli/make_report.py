@@ -25,14 +25,14 @@ def main(
 
     If the data folder has utt2spk, the page shows purity too.
     """
-    from spkclust._parallel import parallel_map
+    from spkclust.audio.decoding import read_audio
     from spkclust.cli._clips import read_clips
     from spkclust.cli._inputs import read_vectors_for
-    from spkclust.cli._outputs import write_bytes
     from spkclust.cluster.lctd import prepare_points
-    from spkclust.evaluate.report import Report, encode_clip
-    from spkclust.features.audio import read_audio
+    from spkclust.kaldi.streams import write_bytes
     from spkclust.kaldi.text import read_keyed_lines
+    from spkclust.parallel import parallel_map
+    from spkclust.report.page import Report, encode_clip
 
     clips = read_clips(data_dir, labels, confidence, utt2dur)
     keys, vectors, model = read_vectors_for(ivector_rspecifier, backend)

@@ -7,7 +7,7 @@ from spkclust.cli._command import arguments, command, log
 @arguments("state", "kept-speaker", "absorbed-speaker")
 def main(wait: float, state: str, kept_speaker: str, absorbed_speaker: str) -> None:
     """Make two speakers one, for good. The second one's number is retired."""
-    from spkclust.cluster.corrections import merge_speakers
+    from spkclust.state.corrections import merge_speakers
 
     with _state.editing(state, wait) as clusterer:
         log(f"merged {absorbed_speaker} into speaker {merge_speakers(clusterer, kept_speaker, absorbed_speaker)}")

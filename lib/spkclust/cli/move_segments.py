@@ -10,7 +10,7 @@ def main(wait: float, state: str, speaker: str, key: tuple[str, ...]) -> None:
 
     This confirms the speakers on both sides: re-clustering leaves their present segments in place.
     """
-    from spkclust.cluster.corrections import move_segments
+    from spkclust.state.corrections import move_segments
 
     with _state.editing(state, wait) as clusterer:
         log(f"moved {len(key)} segments to speaker {move_segments(clusterer, key, speaker)}")

@@ -4,9 +4,9 @@ import sysconfig
 
 import click
 
-from spkclust._resources import ROOT
-from spkclust.cli import COMMANDS, _load
+from spkclust.cli import COMMANDS, load_command
 from spkclust.cli._command import command
+from spkclust.resources import ROOT
 
 
 @command("spkclust", "spkclust recipe cluster demo exp/demo", allow_interspersed_args=False)
@@ -20,7 +20,7 @@ def main(words: tuple[str, ...]) -> None:
     if not words:
         for group, names in COMMANDS.items():
             print(f"{group}:")
-            print("".join(f"  {name:<22}{_load(name).get_short_help_str(110)}\n" for name in names))
+            print("".join(f"  {name:<22}{load_command(name).get_short_help_str(110)}\n" for name in names))
         print(f"Recipes: {', '.join(recipes)}. Start with: spkclust recipe cluster <audio folder> <result folder>")
     elif words[0] == "recipe":
         if len(words) < 2 or words[1] not in recipes:
@@ -34,6 +34,6 @@ def main(words: tuple[str, ...]) -> None:
 
         print("".join(f"{option}\n" for _, option in read_option_file(words[1])), end="")
     elif any(words[0] in names for names in COMMANDS.values()):
-        _load(words[0])(words[1:])
+        load_command(words[0])(words[1:])
     else:
         raise click.UsageError(f"There is no command '{words[0]}'; spkclust alone lists them.")

@@ -16,10 +16,10 @@ def main(speakers_from_folders: bool, skip: str | None, data_or_audio_dir: tuple
     import os
     from pathlib import Path
 
-    from spkclust.features.audio import check_readable
-    from spkclust.features.folders import data_from_audio, file_stamp
+    from spkclust.audio.decoding import check_readable
+    from spkclust.audio.folders import data_from_audio, file_stamp
     from spkclust.kaldi.data import DataFolder
-    from spkclust.kaldi.streams import _check_allowed, _split_offset, write_files
+    from spkclust.kaldi.streams import check_allowed, split_offset, write_files
 
     data, ignored, target = DataFolder({}, [], {}), {}, Path(data_dir_out)
     for folder in map(Path, data_or_audio_dir):
@@ -43,9 +43,9 @@ def main(speakers_from_folders: bool, skip: str | None, data_or_audio_dir: tuple
     for key in sorted({segment.recording for segment in data.segments}):
         location = data.recordings[key]
         if location.endswith("|"):
-            _check_allowed(location[:-1])
+            check_allowed(location[:-1])
             files.update(word for word in location.split() if os.path.isfile(word))
-        elif not Path(path := _split_offset(location)[0]).is_file():
+        elif not Path(path := split_offset(location)[0]).is_file():
             raise InputError(f"wav.scp, key {key}: no such file {path}")
         else:
             files.add(path)

@@ -13,7 +13,7 @@ def main(max_jobs_run: int | None, mem: str | None, words: tuple[str, ...]) -> N
     import signal
     import subprocess
 
-    from spkclust._parallel import num_cores
+    from spkclust.parallel import num_cores
 
     jobs = _jobs.JobArray.parse(words)
     jobs.make_log_folders()

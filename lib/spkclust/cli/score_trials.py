@@ -47,7 +47,7 @@ def main(
 
     from spkclust.backend.training import fit_whitening
     from spkclust.cli._inputs import numbers_for, read_vectors_for
-    from spkclust.errors import _located
+    from spkclust.errors import located
     from spkclust.evaluate.verification import TrialScorer
     from spkclust.kaldi.tables import load_vectors
     from spkclust.kaldi.text import read_keyed_lines
@@ -83,7 +83,7 @@ def main(
         warn(message)
         pairs = replace(pairs, models=pairs.models[usable], tests=pairs.tests[usable])
     counts = numbers_for(list(groups), num_utts)
-    with _located(enrolment_rspecifier):
+    with located(enrolment_rspecifier):
         scorer = TrialScorer(
             enrolled[np.concatenate(list(groups.values()))],
             np.repeat(np.arange(len(groups)), [len(group) for group in groups.values()]),

@@ -41,9 +41,10 @@ def main(
 
     import numpy as np
 
-    from spkclust.cli._outputs import markdown_table, write_bytes
-    from spkclust.errors import _located
+    from spkclust.cli._outputs import markdown_table
+    from spkclust.errors import located
     from spkclust.evaluate.verification import ErrorRates
+    from spkclust.kaldi.streams import write_bytes
     from spkclust.kaldi.trials import read_trials, scores_for
 
     keys = {name: read_trials(name, "key") for name in (trials, *also)}
@@ -57,7 +58,7 @@ def main(
                 raise InputError(f"{scores_name} scores no trial of {key_name}")
             if not found.all():
                 warn(f"{np.count_nonzero(~found)} trials of {key_name} are missing from {scores_name}")
-            with _located(key_name):
+            with located(key_name):
                 rates = ErrorRates.from_scores(values[found], key.values[found])
             names = {"scores": Path(scores_name).name, "trials": Path(key_name).name}
             curves[", ".join(names.values())] = rates

@@ -15,9 +15,9 @@ def main(num_folders: int, training_data_dir: str, evaluation_data_dir: str, dir
     import numpy as np
 
     from spkclust.arrays import Vector
+    from spkclust.audio.samples import resample
+    from spkclust.audio.sources import map_folder
     from spkclust.corpora.miniature import RATE, write_evaluation_trees, write_training_folder
-    from spkclust.features.audio import resample
-    from spkclust.features.sources import map_folder
     from spkclust.kaldi.data import DataFolder
 
     def voices(folder: str) -> dict[str, Vector]:

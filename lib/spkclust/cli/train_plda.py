@@ -27,20 +27,20 @@ def main(
 
     import numpy as np
 
-    from spkclust.backend import calibration
+    from spkclust.backend.files import write_backend
     from spkclust.backend.training import train_backend
     from spkclust.cli._inputs import labelled_rows
-    from spkclust.errors import _located
-    from spkclust.kaldi.backends import write_backend
+    from spkclust.errors import located
     from spkclust.kaldi.keys import split_copy_key
     from spkclust.kaldi.tables import load_vectors
+    from spkclust.model import calibration
 
     keys, vectors = load_vectors(ivector_rspecifier)
     originals, speeds = zip(*(split_copy_key(key) if augmented else (key, "1") for key in keys), strict=True)
     rows, people = labelled_rows(list(originals), utt2spk)
     speakers = np.array([f"{person} {speeds[row]}" for row, person in zip(rows, people, strict=True)])
     vectors = vectors[rows]
-    with _located(f"{ivector_rspecifier} with {utt2spk}"):
+    with located(f"{ivector_rspecifier} with {utt2spk}"):
         backend = train_backend(
             vectors,
             speakers,

@@ -31,8 +31,8 @@ def main(
 
     from spkclust.cli._inputs import read_features
     from spkclust.ivector import tv_training
+    from spkclust.ivector.files import read_ubm, write_extractor
     from spkclust.ivector.statistics import collect_statistics, empty_moments
-    from spkclust.kaldi.models import read_ubm, write_extractor
 
     model = read_ubm(ubm)
     moments = empty_moments(model)

@@ -20,12 +20,12 @@ def main(
 ) -> None:
     """Train a diagonal UBM on a sample of the frames."""
     from spkclust.cli._inputs import read_features
-    from spkclust.errors import _located
+    from spkclust.errors import located
+    from spkclust.ivector.files import write_ubm
     from spkclust.ivector.ubm_training import sample_frames, train_ubm
-    from spkclust.kaldi.models import write_ubm
 
     frames = sample_frames(read_features(feats_rspecifier), num_frames, seed=seed)
-    with _located(feats_rspecifier):
+    with located(feats_rspecifier):
         ubm = train_ubm(
             frames,
             num_gauss=num_gauss,

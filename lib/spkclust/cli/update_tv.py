@@ -6,9 +6,9 @@ from spkclust.errors import InputError
 @arguments("extractor", "moments", "stats", "extractor-out")
 def main(extractor: str, moments: str, stats: str, extractor_out: str) -> None:
     """Re-estimate an extractor from the statistics of acc-tv-stats."""
+    from spkclust.ivector.files import read_extractor, write_extractor
     from spkclust.ivector.tv_training import TvStatistics, tv_objective, update_extractor
     from spkclust.kaldi.accumulators import read_accumulators, read_moments
-    from spkclust.kaldi.models import read_extractor, write_extractor
 
     model = read_extractor(extractor)
     gaussians, dim, rank = model.projections.shape

@@ -6,9 +6,9 @@ from spkclust.errors import InputError
 @arguments("ubm", "stats", "ubm-out")
 def main(ubm: str, stats: str, ubm_out: str) -> None:
     """Re-estimate a diagonal UBM from the statistics of acc-ubm-stats."""
+    from spkclust.ivector.files import read_ubm, write_ubm
     from spkclust.ivector.ubm_training import UbmStatistics, update_ubm
     from spkclust.kaldi.accumulators import read_accumulators
-    from spkclust.kaldi.models import read_ubm, write_ubm
 
     model = read_ubm(ubm).diagonal
     gaussians, dim = model.means.shape

@@ -9,7 +9,7 @@ from spkclust.cli._command import arguments, command, log
 @arguments("model-dir")
 def main(model_dir: str, **_: Any) -> None:
     """Store feature options in a model folder, for compute-mfcc --model to use."""
-    from spkclust.kaldi.front_ends import write_front_end
+    from spkclust.features.files import write_front_end
 
     options = _front_end.chosen()
     write_front_end(model_dir, options)

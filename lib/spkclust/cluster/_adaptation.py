@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, _compact, _sum_by_label
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels, sum_by_label
 from spkclust.backend.plda import Plda
 
 # The trained model counts for as much as this many of the user's segments, or speakers. With a weaker
@@ -16,19 +16,19 @@ _USUAL_CLUSTER_SIZE = 25
 def _scatter(points: Matrix, labels: Labels) -> Vector:
     """Each point's squared distance from the mean of its cluster."""
     counts = np.bincount(labels)
-    means = _sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
-    misses = points - means[labels]
-    return np.einsum("ij,ij->i", misses, misses)
+    means = sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
+    residuals = points - means[labels]
+    return np.einsum("ij,ij->i", residuals, residuals)
 
 
-def _undo_chance_splits(points: Matrix, pieces: Labels, wholes: Labels) -> Labels:
+def undo_chance_splits(points: Matrix, pieces: Labels, wholes: Labels) -> Labels:
     """Rejoin the pieces of a whole, if they are no tighter than a round cloud can be cut.
 
     Cutting a Gaussian gains at most about the log-likelihood it takes to say which piece each point is in.
     """
     pairs, overlaps = np.unique(pieces * len(wholes) + wholes, return_counts=True)
     pairs = pairs[np.lexsort((-overlaps, pairs // len(wholes)))]
-    owners = _compact(pairs[np.unique(pairs // len(wholes), return_index=True)[1]] % len(wholes))
+    owners = compact_labels(pairs[np.unique(pairs // len(wholes), return_index=True)[1]] % len(wholes))
     wholes, piece_sizes = owners[pieces], np.bincount(pieces)
     sizes = np.bincount(wholes)
     freedom = sizes - np.bincount(owners)
@@ -36,15 +36,17 @@ def _undo_chance_splits(points: Matrix, pieces: Labels, wholes: Labels) -> Label
     after = np.bincount(wholes, _scatter(points, pieces)) / np.maximum(freedom, 1)
     gains = 0.5 * points.shape[1] * freedom * np.log((before + 1e-6) / (after + 1e-6))
     costs = np.bincount(owners, piece_sizes * np.log(sizes[owners] / piece_sizes))
-    return _compact(np.where((gains > 2 * costs)[wholes], pieces, -1 - wholes))
+    return compact_labels(np.where((gains > 2 * costs)[wholes], pieces, -1 - wholes))
 
 
-def _adapt_plda(points: Matrix, labels: Labels, psi: Vector) -> Plda:
+def adapt_plda(points: Matrix, labels: Labels, psi: Vector) -> Plda:
     """PLDA re-estimated from the clusters, held near the trained model in proportion to how few they are."""
     counts = np.bincount(labels)
-    means = _sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
-    misses = points - means[labels]
-    within = (misses.T @ misses + _PRIOR_SEGMENTS * np.eye(len(psi))) / (len(labels) - len(counts) + _PRIOR_SEGMENTS)
+    means = sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
+    residuals = points - means[labels]
+    within = (residuals.T @ residuals + _PRIOR_SEGMENTS * np.eye(len(psi))) / (
+        len(labels) - len(counts) + _PRIOR_SEGMENTS
+    )
     weights = counts / (counts + 3)  # the mean of a small cluster is mostly noise
     speakers = weights.sum()
     # What many clusters share is the channel; what a few share may be one voice, and must stay.
@@ -53,7 +55,7 @@ def _adapt_plda(points: Matrix, labels: Labels, psi: Vector) -> Plda:
     return Plda.from_covariances(centre, within, between / (speakers + _PRIOR_SPEAKERS))
 
 
-def _adapt_scale(scale: float, labels: Labels) -> float:
+def adapt_scale(scale: float, labels: Labels) -> float:
     """Many small clusters need more trust in each segment to stay apart; large ones less, to stay whole."""
     counts = np.bincount(labels)
     ratio = _USUAL_CLUSTER_SIZE * counts.sum() / (counts @ counts)

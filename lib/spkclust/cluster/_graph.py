@@ -1,17 +1,14 @@
-"""Connected components. scipy's would add its whole linear algebra to every start-up."""
+"""Connected components of a list of edges."""
 
 import numpy as np
+from scipy import sparse
 
 from spkclust.arrays import Labels
 
 
 def components(count: int, left: Labels, right: Labels) -> Labels:
-    """For each of `count` nodes, the lowest node that the edges (left, right) connect it to."""
-    roots = np.arange(count)
-    while (apart := left != right).any():
-        left, right = left[apart], right[apart]
-        np.minimum.at(roots, np.maximum(left, right), np.minimum(left, right))
-        while (roots != (higher := roots[roots])).any():
-            roots = higher
-        left, right = roots[left], roots[right]
-    return roots
+    """For each of `count` nodes, the number of its component, from 0 in the order of their lowest nodes."""
+    from scipy.sparse.csgraph import connected_components
+
+    edges = sparse.coo_matrix((np.ones(len(left), bool), (left, right)), shape=(count, count))
+    return connected_components(edges, directed=False)[1].astype(np.intp)

@@ -5,12 +5,12 @@ import numpy as np
 from spkclust.arrays import (
     Labels,
     Matrix,
-    _check_vectors,
-    _compact,
-    _content_order,
-    _restore_order,
-    _sum_by_label,
-    _unit_rows,
+    check_vectors,
+    compact_labels,
+    content_order,
+    restore_order,
+    sum_by_label,
+    unit_rows,
 )
 from spkclust.backend.model import Backend, Calibration
 from spkclust.backend.plda import Plda
@@ -26,7 +26,7 @@ _ROUNDS = 6
 def _spread(points: Matrix, labels: Labels) -> float:
     """Variance within a cluster, for points whose mean square is 1."""
     counts = np.bincount(labels)
-    means = _sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
+    means = sum_by_label(points, labels, len(counts)) / counts[:, None].astype(np.float32)
     return float(((points - means[labels]) ** 2).mean(axis=1).sum() / max(1, len(points) - len(counts))) + 1e-6
 
 
@@ -38,14 +38,14 @@ def _spherical_backend(within: float, dim: int) -> Backend:
 
 def cluster_untrained(vectors: Matrix) -> Clustering:
     """Group (segments, dim) vectors by direction, learning from them how widely one speaker spreads."""
-    _check_vectors(vectors)
+    check_vectors(vectors)
     count, dim = vectors.shape
-    order = _content_order(vectors)
-    points = _unit_rows(vectors[order].astype(np.float32)) * np.float32(dim**0.5)
+    order = content_order(vectors)
+    points = unit_rows(vectors[order].astype(np.float32)) * np.float32(dim**0.5)
     # A point and its nearest neighbour are mostly one speaker, which gives a first spread.
     cosine = Similarity("cosine")
     nearest = NeighbourIndex(cosine.targets(points)).search(cosine.queries(points), 2)[1]
-    labels = _compact(components(len(points), np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]))
+    labels = compact_labels(components(len(points), np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]))
     for _ in range(_ROUNDS):
         found = cluster_speakers(points, _spherical_backend(_spread(points, labels), dim), adapt=False)
         settled, labels = abs(found.labels.max() - labels.max()) <= labels.max() // 50, found.labels
@@ -55,4 +55,4 @@ def cluster_untrained(vectors: Matrix) -> Clustering:
     by_chance = 2 * np.log(labels.max() + 1) / dim * (1 + (dim / count) ** 0.5) ** 2
     if _spread(points, np.zeros(count, int)) < (1 + min(by_chance, 0.2)) * _spread(points, labels):
         return Clustering(np.zeros(count, int), np.ones(count))
-    return Clustering(_restore_order(labels, order), _restore_order(found.confidences, order))
+    return Clustering(restore_order(labels, order), restore_order(found.confidences, order))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from spkclust._parallel import map_blocks
 from spkclust.arrays import Matrix, Vector
 from spkclust.cluster.similarity import Similarity
 from spkclust.cluster.transitive import TransitiveDistance
+from spkclust.parallel import map_blocks
 
 _BLOCK_VALUES = 1 << 24
 _POWER_STEPS = 3

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from spkclust._parallel import map_blocks
-from spkclust.arrays import Labels, Matrix, _check_vectors, _sum_by_label, _unit_rows
+from spkclust.arrays import Labels, Matrix, check_vectors, sum_by_label, unit_rows
 from spkclust.cluster.neighbours import exact_search
 from spkclust.errors import InputError
+from spkclust.parallel import map_blocks
 
 _MAX_ITERS = 100
 _RESTART_BUDGET = 2e10  # multiplications in one assignment, over all restarts
 
 
-def _check_count(num_clusters: int, num_vectors: int) -> None:
+def check_count(num_clusters: int, num_vectors: int) -> None:
     if not 1 <= num_clusters <= num_vectors:
         raise InputError(f"cannot make {num_clusters} clusters from {num_vectors} vectors")
 
@@ -47,7 +47,7 @@ def _lloyd(points: Matrix, centres: Matrix) -> tuple[float, Labels]:
         moved, labels = np.count_nonzero(nearest != labels), nearest
         if moved <= len(points) // 5000:
             break
-        centres = _unit_rows(_sum_by_label(points, labels, len(centres)))
+        centres = unit_rows(sum_by_label(points, labels, len(centres)))
     return float(scores.sum(dtype=np.float64)), labels
 
 
@@ -60,9 +60,9 @@ def cosine_kmeans(vectors: Matrix, num_clusters: int, *, num_restarts: int = 0, 
     Returns:
         (points,) labels below `num_clusters`. With fewer distinct points than that, some are unused.
     """
-    _check_vectors(vectors)
-    _check_count(num_clusters, len(vectors))
-    points, rng = _unit_rows(vectors.astype(np.float32, copy=False)), np.random.default_rng(seed)
+    check_vectors(vectors)
+    check_count(num_clusters, len(vectors))
+    points, rng = unit_rows(vectors.astype(np.float32, copy=False)), np.random.default_rng(seed)
     restarts = num_restarts or int(np.clip(_RESTART_BUDGET // (points.size * num_clusters), 1, 10))
     runs = (_lloyd(points, _seed_centres(points, num_clusters, rng)) for _ in range(restarts))
     return max(runs, key=lambda run: run[0])[1]

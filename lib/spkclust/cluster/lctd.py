@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from spkclust._parallel import map_blocks
 from spkclust.arrays import (
     Labels,
     Matrix,
-    _check_vectors,
-    _content_order,
-    _number_by_size,
-    _restore_order,
-    _unit_rows,
+    check_vectors,
+    content_order,
+    number_by_size,
+    restore_order,
+    unit_rows,
 )
 from spkclust.backend.model import Backend
 from spkclust.backend.training import fit_whitening
 from spkclust.cluster.counting import cluster_untrained
 from spkclust.cluster.distances import DistanceMatrix
-from spkclust.cluster.kmeans import _check_count, cosine_kmeans
+from spkclust.cluster.kmeans import check_count, cosine_kmeans
 from spkclust.cluster.options import LctdOptions
 from spkclust.cluster.refine import cluster_speakers
 from spkclust.errors import InputError
+from spkclust.parallel import map_blocks
 
 MAX_WITHOUT_SVD = 12_000
 """k-means on the rows of the distance matrix has to hold them all."""
@@ -36,7 +36,7 @@ def prepare_points(vectors: Matrix, backend: Backend | None = None, *, whiten: b
     if whiten and np.ptp(vectors, axis=0).any():
         mean, transform = fit_whitening(vectors)
         vectors = (vectors - mean) @ transform.T
-    return _unit_rows(vectors.astype(np.float32, copy=False))
+    return unit_rows(vectors.astype(np.float32, copy=False))
 
 
 def estimate_num_speakers(vectors: Matrix, backend: Backend | None = None) -> int:
@@ -58,7 +58,7 @@ def embed(points: Matrix, num_eigenvectors: int, options: LctdOptions) -> Matrix
         rows = matrix.top_eigenvectors(min(num_eigenvectors, len(points)), np.random.default_rng(options.seed))[1]
     else:
         rows = np.concatenate(map_blocks(matrix.rows, len(points), 256))
-    return _restore_order(rows, matrix.order)
+    return restore_order(rows, matrix.order)
 
 
 def cluster_lctd(
@@ -77,16 +77,16 @@ def cluster_lctd(
         (segments,) labels from 0, the largest cluster first.
     """
     options = options or LctdOptions()
-    _check_vectors(vectors)
-    order = _content_order(vectors)
+    check_vectors(vectors)
+    order = content_order(vectors)
     points = prepare_points(vectors[order], backend, whiten=options.whiten)
     if num_clusters is None:
         num_clusters = estimate_num_speakers(vectors if backend else points, backend)
-    _check_count(num_clusters, len(points))
+    check_count(num_clusters, len(points))
     distinct = np.append(0, np.diff(points, axis=0).any(axis=1).cumsum())  # equal vectors are adjacent
     if num_clusters == 1 or num_clusters > distinct[-1]:
-        return _restore_order(_number_by_size(distinct * (num_clusters > 1)), order)
+        return restore_order(number_by_size(distinct * (num_clusters > 1)), order)
     width = options.num_eigenvectors or default_num_eigenvectors(num_clusters, points.shape[1])
     rows = points if options.kmeans_only else embed(points, width, options)
     labels = cosine_kmeans(rows, num_clusters, num_restarts=options.num_restarts, seed=options.seed)
-    return _restore_order(_number_by_size(labels), order)
+    return restore_order(number_by_size(labels), order)

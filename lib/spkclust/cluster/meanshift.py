@@ -3,24 +3,24 @@
 import numpy as np
 from scipy import sparse
 
-from spkclust._parallel import map_blocks, parallel_map, slices
-from spkclust.arrays import Array, Labels, Matrix, _check_vectors, _content_order, _number_by_size, _restore_order
+from spkclust.arrays import Array, Labels, Matrix, check_vectors, content_order, number_by_size, restore_order
 from spkclust.backend.model import Backend
 from spkclust.cluster._graph import components
-from spkclust.cluster.neighbours import NeighbourIndex, _is_exact
+from spkclust.cluster.neighbours import NeighbourIndex, is_exact
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.similarity import Similarity
+from spkclust.parallel import map_blocks, parallel_map, slices
 
 _BLOCK_SCORES = 1 << 22
 _MERGE_NEIGHBOURS = 16
 
 
-def _similarity(backend: Backend | None, options: MeanShiftOptions) -> Similarity:
+def similarity_for(backend: Backend | None, options: MeanShiftOptions) -> Similarity:
     score = options.score if options.score != "auto" else "plda" if backend else "cosine"
     return Similarity(score, backend, options.normalize_length, options.simple_length_normalization)
 
 
-def _merge_points(modes: Matrix, similarity: Similarity, options: MeanShiftOptions) -> Matrix:
+def merge_points(modes: Matrix, similarity: Similarity, options: MeanShiftOptions) -> Matrix:
     """The modes in the space where the threshold applies."""
     raw = options.merge_space == "raw" or (options.merge_space == "auto" and similarity.score == "euclidean")
     return modes if raw else similarity.directions(modes)
@@ -35,7 +35,7 @@ class _Shifter:
         self._least = similarity.least_score(bandwidth)
         self._targets = None if bandwidth is None else similarity.targets(originals)
         if bandwidth is None:
-            self._index = NeighbourIndex(similarity.targets(originals), exact=options._exact)
+            self._index = NeighbourIndex(similarity.targets(originals), exact=options.exact)
         # A neighbour set is known by the sum of its members' random tags.
         self._tags = np.random.default_rng(0).integers(1, 1 << 63, len(originals), dtype=np.uint64)
 
@@ -74,10 +74,10 @@ def shift_to_modes(vectors: Matrix, backend: Backend | None = None, options: Mea
         (segments, dim) modes, in the same order.
     """
     options = options or MeanShiftOptions()
-    _check_vectors(vectors)
-    order = _content_order(vectors)
+    check_vectors(vectors)
+    order = content_order(vectors)
     originals = vectors[order].astype(np.float32, copy=False)
-    shifter = _Shifter(originals, _similarity(backend, options), options)
+    shifter = _Shifter(originals, similarity_for(backend, options), options)
     modes, tags = shifter.step(originals)
     moving, history = np.flatnonzero(tags), tags[tags > 0, None]
     for _ in range(options.max_iters - 1):
@@ -89,7 +89,7 @@ def shift_to_modes(vectors: Matrix, backend: Backend | None = None, options: Mea
         modes[moving], tags = moved[followers], tags[followers, None]
         fresh = (history != tags).all(axis=1) & (tags[:, 0] > 0)
         moving, history = moving[fresh], np.hstack([history, tags])[fresh]
-    return _restore_order(modes, order)
+    return restore_order(modes, order)
 
 
 def merge_modes(modes: Matrix, threshold: float, *, exact: bool | None = None) -> Labels:
@@ -101,7 +101,7 @@ def merge_modes(modes: Matrix, threshold: float, *, exact: bool | None = None) -
     points = rows[first] - rows[first].mean(axis=0)
     distance = Similarity("euclidean")
     queries, targets, least = distance.queries(points), distance.targets(points), -(threshold**2)
-    if not _is_exact(len(points), exact):
+    if not is_exact(len(points), exact):
         scores, indices = NeighbourIndex(targets, exact=False).search(queries, _MERGE_NEIGHBOURS)
         close = (scores > least) & (indices >= 0)
         return components(len(points), np.nonzero(close)[0], indices[close])[inverse]
@@ -113,11 +113,11 @@ def merge_modes(modes: Matrix, threshold: float, *, exact: bool | None = None) -
     return labels[inverse]
 
 
-def _cluster_with_modes(vectors: Matrix, backend: Backend | None, options: MeanShiftOptions) -> tuple[Labels, Matrix]:
+def cluster_with_modes(vectors: Matrix, backend: Backend | None, options: MeanShiftOptions) -> tuple[Labels, Matrix]:
     modes = shift_to_modes(vectors, backend, options)
-    order = _content_order(vectors)
-    points = _merge_points(modes[order], _similarity(backend, options), options)
-    return _restore_order(_number_by_size(merge_modes(points, options.threshold, exact=options._exact)), order), modes
+    order = content_order(vectors)
+    points = merge_points(modes[order], similarity_for(backend, options), options)
+    return restore_order(number_by_size(merge_modes(points, options.threshold, exact=options.exact)), order), modes
 
 
 def cluster_meanshift(
@@ -130,4 +130,4 @@ def cluster_meanshift(
     Returns:
         (segments,) labels from 0, the largest cluster first, whatever the order of the rows.
     """
-    return _cluster_with_modes(vectors, backend, options or MeanShiftOptions())[0]
+    return cluster_with_modes(vectors, backend, options or MeanShiftOptions())[0]

@@ -40,15 +40,15 @@ class VoiceModel:
 
     def same_voice(self, means: Array, counts: Array, other_means: Array, other_counts: Array | float) -> Array:
         """Log-likelihood ratio that two clusters are one voice. Symmetric; the second may broadcast."""
-        misses, variances = self.voices(means, counts)
+        residuals, variances = self.voices(means, counts)
         other_noise = self.noise(other_counts)[..., None]
         variances += other_noise
-        misses -= other_means
-        np.square(misses, out=misses)
-        misses /= variances
-        misses += np.log(variances, out=variances)
+        residuals -= other_means
+        np.square(residuals, out=residuals)
+        residuals /= variances
+        residuals += np.log(variances, out=variances)
         unrelated = self._psi + other_noise
-        return 0.5 * ((other_means**2 / unrelated + np.log(unrelated)).sum(axis=-1) - misses.sum(axis=-1))
+        return 0.5 * ((other_means**2 / unrelated + np.log(unrelated)).sum(axis=-1) - residuals.sum(axis=-1))
 
     def merging_prior(self, counts: Array, other_counts: Array) -> Array:
         """What two clusters cost over one: saying which of them each segment is in, tempered like the evidence."""

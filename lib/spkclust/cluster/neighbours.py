@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from spkclust._parallel import map_blocks, num_threads
-from spkclust.arrays import Array, Matrix, _sum_by_label, _unit_rows
+from spkclust.arrays import Array, Matrix, sum_by_label, unit_rows
+from spkclust.parallel import map_blocks, num_threads
 
 EXACT_LIMIT = 20_000
 """Up to this many stored vectors, the default search is exact."""
@@ -15,7 +15,7 @@ _BLOCK_SCORES = 1 << 22
 _PROBED_VECTORS = 4000
 
 
-def _is_exact(count: int, exact: bool | None) -> bool:
+def is_exact(count: int, exact: bool | None) -> bool:
     """Whether to search `count` stored vectors exactly; None leaves it to their number."""
     return count <= EXACT_LIMIT if exact is None else exact
 
@@ -56,7 +56,7 @@ class NeighbourIndex:
     """Inner-product search over rows of [direction, two bias terms], as `Similarity` makes them."""
 
     def __init__(self, targets: Matrix, *, exact: bool | None = None) -> None:
-        self.exact = _is_exact(len(targets), exact)
+        self.exact = is_exact(len(targets), exact)
         self._count = len(targets)
         if self.exact:
             self._targets = np.ascontiguousarray(targets, np.float32)
@@ -94,9 +94,9 @@ class NeighbourIndex:
 def _direction_centroids(directions: Matrix, count: int) -> Matrix:
     """A few rounds of cosine k-means on a sample: the cells of the inverted file."""
     rng = np.random.default_rng(0)
-    sample = _unit_rows(directions[rng.permutation(len(directions))[: 100 * count]].astype(np.float32))
+    sample = unit_rows(directions[rng.permutation(len(directions))[: 100 * count]].astype(np.float32))
     centroids = sample[:count]
     for _ in range(8):
         nearest = exact_search(sample, centroids, 1)[1][:, 0]
-        centroids = _unit_rows(_sum_by_label(sample, nearest, len(centroids)) + np.float32(1e-3) * centroids)
+        centroids = unit_rows(sum_by_label(sample, nearest, len(centroids)) + np.float32(1e-3) * centroids)
     return centroids

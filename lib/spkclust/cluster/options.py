@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from spkclust._settings import Settings, setting
+from spkclust.settings import Settings, setting
 
 DISTANCES = ("lctd1", "lctd2", "transitive", "cosine", "euclidean")
 
@@ -34,7 +34,7 @@ class MeanShiftOptions(Settings):
     )
 
     @property
-    def _exact(self) -> bool | None:
+    def exact(self) -> bool | None:
         return None if self.search == "auto" else self.search == "exact"
 
 

@@ -5,25 +5,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from spkclust._parallel import map_blocks
 from spkclust.arrays import (
     Labels,
     Matrix,
     Vector,
-    _check_vectors,
-    _compact,
-    _content_order,
-    _number_by_size,
-    _restore_order,
-    _sum_by_label,
+    check_vectors,
+    compact_labels,
+    content_order,
+    number_by_size,
+    restore_order,
+    sum_by_label,
 )
 from spkclust.backend.model import Backend
-from spkclust.cluster._adaptation import _adapt_plda, _adapt_scale, _undo_chance_splits
+from spkclust.cluster._adaptation import adapt_plda, adapt_scale, undo_chance_splits
 from spkclust.cluster.meanshift import cluster_meanshift
 from spkclust.cluster.mixture import VoiceModel, posteriors
 from spkclust.cluster.neighbours import NeighbourIndex
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.similarity import _pair_terms, _with_biases
+from spkclust.cluster.similarity import pair_terms, with_biases
+from spkclust.parallel import map_blocks
 
 _OVER_SPLIT = MeanShiftOptions(k=4, max_iters=2, threshold=0)
 _CANDIDATES = 4
@@ -35,7 +35,7 @@ _BLOCK_VALUES = 1 << 18
 # Adapting to clusters that hold two speakers would teach PLDA that they are one, so the first pass over-splits.
 _FIRST_PASS_TRUST, _MAX_FIRST_PASS_SCALE = 2.3, 1.1
 # Means closer than this squared distance are the halves of one Gaussian, however many segments they have.
-_ONE_HILL = 6.0
+_SAME_GAUSSIAN_DISTANCE = 6.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Clustering:
     """For each segment, the model's chance that it belongs where it is, judged by the other segments."""
 
 
-class _Refiner:
+class Refiner:
     """Coordinate ascent on one set of points. Each segment and cluster meets only a few candidates."""
 
     def __init__(self, points: Matrix, model: VoiceModel, pins: Labels, exact: bool | None) -> None:
@@ -62,13 +62,13 @@ class _Refiner:
 
     def _clusters(self, labels: Labels) -> tuple[Matrix, Vector]:
         counts = np.bincount(labels).astype(np.float32)
-        return _sum_by_label(self._points, labels, len(counts)) / counts[:, None], counts
+        return sum_by_label(self._points, labels, len(counts)) / counts[:, None], counts
 
     def _candidates(self, labels: Labels) -> Labels:
         """(segments, candidates) clusters: a segment's own, then the nearest others; -1 for none."""
         voices, _ = self._model.voices(*self._clusters(labels))
-        index = NeighbourIndex(_with_biases(voices, -0.5 * (voices**2).sum(axis=1), as_query=False), exact=self._exact)
-        nearest = index.search(_with_biases(self._points, np.zeros(1), as_query=True), _CANDIDATES)[1]
+        index = NeighbourIndex(with_biases(voices, -0.5 * (voices**2).sum(axis=1), as_query=False), exact=self._exact)
+        nearest = index.search(with_biases(self._points, np.zeros(1), as_query=True), _CANDIDATES)[1]
         nearest[nearest == labels[:, None]] = -1
         others = np.take_along_axis(nearest, np.argsort(nearest < 0, axis=1, kind="stable"), axis=1)
         return np.column_stack([labels, others[:, : _CANDIDATES - 1]])
@@ -105,7 +105,7 @@ class _Refiner:
             shares += 0.5 * (chances[:, :-1] - shares)
         rows, best = np.arange(len(labels)), chances.argmax(axis=1)
         founded = labels.max() + 1 + rows
-        return _compact(np.column_stack([candidates, founded])[rows, best]), chances[rows, best]
+        return compact_labels(np.column_stack([candidates, founded])[rows, best]), chances[rows, best]
 
     def _merge(self, labels: Labels) -> Labels:
         """Join clusters that are each other's best match, while the evidence is for one voice."""
@@ -113,8 +113,8 @@ class _Refiner:
         pinned = np.bincount(labels, self._pins >= 0) > 0
         psi = self._model.psi / self._model.noise(np.median(counts[labels]))
         scaled = means / np.sqrt(self._model.noise(np.median(counts[labels])))
-        index = NeighbourIndex(_pair_terms(scaled, psi, as_query=False), exact=self._exact)
-        nearest = index.search(_pair_terms(scaled, psi, as_query=True), _MERGE_CANDIDATES + 1)[1]
+        index = NeighbourIndex(pair_terms(scaled, psi, as_query=False), exact=self._exact)
+        nearest = index.search(pair_terms(scaled, psi, as_query=True), _MERGE_CANDIDATES + 1)[1]
         pairs = np.column_stack([np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]])
         for _ in range(_MERGE_STEPS):
             pairs = np.column_stack(
@@ -130,14 +130,14 @@ class _Refiner:
             successors = np.arange(len(counts))
             successors[absorbed] = kept
             labels, pairs = successors[labels], successors[pairs]
-        return _compact(labels)
+        return compact_labels(labels)
 
     def _best_pairs(self, pairs: Labels, means: Matrix, counts: Vector) -> Labels:
         def score(block: slice) -> Vector:
             left, right = pairs[block].T
             evidence = self._model.same_voice(means[left], counts[left], means[right], counts[right])
             evidence += self._model.merging_prior(counts[left], counts[right])
-            return np.maximum(evidence, _ONE_HILL - ((means[left] - means[right]) ** 2).sum(axis=1))
+            return np.maximum(evidence, _SAME_GAUSSIAN_DISTANCE - ((means[left] - means[right]) ** 2).sum(axis=1))
 
         gains = np.concatenate([[], *map_blocks(score, len(pairs), _BLOCK_VALUES // means.shape[1])])
         ranked = pairs[np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]]
@@ -146,7 +146,7 @@ class _Refiner:
         return ranked[(best_rank[ranked] == np.arange(len(ranked))[:, None]).all(axis=1)]
 
 
-def _points(vectors: Matrix, backend: Backend) -> Matrix:
+def plda_points(vectors: Matrix, backend: Backend) -> Matrix:
     return backend.plda.apply(backend.project(vectors), normalize_length=True)
 
 
@@ -155,7 +155,7 @@ def _over_split(vectors: Matrix, backend: Backend, search: str = "auto") -> Labe
 
 
 def _pinned(labels: Labels, pins: Labels) -> Labels:
-    return _compact(np.where(pins < 0, labels, -1 - pins))
+    return compact_labels(np.where(pins < 0, labels, -1 - pins))
 
 
 def cluster_speakers(
@@ -170,18 +170,18 @@ def cluster_speakers(
             up together, and those with different numbers apart.
         search: auto, exact or approximate.
     """
-    _check_vectors(vectors)
-    order = _content_order(vectors)
+    check_vectors(vectors)
+    order = content_order(vectors)
     vectors = vectors[order].astype(np.float32, copy=False)
     pins = np.full(len(order), -1) if pins is None else pins[order]
-    exact = MeanShiftOptions(search=search)._exact
+    exact = MeanShiftOptions(search=search).exact
     start = _pinned(_over_split(vectors, backend, search), pins)
-    points, psi, scale = _points(vectors, backend), backend.plda.psi, backend.calibration.scale
+    points, psi, scale = plda_points(vectors, backend), backend.plda.psi, backend.calibration.scale
     if adapt:
         strict = max(scale, min(_FIRST_PASS_TRUST * scale, _MAX_FIRST_PASS_SCALE))
-        pieces, wholes = (_Refiner(points, VoiceModel(psi, x), pins, exact).run(start)[0] for x in (strict, scale))
-        start = _pinned(_undo_chance_splits(points, pieces, wholes), pins)
-        plda, scale = _adapt_plda(points, start, psi), _adapt_scale(scale, start)
+        pieces, wholes = (Refiner(points, VoiceModel(psi, x), pins, exact).run(start)[0] for x in (strict, scale))
+        start = _pinned(undo_chance_splits(points, pieces, wholes), pins)
+        plda, scale = adapt_plda(points, start, psi), adapt_scale(scale, start)
         points, psi = plda.apply(points, normalize_length=True), plda.psi
-    labels, confidences = _Refiner(points, VoiceModel(psi, scale), pins, exact).run(start)
-    return Clustering(_restore_order(_number_by_size(labels), order), _restore_order(confidences, order))
+    labels, confidences = Refiner(points, VoiceModel(psi, scale), pins, exact).run(start)
+    return Clustering(restore_order(number_by_size(labels), order), restore_order(confidences, order))

@@ -5,14 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
-from spkclust._parallel import map_blocks
-from spkclust.arrays import Array, Labels, Matrix, Vector, _compact, _sum_by_label
+from spkclust.arrays import Array, Labels, Matrix, Vector, compact_labels, sum_by_label
 from spkclust.backend.model import Backend
-from spkclust.cluster.meanshift import _cluster_with_modes, _merge_points, _similarity, shift_to_modes
+from spkclust.cluster.meanshift import cluster_with_modes, merge_points, shift_to_modes, similarity_for
 from spkclust.cluster.mixture import VoiceModel, posteriors
-from spkclust.cluster.neighbours import _is_exact
+from spkclust.cluster.neighbours import is_exact
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.refine import _points, _Refiner, cluster_speakers
+from spkclust.cluster.refine import Refiner, cluster_speakers, plda_points
+from spkclust.parallel import map_blocks
 
 _SHORTLIST = 32
 _SURROUNDINGS_PER_NEIGHBOUR = 100
@@ -78,14 +78,16 @@ class PosteriorRule:
 
     def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None) -> None:
         numbers, rows, counts = np.unique(speakers, return_inverse=True, return_counts=True)
-        points = _points(vectors, self._backend) if len(vectors) else np.zeros((0, len(self._model.psi)), np.float32)
+        points = (
+            plda_points(vectors, self._backend) if len(vectors) else np.zeros((0, len(self._model.psi)), np.float32)
+        )
         self._speakers: list[int] = numbers.tolist()
         self._rows = {speaker: row for row, speaker in enumerate(self._speakers)}
         self._counts = _Rows(counts.astype(np.float64))
-        self._means = _Rows(_sum_by_label(points.astype(np.float64), rows, len(counts)) / counts[:, None])
+        self._means = _Rows(sum_by_label(points.astype(np.float64), rows, len(counts)) / counts[:, None])
 
     def decide(self, vector: Vector) -> Decision:
-        point, means, counts = _points(vector[None], self._backend)[0], self._means.all, self._counts.all
+        point, means, counts = plda_points(vector[None], self._backend)[0], self._means.all, self._counts.all
         # The voices at one desk share a channel and a language; a new one is expected near their centre.
         weights = counts / (counts + 1)
         centre = weights @ means / (weights.sum() + _PRIOR_SPEAKERS_FOR_MEAN)
@@ -99,7 +101,7 @@ class PosteriorRule:
         return Decision(self._speakers[rows[best]] if best < len(rows) else None, float(chances[best]))
 
     def learn(self, vector: Vector, speaker: int, mode: Vector | None) -> None:
-        point = _points(vector[None], self._backend)[0]
+        point = plda_points(vector[None], self._backend)[0]
         row = self._rows.setdefault(speaker, len(self._speakers))
         if row == len(self._speakers):
             self._speakers.append(speaker)
@@ -115,8 +117,8 @@ class PosteriorRule:
 
     def rescore(self, vectors: Matrix, speakers: Labels) -> Offline:
         model = VoiceModel(self._model.psi, self._backend.calibration.scale)
-        refiner = _Refiner(_points(vectors, self._backend), model, np.full(len(vectors), -1), None)
-        return Offline(speakers, refiner.confidences(_compact(speakers)))
+        refiner = Refiner(plda_points(vectors, self._backend), model, np.full(len(vectors), -1), None)
+        return Offline(speakers, refiner.confidences(compact_labels(speakers)))
 
 
 def _scan(rows: Matrix, vector: Vector) -> Vector:
@@ -132,10 +134,10 @@ class PaperRule:
 
     def __init__(self, backend: Backend | None, options: MeanShiftOptions) -> None:
         self._backend, self._options = backend, options
-        self._similarity = _similarity(backend, options)
+        self._similarity = similarity_for(backend, options)
 
     def _place(self, modes: Matrix) -> Matrix:
-        return _merge_points(modes, self._similarity, self._options).astype(np.float32)
+        return merge_points(modes, self._similarity, self._options).astype(np.float32)
 
     def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None) -> None:
         self._speakers: list[int] = speakers.tolist()
@@ -148,7 +150,7 @@ class PaperRule:
         """The stored rows to shift over. A shift goes only a short way, so one pass over a large state is enough."""
         options, count = self._options, len(self._speakers)
         size = _SURROUNDINGS_PER_NEIGHBOUR * options.k
-        if options.bandwidth or count <= size or _is_exact(count, options._exact):
+        if options.bandwidth or count <= size or is_exact(count, options.exact):
             return slice(None)
         scores = _scan(self._targets.all, self._similarity.queries(vector[None])[0])
         return np.sort(np.argpartition(scores, -size)[-size:])
@@ -189,14 +191,16 @@ class PaperRule:
         self._squares.append(place @ place)
 
     def cluster(self, vectors: Matrix, pins: Labels) -> Offline:
-        labels, modes = _cluster_with_modes(vectors, self._backend, self._options)
+        labels, modes = cluster_with_modes(vectors, self._backend, self._options)
         # A cluster that holds pinned segments goes, with its free ones, to its most frequent pin.
         pairs, counts = np.unique(np.column_stack([labels, pins])[pins >= 0], axis=0, return_counts=True)
         owners = -1 - np.arange(labels.max() + 1)
         for label, pin in pairs[np.argsort(counts, kind="stable")]:
             owners[label] = pin
         return Offline(
-            _compact(np.where(pins >= 0, pins, owners[labels])) if len(pairs) else labels, np.ones(len(labels)), modes
+            compact_labels(np.where(pins >= 0, pins, owners[labels])) if len(pairs) else labels,
+            np.ones(len(labels)),
+            modes,
         )
 
     def rescore(self, vectors: Matrix, speakers: Labels) -> Offline:

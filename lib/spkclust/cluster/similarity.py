@@ -4,24 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust.arrays import Matrix, Vector, _unit_rows
+from spkclust.arrays import Matrix, Vector, unit_rows
 from spkclust.backend.model import Backend
 from spkclust.errors import InputError
 
 
-def _with_biases(directions: Matrix, biases: Vector, *, as_query: bool) -> Matrix:
+def with_biases(directions: Matrix, biases: Vector, *, as_query: bool) -> Matrix:
     rows = np.ones((len(directions), directions.shape[1] + 2), np.float32)
     rows[:, :-2] = directions
     rows[:, -1 if as_query else -2] = biases
     return rows
 
 
-def _pair_terms(points: Matrix, psi: Vector, *, as_query: bool) -> Matrix:
+def pair_terms(points: Matrix, psi: Vector, *, as_query: bool) -> Matrix:
     """Rows whose products are the log-likelihood ratios of pairs in PLDA's diagonal space."""
     shared = psi / (1 + 2 * psi)
     constant = np.sum(np.log1p(psi) - 0.5 * np.log1p(2 * psi))
     biases = 0.5 * (constant - np.einsum("nd,nd,d->n", points, points, (shared * psi / (1 + psi)).astype(points.dtype)))
-    return _with_biases(points * np.sqrt(shared).astype(points.dtype), biases, as_query=as_query)
+    return with_biases(points * np.sqrt(shared).astype(points.dtype), biases, as_query=as_query)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Similarity:
 
     def directions(self, vectors: Matrix) -> Matrix:
         """Equation 5: projected, and of unit length."""
-        return _unit_rows(self.backend.project(vectors) if self.backend else vectors)
+        return unit_rows(self.backend.project(vectors) if self.backend else vectors)
 
     def queries(self, vectors: Matrix) -> Matrix:
         return self._terms(vectors, as_query=True)
@@ -56,13 +56,13 @@ class Similarity:
 
     def _terms(self, vectors: Matrix, *, as_query: bool) -> Matrix:
         if self.score == "euclidean":
-            return _with_biases(2**0.5 * vectors, -np.einsum("nd,nd->n", vectors, vectors), as_query=as_query)
+            return with_biases(2**0.5 * vectors, -np.einsum("nd,nd->n", vectors, vectors), as_query=as_query)
         if self.score == "cosine" or self.backend is None:
-            return _with_biases(self.directions(vectors), np.zeros(1), as_query=as_query)
+            return with_biases(self.directions(vectors), np.zeros(1), as_query=as_query)
         plda = self.backend.plda
         points = plda.apply(
             self.backend.project(vectors),
             normalize_length=self.normalize_length,
             simple=self.simple_length_normalization,
         )
-        return _pair_terms(points, plda.psi, as_query=as_query)
+        return pair_terms(points, plda.psi, as_query=as_query)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from spkclust._parallel import map_blocks
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster._graph import components
 from spkclust.cluster.neighbours import exact_search
 from spkclust.cluster.similarity import Similarity
+from spkclust.parallel import map_blocks
 
 _REMEMBERED_NEIGHBOURS = 32
 _BLOCK_SCORES = 1 << 22

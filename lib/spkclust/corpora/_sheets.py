@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from spkclust.errors import InputError
-from spkclust.kaldi.text import _open_text
+from spkclust.kaldi.text import open_text
 
 _HEADER_LINES = 20
 
@@ -40,7 +40,7 @@ def require_file(root: Path, name: str) -> Path:
 def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     """(line number, the named cells) for each row. Lines above the header and empty rows are passed over."""
     wanted = [_plain(column) for column in columns]
-    with _open_text(path) as text:
+    with open_text(path) as text:
         above = 0
         for line in islice(text, _HEADER_LINES):
             above += 1

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from spkclust.audio.decoding import check_readable
 from spkclust.corpora._sheets import check_word, find_files, read_keyed_sheet, read_sheet, require_file
-from spkclust.errors import InputError, _located
-from spkclust.features.audio import check_readable
+from spkclust.errors import InputError, located
 from spkclust.kaldi.data import DataFolder, Segment
 from spkclust.kaldi.streams import write_files
 
@@ -90,7 +90,7 @@ def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str 
     needed = sorted({recording for sides in sets.values() for recording, _ in sides})
     if missing := [recording for recording in needed if recording not in audio]:
         raise InputError(f"{len(missing)} recordings of the keys are in neither tree, such as {missing[0]}.sph")
-    with _located("the corpus"):
+    with located("the corpus"):
         check_readable(audio[recording] for recording in needed)
     for name, sides in sets.items():
         _data_folder(sides, audio).write(folder / name)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, _compact
+from spkclust.arrays import Labels, Matrix, compact_labels
 from spkclust.backend.model import Backend
-from spkclust.cluster.incremental import Arrival, IncrementalClusterer
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.store import Store
 from spkclust.evaluate.purity import Purity, score_purity
+from spkclust.state.incremental import Arrival, IncrementalClusterer
+from spkclust.state.store import Store
 
 OPERATING_POINTS = ((80, 80), (80, 20), (50, 50), (20, 20))
 """Percentages of the speakers, and of their segments, that are clustered off-line."""
@@ -27,7 +27,7 @@ class Session:
 
 def draw_session(speakers: Labels, num_speakers: int, point: tuple[int, int], rng: np.random.Generator) -> Session:
     """Section 4.4. A speaker with fewer segments than were drawn gives all it has."""
-    speakers = _compact(speakers)
+    speakers = compact_labels(speakers)
     num_offline = max(1, round(num_speakers * point[0] / 100)) if point[0] else 0
     offline, online = [], []
     for place, speaker in enumerate(rng.permutation(speakers.max() + 1)[:num_speakers]):

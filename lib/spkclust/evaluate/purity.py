@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from spkclust.arrays import Labels, _compact
+from spkclust.arrays import Labels, compact_labels
+from spkclust.cluster.agreement import average_purities, contingency
 from spkclust.errors import InputError
 
 
@@ -28,21 +29,6 @@ class Purity:
     num_segments: int
 
 
-def _contingency(speakers: Labels, clusters: Labels) -> sparse.coo_array:
-    table = sparse.coo_array((np.ones(len(speakers)), (_compact(clusters), _compact(speakers))))
-    table.sum_duplicates()
-    return table
-
-
-def _average_purities(table: sparse.coo_array) -> tuple[float, float]:
-    squares = table.data**2 / table.data.sum()
-    return float((squares / table.sum(axis=1)[table.row]).sum()), float((squares / table.sum(axis=0)[table.col]).sum())
-
-
-def _k_value(speakers: Labels, clusters: Labels) -> float:
-    return float(np.sqrt(np.prod(_average_purities(_contingency(speakers, clusters)))))
-
-
 def _best_matching(table: sparse.coo_array) -> tuple[Labels, Labels]:
     """(rows, columns) of the one-to-one pairs with the largest total count."""
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
@@ -59,8 +45,8 @@ def score_purity(speakers: Sequence[Any] | Labels, clusters: Sequence[Any] | Lab
     """Equation 7 and its relatives, for two labellings of the same segments."""
     if len(speakers) != len(clusters) or not len(speakers):
         raise InputError(f"cannot score {len(clusters)} cluster labels against {len(speakers)} speaker labels")
-    table, total = _contingency(np.asarray(speakers), np.asarray(clusters)), len(speakers)
-    acp, asp = _average_purities(table)
+    table, total = contingency(np.asarray(speakers), np.asarray(clusters)), len(speakers)
+    acp, asp = average_purities(table)
     majority = table.max(axis=1).sum()
     matched = table.tocsr()[_best_matching(table)].sum()
     rows, columns = table.shape
@@ -73,12 +59,12 @@ def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels)
     A segment is well placed if the best one-to-one matching pairs its cluster with its speaker.
     None if all are well placed.
     """
-    rows, columns = _best_matching(_contingency(speakers, clusters))
+    rows, columns = _best_matching(contingency(speakers, clusters))
     paired = np.full(len(speakers), -1)
     paired[rows] = columns
-    right = paired[_compact(clusters)] == _compact(speakers)
+    right = paired[compact_labels(clusters)] == compact_labels(speakers)
     if right.all():
         return None
-    wrong = np.sort(confidences[~right])
-    below = sum(np.searchsorted(wrong, confidences[right], side=side) for side in ("left", "right"))
-    return float(np.mean(below) / 2 / len(wrong))
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(right, confidences))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust._parallel import slices
-from spkclust.arrays import Array, Labels, Matrix, Vector, _sum_by_label, _unit_rows
+from spkclust.arrays import Array, Labels, Matrix, Vector, sum_by_label, unit_rows
 from spkclust.backend.model import Backend
 from spkclust.errors import InputError
+from spkclust.parallel import slices
 
 _BLOCK_SCORES = 1 << 22
 
@@ -34,18 +34,18 @@ class TrialScorer:
         normalize_length: bool = True,
         simple_length_normalization: bool = False,
     ) -> None:
-        project = backend.project if backend else _unit_rows
+        project = backend.project if backend else unit_rows
         enrolment, tests = project(enrolment.astype(np.float64)), project(tests.astype(np.float64))
         rows = np.bincount(owners)
         # As in Kaldi's recipes and NIST's baseline: normalise, average, and normalise again.
-        models = _unit_rows(_sum_by_label(enrolment, owners, len(rows)))
+        models = unit_rows(sum_by_label(enrolment, owners, len(rows)))
         if backend is None or cosine:
-            self._models, self._tests = models, _unit_rows(tests)
+            self._models, self._tests = models, unit_rows(tests)
             return
         plda, counts = backend.plda, rows if counts is None else counts
         how = {"normalize_length": normalize_length, "simple": simple_length_normalization}
-        self._models = plda._enrolment_terms(plda.apply(models * models.shape[1] ** 0.5, counts=counts, **how), counts)
-        self._tests = plda._test_terms(plda.apply(tests, **how))
+        self._models = plda.enrolment_terms(plda.apply(models * models.shape[1] ** 0.5, counts=counts, **how), counts)
+        self._tests = plda.test_terms(plda.apply(tests, **how))
 
     def score(self, models: Labels, tests: Labels) -> Vector:
         """One score for each (model, test) pair of row numbers."""

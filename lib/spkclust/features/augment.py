@@ -7,7 +7,7 @@ import soundfile
 from scipy import fft
 
 from spkclust.arrays import Vector
-from spkclust.features.audio import resample
+from spkclust.audio.samples import resample
 from spkclust.features.options import AugmentOptions
 
 _CURVE_POINTS = 257

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
-from spkclust._parallel import slices
 from spkclust.arrays import Matrix, Vector
 from spkclust.errors import InputError
 from spkclust.features.options import MfccOptions
+from spkclust.parallel import slices
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
@@ -37,7 +37,7 @@ def _window(options: MfccOptions) -> Vector:
 
 
 @cache
-def _mel_filters(options: MfccOptions) -> Matrix:
+def mel_filters(options: MfccOptions) -> Matrix:
     """(FFT bins, filters) triangles on the mel axis."""
     low, high, warp = options.low_freq, options.upper_edge, options.vtln_warp
     edges = np.linspace(_mel(low), _mel(high), options.num_mel_bins + 2)
@@ -70,7 +70,7 @@ def _frames(samples: Vector, count: int, options: MfccOptions) -> Matrix:
     return as_strided(samples, (count, options.window_size), (options.window_shift * step, step), writeable=False)
 
 
-def _prepare(samples: Vector, options: MfccOptions) -> tuple[Vector, int]:
+def framed_samples(samples: Vector, options: MfccOptions) -> tuple[Vector, int]:
     """Samples in which frame t starts at t * shift, and the number of frames."""
     size, shift = options.window_size, options.window_shift
     samples = np.asarray(samples, np.float32)
@@ -82,7 +82,7 @@ def _prepare(samples: Vector, options: MfccOptions) -> tuple[Vector, int]:
     return np.pad(samples, size, "symmetric")[size + shift // 2 - size // 2 :], (len(samples) + shift // 2) // shift
 
 
-def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[slice, Matrix, Vector]]:
+def power_spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[slice, Matrix, Vector]]:
     """(frame range, power spectra, energies), in blocks that stay in the cache."""
     size, shift, window = options.window_size, options.window_shift, _window(options)
     emphasis = np.float32(options.preemphasis_coefficient)
@@ -112,7 +112,7 @@ def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tupl
         yield block, squares[:, ::2] + squares[:, 1::2], energies
 
 
-def _cepstra(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:
+def cepstra_of(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:
     cepstra = np.log(np.maximum(filter_energies, _EPSILON)) @ _cosine_transform(options)
     if options.use_energy:
         cepstra[:, 0] = np.log(np.maximum(energies, max(_EPSILON, options.energy_floor)))
@@ -130,11 +130,11 @@ def compute_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
         (frames, num_ceps) float32; no rows if the segment is shorter than a frame.
     """
     options = options or MfccOptions()
-    samples, count = _prepare(samples, options)
+    samples, count = framed_samples(samples, options)
     filtered, energies = np.empty((count, options.num_mel_bins), np.float32), np.empty(count, np.float32)
-    for block, power, block_energies in _spectra(samples, count, options):
-        filtered[block], energies[block] = power @ _mel_filters(options), block_energies
-    return _cepstra(filtered, energies, options)
+    for block, power, block_energies in power_spectra(samples, count, options):
+        filtered[block], energies[block] = power @ mel_filters(options), block_energies
+    return cepstra_of(filtered, energies, options)
 
 
 def compute_psf_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from spkclust._settings import Settings, setting
 from spkclust.errors import InputError
+from spkclust.settings import Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector
+from spkclust.audio.samples import resample
 from spkclust.errors import InputError
 from spkclust.features import mfcc, speech
-from spkclust.features.audio import resample
 from spkclust.features.options import FeatureOptions
 from spkclust.features.postprocess import add_deltas, apply_cmvn, energy_vad
 
@@ -27,26 +27,26 @@ def _level_weights_and_floor(options: FeatureOptions) -> tuple[Vector, Vector]:
     delay = np.exp(-2j * np.pi * frequencies / options.sample_frequency)
     emphasis = np.abs(1 - options.preemphasis_coefficient * delay) ** 2 + 1e-4
     inside = (frequencies > _LEVEL_BAND_HZ[0]) & (frequencies < _LEVEL_BAND_HZ[1])
-    floor = _LEVEL * _FLOOR * emphasis @ mfcc._mel_filters(options) / len(frequencies)
+    floor = _LEVEL * _FLOOR * emphasis @ mfcc.mel_filters(options) / len(frequencies)
     return (inside / emphasis).astype(np.float32), floor.astype(np.float32)
 
 
 def _cleaned_mfcc(samples: Vector, options: FeatureOptions) -> Matrix:
     """Cepstra of the speech frames alone, at one loudness, from one pass over the spectra."""
-    samples, count = mfcc._prepare(samples, options)
+    samples, count = mfcc.framed_samples(samples, options)
     filtered = np.empty((count, options.num_mel_bins), np.float32)
     energies, levels, measures = np.empty(count, np.float32), np.empty(count, np.float32), np.empty((count, 3))
     weights, floor = _level_weights_and_floor(options)
-    for block, power, block_energies in mfcc._spectra(samples, count, options):
+    for block, power, block_energies in mfcc.power_spectra(samples, count, options):
         filtered[block], energies[block], levels[block] = (
-            power @ mfcc._mel_filters(options),
+            power @ mfcc.mel_filters(options),
             block_energies,
             power @ weights,
         )
         if options.detect_speech:
-            measures[block] = speech._measure(power, options)
+            measures[block] = speech.measure_frames(power, options)
     if options.detect_speech and count:
-        kept = speech._select(measures, options)
+        kept = speech.select_frames(measures, options)
         if not kept.any():
             raise NoSpeechError("no speech")
         filtered, energies, levels = filtered[kept], energies[kept], levels[kept]
@@ -54,7 +54,7 @@ def _cleaned_mfcc(samples: Vector, options: FeatureOptions) -> Matrix:
         gain = np.float32(_LEVEL / (levels.mean() + 1e-3))
         # The floor makes an empty band look the same at every gain and sample format.
         filtered, energies = filtered * gain + floor, energies * gain
-    return mfcc._cepstra(filtered, energies, options)
+    return mfcc.cepstra_of(filtered, energies, options)
 
 
 def compute_features(samples: Vector, rate: int, options: FeatureOptions | None = None) -> Matrix:

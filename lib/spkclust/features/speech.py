@@ -39,7 +39,7 @@ def _combs(options: MfccOptions) -> Matrix:
     return (taper * ripples / (np.linalg.norm(taper * ripples, axis=0) + 1e-10)).astype(np.float32)
 
 
-def _measure(power: Matrix, options: MfccOptions) -> Matrix:
+def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
     """(frames, 3) from power spectra: level in dB, voicing, and 1 for a frame that looks like a beep."""
     combs, tiny = _combs(options), np.float32(1e-2)
     low = power[:, : len(combs)]
@@ -70,7 +70,7 @@ def _count_near(mask: Array, reach: int) -> Array:
     return np.convolve(mask, np.ones(2 * reach + 1))[reach : reach + len(mask)]
 
 
-def _select(measures: Matrix, options: MfccOptions) -> Array:
+def select_frames(measures: Matrix, options: MfccOptions) -> Array:
     """The speech frames of one segment, as a mask."""
     level, voicing, beep_like = measures.T
     per_second = 1000 / options.frame_shift

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from spkclust._parallel import batched, map_blocks, parallel_map, slices
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
 from spkclust.ivector._linalg import inverse_factors, pack, transposed, unpack
 from spkclust.ivector.statistics import collect_statistics
 from spkclust.ivector.ubm import Ubm
+from spkclust.parallel import batched, map_blocks, parallel_map, slices
 
-_BLOCK_SEGMENTS = 128
-_BLOCK_VALUES = 1 << 21
+BLOCK_SEGMENTS = 128
+BLOCK_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Extractor:
             linear[block, :1] = -means[block, None] @ weighted  # centres the statistics for free
             quadratic[block] = pack(transposed(self.projections[block]) @ weighted)
 
-        map_blocks(fill, gaussians, _BLOCK_VALUES // 4 // rank**2)
+        map_blocks(fill, gaussians, BLOCK_VALUES // 4 // rank**2)
         return linear.reshape(-1, rank), quadratic
 
     def _posteriors(self, statistics: Array) -> Iterator[tuple[slice, Matrix, Matrix, Array]]:
@@ -64,7 +64,7 @@ class Extractor:
         linear = statistics.reshape(len(statistics), -1) @ to_linear
         quadratic = np.ascontiguousarray(statistics[:, :, 0]) @ to_quadratic
         quadratic[:, np.arange(1, rank + 1).cumsum() - 1] += 1
-        for chunk in slices(len(statistics), _BLOCK_VALUES // rank**2):
+        for chunk in slices(len(statistics), BLOCK_VALUES // rank**2):
             factors = inverse_factors(unpack(quadratic[chunk], rank))
             ivectors = (transposed(factors) @ (factors @ linear[chunk, :, None]))[:, :, 0]
             yield chunk, linear[chunk], ivectors, factors
@@ -107,5 +107,5 @@ def extract_ivectors(
         return list(zip([key for key, _ in batch], extractor.extract(statistics), strict=True))
 
     statistics = collect_statistics(ubm, features, num_gselect=num_gselect, min_post=min_post)
-    for solved in parallel_map(solve, batched(statistics, _BLOCK_SEGMENTS)):
+    for solved in parallel_map(solve, batched(statistics, BLOCK_SEGMENTS)):
         yield from solved

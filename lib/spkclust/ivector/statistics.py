@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from spkclust._parallel import batched, parallel_map, slices
 from spkclust.arrays import Array, Matrix
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm, Ubm
+from spkclust.parallel import batched, parallel_map, slices
 
 _BLOCK_SCORES = 1 << 19
 _BATCH_FRAMES = 1 << 15

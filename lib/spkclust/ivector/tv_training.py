@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust._parallel import map_blocks, num_threads
 from spkclust.arrays import Array, Matrix
 from spkclust.errors import InputError
 from spkclust.ivector._linalg import pack, transposed, unpack
-from spkclust.ivector.extractor import _BLOCK_SEGMENTS, _BLOCK_VALUES, Extractor
+from spkclust.ivector.extractor import BLOCK_SEGMENTS, BLOCK_VALUES, Extractor
 from spkclust.ivector.ubm import Ubm
+from spkclust.parallel import map_blocks, num_threads
 
 _PRIOR_OFFSET = 100.0
 _MIN_COUNT = 10.0
@@ -82,7 +82,7 @@ def _add_batch(total: TvStatistics, extractor: Extractor, statistics: Array) -> 
         total.quadratic[block] += np.ascontiguousarray(statistics[:, block, 0].T) @ products
         total.linear[block.start * width : block.stop * width] += statistics[:, block].reshape(count, -1).T @ ivectors
 
-    total.log_evidence += sum(map_blocks(expect, count, _BLOCK_SEGMENTS))
+    total.log_evidence += sum(map_blocks(expect, count, BLOCK_SEGMENTS))
     # Threads share out the Gaussians, since a copy of the sums each would not fit at 2048 x 400.
     map_blocks(add, gaussians, min(128, -(-gaussians // num_threads())))
     total.prior[0, 0] += count
@@ -93,7 +93,7 @@ def _add_batch(total: TvStatistics, extractor: Extractor, statistics: Array) -> 
 
 def _batch_segments(extractor: Extractor) -> int:
     linear, quadratic = extractor._terms
-    per_round = _BLOCK_SEGMENTS * num_threads()
+    per_round = BLOCK_SEGMENTS * num_threads()
     return per_round * max(1, min(4, _BATCH_VALUES // (len(linear) + quadratic.shape[1]) // per_round))
 
 
@@ -157,5 +157,5 @@ def update_extractor(extractor: Extractor, statistics: TvStatistics, moments: Ar
         projections[seen] = solved @ standardise
         precisions[seen] = _floored_precisions(residual, pooled)
 
-    map_blocks(update, gaussians, min(32, _BLOCK_VALUES // rank**2))
+    map_blocks(update, gaussians, min(32, BLOCK_VALUES // rank**2))
     return Extractor(projections, precisions, new_offset, extractor.weights)

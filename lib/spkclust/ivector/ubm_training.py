@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust._parallel import batched, map_blocks, parallel_map, slices
 from spkclust.arrays import Matrix, Vector
 from spkclust.errors import InputError
 from spkclust.ivector.ubm import DiagonalUbm
 from spkclust.kaldi.keys import generator_for
+from spkclust.parallel import batched, map_blocks, parallel_map, slices
 
 _BLOCK_SCORES = 1 << 18
 _VARIANCE_FLOOR = 1e-3  # of the variance of all frames

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spkclust.errors import InputError
-from spkclust.kaldi.streams import _is_plain_file, _split_offset, write_files
+from spkclust.kaldi.streams import is_plain_file, split_offset, write_files
 from spkclust.kaldi.tables import read_labels
 from spkclust.kaldi.text import read_keyed_lines
 
@@ -29,10 +29,10 @@ def read_wav_scp(name: str | Path) -> dict[str, str]:
     folder = Path(name).parent
     recordings = {}
     for _, key, location in read_keyed_lines(name):
-        if location[0] == location[-1] == '"' and _is_plain_file(location[1:-1]):
+        if location[0] == location[-1] == '"' and is_plain_file(location[1:-1]):
             location = location[1:-1]
         if not location.endswith("|") and location != "-":
-            beside = os.path.exists(folder / _split_offset(location)[0])
+            beside = os.path.exists(folder / split_offset(location)[0])
             location = str((folder / location if beside else Path(location)).absolute())
         recordings[key] = location
     return recordings

@@ -16,16 +16,16 @@ _BUFFER_BYTES = 1 << 16
 _children: set[subprocess.Popen[bytes]] = set()
 
 
-def _split_offset(name: str) -> tuple[str, int | None]:
+def split_offset(name: str) -> tuple[str, int | None]:
     match = re.fullmatch(r"(.+):(\d{1,18})", name)
     return (match[1], int(match[2])) if match else (name, None)
 
 
-def _is_plain_file(name: str) -> bool:
-    return name != "-" and not name.endswith("|") and _split_offset(name)[1] is None
+def is_plain_file(name: str) -> bool:
+    return name != "-" and not name.endswith("|") and split_offset(name)[1] is None
 
 
-def _stop_children() -> None:
+def stop_children() -> None:
     for child in list(_children):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
@@ -38,14 +38,14 @@ def _check_status(command: str, status: int) -> None:
         raise InputError(f"the command '{command.strip()}' failed with status {status}")
 
 
-def _check_allowed(command: str) -> None:
+def check_allowed(command: str) -> None:
     if os.environ.get("SPKCLUST_ALLOW_COMMANDS", "true").lower() not in ("true", "t", "1", ""):
         raise InputError(f"refusing to run '{command.strip()}': commands are off (--allow-commands=false)")
 
 
 @contextmanager
 def _run(command: str, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
-    _check_allowed(command)
+    check_allowed(command)
     # Its own process group lets us stop every program of a pipeline.
     child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], start_new_session=True, **pipes)
     _children.add(child)
@@ -84,7 +84,7 @@ def open_input(name: str | Path) -> Iterator[io.BufferedReader]:
         with _read_command(name.rstrip()[:-1]) as stream:
             yield stream
         return
-    path, offset = _split_offset(name) if isinstance(name, str) else (name, None)
+    path, offset = split_offset(name) if isinstance(name, str) else (name, None)
     try:
         file = open(0 if path == "-" else path, "rb", _BUFFER_BYTES, closefd=path != "-")  # noqa: SIM115
     except (OSError, ValueError) as error:
@@ -166,3 +166,8 @@ def write_files(contents: dict[Path, bytes]) -> None:
             stream = stack.enter_context(open_output(path))
             stream.write(content)
             stream.flush()
+
+
+def write_bytes(name: str | Path, content: bytes) -> None:
+    with open_output(name) as stream:
+        stream.write(content)

@@ -11,7 +11,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.kaldi._objects import BINARY_MARK, ObjectReader, encode_array, encode_integer, read_word
+from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, encode_array, encode_integer, read_word
 from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
 from spkclust.kaldi.streams import open_input, open_output
 from spkclust.kaldi.text import read_keyed_lines
@@ -24,7 +24,7 @@ Part = tuple[int, int]
 """(job, jobs): take every `jobs`-th entry, starting with number `job`, counted from 1."""
 
 
-def _in_part(position: int, part: Part) -> bool:
+def in_part(position: int, part: Part) -> bool:
     return position % part[1] == part[0] - 1
 
 
@@ -61,7 +61,7 @@ def _take_range(array: Array, text: str) -> Array:
 
 def _read_script(name: str, read: _Read[_Value], permissive: bool, part: Part) -> Iterator[tuple[str, _Value]]:
     for position, (_, key, location) in enumerate(read_keyed_lines(name)):
-        if not _in_part(position, part):
+        if not in_part(position, part):
             continue
         ranged = re.fullmatch(r"(.+)\[([\d:,]+)\]", location)
         try:
@@ -78,7 +78,7 @@ def _read_script(name: str, read: _Read[_Value], permissive: bool, part: Part) -
             yield key, value
 
 
-def _read_entries(
+def read_entries(
     rspecifier: str, read: _Read[_Value], *, part: Part = (1, 1), repeats: bool = False
 ) -> Iterator[tuple[str, _Value]]:
     specifier = parse_specifier(rspecifier)
@@ -89,7 +89,7 @@ def _read_entries(
     for position, (key, value) in enumerate(_read_archive(specifier.archive, read, specifier.permissive)):
         if not repeats and seen.setdefault(key, position) != position:
             raise InputError(f"{rspecifier}: the key {key} is entry {seen[key] + 1} and again entry {position + 1}")
-        if _in_part(position, part):
+        if in_part(position, part):
             yield key, value
 
 
@@ -99,14 +99,14 @@ def _read_array(stream: io.BufferedReader) -> Array:
 
 def read_table(rspecifier: str, *, part: Part = (1, 1)) -> Iterator[tuple[str, Array]]:
     """Stream (key, vector or matrix) as stored. Arrays may be read-only."""
-    return _read_entries(rspecifier, _read_array, part=part)
+    return read_entries(rspecifier, _read_array, part=part)
 
 
 def _read_checked(
     rspecifier: str, ndim: int, dim: int | None, part: Part, repeats: bool = False
 ) -> Iterator[tuple[str, Array]]:
     expected = "the model takes" if dim else "earlier entries have"
-    for key, array in _read_entries(rspecifier, _read_array, part=part, repeats=repeats):
+    for key, array in read_entries(rspecifier, _read_array, part=part, repeats=repeats):
         problem = None
         if not array.size and ndim == 2:
             array = np.zeros((0, dim or 0), np.float32)
@@ -157,7 +157,7 @@ def _read_token(stream: io.BufferedReader) -> str:
 def read_labels(source: str) -> dict[str, str]:
     """A table of one word a key, such as utt2spk or cluster labels, from a path or an rspecifier."""
     if is_specifier(source):
-        return dict(_read_entries(source, _read_token))
+        return dict(read_entries(source, _read_token))
     labels = {}
     for number, key, label in read_keyed_lines(source):
         if len(label.split()) > 1:

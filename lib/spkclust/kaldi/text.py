@@ -13,7 +13,7 @@ _MAX_LINE_LENGTH = 1 << 26
 
 
 @contextmanager
-def _open_text(name: str | Path) -> Iterator[io.TextIOWrapper]:
+def open_text(name: str | Path) -> Iterator[io.TextIOWrapper]:
     with open_input(name) as stream:
         try:
             yield io.TextIOWrapper(stream, encoding="utf-8-sig")
@@ -23,7 +23,7 @@ def _open_text(name: str | Path) -> Iterator[io.TextIOWrapper]:
 
 def read_lines(name: str | Path) -> Iterator[tuple[int, str]]:
     """(line number, line without its ending) for each line that is not blank."""
-    with _open_text(name) as text:
+    with open_text(name) as text:
         for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_LENGTH), ""), 1):
             if "\0" in line or len(line) == _MAX_LINE_LENGTH:
                 raise InputError(f"{name}, line {number}: not UTF-8 text; save it as UTF-8")

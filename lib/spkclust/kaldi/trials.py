@@ -7,11 +7,11 @@ from itertools import count
 
 import numpy as np
 
-from spkclust._parallel import slices
 from spkclust.arrays import Array, Labels, Vector
 from spkclust.errors import InputError
 from spkclust.kaldi.streams import open_output
-from spkclust.kaldi.text import _open_text, read_lines
+from spkclust.kaldi.text import open_text, read_lines
+from spkclust.parallel import slices
 
 _CHUNK_BYTES = 1 << 15  # so that the words of a chunk stay in the cache
 _IS_TARGET = {"target": True, "tgt": True, "nontarget": False, "non-target": False, "imp": False}
@@ -30,7 +30,7 @@ class Trials:
 
 
 def _columns(name: str, widths: tuple[int, ...]) -> Iterator[list[list[str]]]:
-    with _open_text(name) as text:
+    with open_text(name) as text:
         while lines := text.readlines(_CHUNK_BYTES):
             words = "".join(lines).split()
             width = len(words) // len(lines)

@@ -7,53 +7,19 @@ import shutil
 import struct
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from spkclust.arrays import Matrix, Vector
-from spkclust.errors import InputError, _located
-from spkclust.kaldi._objects import read_exactly
-from spkclust.kaldi.data import Segment
-from spkclust.kaldi.streams import _is_plain_file, open_input
+from spkclust.audio.samples import FULL_SCALE, Audio
+from spkclust.errors import InputError, located
+from spkclust.kaldi.objects import read_exactly
+from spkclust.kaldi.streams import is_plain_file, open_input
 
-_FULL_SCALE = 32768
 _MAX_SAMPLES = 1 << 32
 _RATES = range(1000, 768_001)
 _BLOCK_SAMPLES = 1 << 23
-
-
-@dataclass(frozen=True)
-class Audio:
-    samples: Matrix
-    """(samples, channels), int16 or float32."""
-    rate: int
-
-    @property
-    def duration(self) -> float:
-        return len(self.samples) / self.rate
-
-    def cut(self, segment: Segment, channel: int = -1) -> Vector:
-        """The segment's float32 samples, from its own channel, else `channel`; -1 averages all."""
-        channel = channel if segment.channel is None else segment.channel
-        channels = self.samples.shape[1]
-        if channel >= channels:
-            raise InputError(f"there is no channel {channel}: the audio has {channels}, counted from 0")
-        end = None if segment.end < 0 else int(segment.end * self.rate + 0.5)
-        samples = self.samples[int(segment.start * self.rate + 0.5) : end]
-        if channel < 0 and channels > 1:
-            return samples.mean(axis=1, dtype=np.float32)
-        return samples[:, max(channel, 0)].astype(np.float32)
-
-
-def resample(samples: Vector, rate: float, new_rate: float) -> Vector:
-    if rate == new_rate or not len(samples):
-        return samples
-    import soxr
-
-    return soxr.resample(samples, rate, new_rate)
 
 
 def _decode(source: Path | io.BytesIO) -> Audio:
@@ -71,7 +37,7 @@ def _decode(source: Path | io.BytesIO) -> Audio:
         if dtype == "float32":
             if not np.abs(samples).max(initial=0) < 1e6:
                 raise InputError("the samples hold NaN, infinity or values far past full scale")
-            samples *= _FULL_SCALE
+            samples *= FULL_SCALE
         return Audio(samples, file.samplerate)
 
 
@@ -115,7 +81,7 @@ def _convert(path: Path, reason: str) -> Audio:
     raise InputError(f"not readable audio ({reason})" + ("" if command else "; for M4A or AMR, install ffmpeg"))
 
 
-def _read_riff(stream: io.BufferedReader) -> bytes:
+def read_riff(stream: io.BufferedReader) -> bytes:
     """One entry of a wave archive."""
     header = bytes(read_exactly(stream, 8))
     if header[:4] != b"RIFF":
@@ -127,9 +93,9 @@ def _read_riff(stream: io.BufferedReader) -> bytes:
 
 def read_audio(location: str | Path) -> Audio:
     """Read a file, an `archive:offset` or a `command |`. A Path is always a plain file."""
-    if isinstance(location, str) and not _is_plain_file(location):
+    if isinstance(location, str) and not is_plain_file(location):
         with open_input(location) as stream:
-            data = stream.read() if location.endswith("|") or location == "-" else _read_riff(stream)
+            data = stream.read() if location.endswith("|") or location == "-" else read_riff(stream)
         return decode_audio(data)
     path = Path(location)
     with open_input(path) as stream:
@@ -149,13 +115,5 @@ def check_readable(paths: Iterable[Path]) -> None:
     examples = {_shorten_coding(path): path for path in paths}
     for coding, path in examples.items():
         if coding:
-            with _located(str(path)):
+            with located(str(path)):
                 read_audio(path)
-
-
-def encode_wav(samples: Vector, rate: int) -> bytes:
-    """One channel as 16-bit WAV, the only audio that Kaldi reads."""
-    wav = io.BytesIO()
-    pcm = np.clip(np.rint(samples), -_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
-    soundfile.write(wav, pcm, rate, format="WAV")
-    return wav.getvalue()

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, _sum_by_label, _unit_rows
+from spkclust.arrays import Labels, Matrix, Vector, sum_by_label, unit_rows
 from spkclust.cluster.neighbours import exact_search
 from spkclust.evaluate.purity import score_purity
 from spkclust.kaldi.data import Segment
@@ -57,7 +57,7 @@ def encode_clip(samples: Vector, rate: int) -> str:
     """The start of a clip as a data URL. MP3, because every browser plays it."""
     import soundfile
 
-    from spkclust.features.audio import resample
+    from spkclust.audio.samples import resample
 
     samples = resample(samples[: _CLIP_SECONDS * rate], rate, _CLIP_RATE)
     file = io.BytesIO()
@@ -77,7 +77,7 @@ class Report:
         # Shorter labels first, so that among equal sizes 9 comes before 10.
         ranks = {x: rank for rank, x in enumerate(sorted(sizes, key=lambda x: (-sizes[x], len(x), x)))}
         self._clusters = clusters = np.array([ranks[clip.label] for clip in clips])
-        centres = _unit_rows(_sum_by_label(points, clusters, clusters.max() + 1))
+        centres = unit_rows(sum_by_label(points, clusters, clusters.max() + 1))
         likeness = np.einsum("nd,nd->n", points, centres[clusters])
         confidences = np.array([1 if clip.confidence is None else round(clip.confidence, 2) for clip in clips])
         order = np.lexsort((-likeness, -confidences, clusters))

@@ -16,6 +16,7 @@ from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError
+from spkclust.state.records import Change, StoredSegment, StoredSpeaker
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x53504B43  # "SPKC"
@@ -37,41 +38,6 @@ CREATE TABLE changes (
 CREATE TABLE forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE skipped (key TEXT PRIMARY KEY, stamp TEXT NOT NULL, reason TEXT NOT NULL)
 """
-
-
-@dataclass(frozen=True)
-class StoredSegment:
-    key: str
-    speaker: int
-    name: str | None
-    confidence: float
-    first_speaker: int
-    """The label that the segment was given on arrival."""
-    confirmed: bool
-    added: float
-    path: str | None
-
-
-@dataclass(frozen=True)
-class StoredSpeaker:
-    speaker: int
-    name: str | None
-    segments: int
-    confirmed: int
-    first_heard: float
-    last_heard: float
-
-
-@dataclass(frozen=True)
-class Change:
-    """A segment's new label or, with no key, something that happened to a speaker."""
-
-    change: int
-    time: float
-    cause: str
-    key: str | None
-    old_speaker: int | None
-    new_speaker: int | None
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import pytest
 import soundfile
 
 from helpers import need_program, refused, sh
+from spkclust.audio.decoding import check_readable, read_audio
+from spkclust.audio.folders import data_from_audio
+from spkclust.audio.samples import resample
 from spkclust.errors import InputError
-from spkclust.features.audio import check_readable, read_audio, resample
-from spkclust.features.folders import data_from_audio
 from spkclust.features.options import FeatureOptions
 from spkclust.features.pipeline import compute_features
 from spkclust.kaldi.data import Segment

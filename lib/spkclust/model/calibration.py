@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, _compact, _content_order
+from spkclust.arrays import Labels, Matrix, compact_labels, content_order
 from spkclust.backend.model import Calibration
 from spkclust.backend.training import train_backend
+from spkclust.cluster.agreement import k_value
 from spkclust.cluster.refine import cluster_speakers
 from spkclust.errors import InputError
-from spkclust.evaluate.purity import _k_value
 
 _SCALES = np.array([0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.85, 1.0])
 _LEAST_PEOPLE = 20
@@ -43,9 +43,12 @@ def calibrate(
         report: called with each scale and its mean K.
     """
     rng = np.random.default_rng(seed)
-    order = rng.permutation(_content_order(vectors))
-    speakers = _compact(speakers)
-    people, sources = speakers if people is None else _compact(people), order if sources is None else _compact(sources)
+    order = rng.permutation(content_order(vectors))
+    speakers = compact_labels(speakers)
+    people, sources = (
+        speakers if people is None else compact_labels(people),
+        order if sources is None else compact_labels(sources),
+    )
     # Each person is tried at one speed, with one copy of each segment.
     trial_rows = []
     for first in np.sort(np.unique(people[order], return_index=True)[1])[:2000]:
@@ -68,10 +71,10 @@ def calibrate(
             return Calibration()
         for column, scale in enumerate(_SCALES):
             found = cluster_speakers(vectors[held], replace(backend, calibration=Calibration(scale=float(scale))))
-            results[trial, column] = _k_value(speakers[held], found.labels)
+            results[trial, column] = k_value(speakers[held], found.labels)
     means = results.mean(axis=0)
-    for scale, k_value in zip(_SCALES, means, strict=True):
-        report(float(scale), float(k_value))
+    for scale, mean in zip(_SCALES, means, strict=True):
+        report(float(scale), float(mean))
     # The top is flat and noisy; its centre carries to other data better than its highest point.
     weights = np.exp((means - means.max()) / 0.01)
     centre = float(np.exp(weights @ np.log(_SCALES) / weights.sum()))

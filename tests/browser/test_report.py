@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from helpers import need_program, voices
-from spkclust.arrays import _unit_rows
-from spkclust.evaluate.report import Clip, Report, encode_clip
+from spkclust.arrays import unit_rows
 from spkclust.kaldi.data import Segment
+from spkclust.report.page import Clip, Report, encode_clip
 
 HOSTILE = "</script><img/src=x/onerror=window.pwned=1>{{data}}"
 
@@ -36,7 +36,7 @@ def show(browser, sizes, key="clip"):
         )
         for row, speaker in enumerate(speakers)
     ]
-    report = Report(clips, _unit_rows(vectors))
+    report = Report(clips, unit_rows(vectors))
     tone = encode_clip(np.sin(np.arange(32000, dtype=np.float32) / 4), 16000)
     Path("report.html").write_text(report.render(dict.fromkeys(report.wanted_audio(20), tone), {key: key}), "utf-8")
     page, trouble = browser.new_page(), []

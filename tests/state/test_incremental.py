@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, k_value, keyed, partition, true_backend, voices
-from spkclust.cluster import corrections
-from spkclust.cluster.incremental import Arrival, IncrementalClusterer
 from spkclust.cluster.meanshift import cluster_meanshift, shift_to_modes
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.rules import keep_numbers
-from spkclust.cluster.store import Store
 from spkclust.errors import InputError
+from spkclust.state import corrections
+from spkclust.state.incremental import Arrival, IncrementalClusterer
+from spkclust.state.store import Store
 
 BACKEND = true_backend()
 VECTORS, SPEAKERS = voices([20] * 5)

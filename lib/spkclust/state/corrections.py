@@ -6,9 +6,9 @@ has at that moment where they are. A speaker is given by number or by name.
 
 from collections.abc import Sequence
 
-from spkclust.cluster.incremental import Arrival, IncrementalClusterer
-from spkclust.cluster.store import Store
 from spkclust.errors import InputError
+from spkclust.state.incremental import Arrival, IncrementalClusterer
+from spkclust.state.store import Store
 
 
 def _lookup(store: Store, speaker: int | str) -> int | None:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from spkclust._resources import STARTER_MODEL
+from spkclust.backend.files import read_backend
 from spkclust.backend.model import Backend
 from spkclust.errors import InputError
+from spkclust.features.files import read_front_end
 from spkclust.ivector.embedder import Embedder
-from spkclust.kaldi.backends import read_backend
-from spkclust.kaldi.front_ends import read_front_end
-from spkclust.kaldi.models import read_ubm_and_extractor
+from spkclust.ivector.files import read_ubm_and_extractor
+from spkclust.resources import STARTER_MODEL
 
 
 def read_model(folder: str | Path | None = None) -> tuple[Embedder, Backend | None]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar, cast
 
-from spkclust._parallel import batched, parallel_map
 from spkclust.arrays import Vector
-from spkclust.errors import InputError, _located
-from spkclust.features.audio import Audio, _read_riff, decode_audio, read_audio
+from spkclust.audio.decoding import decode_audio, read_audio, read_riff
+from spkclust.audio.samples import Audio
+from spkclust.errors import InputError, located
 from spkclust.kaldi.data import Segment, read_segments, read_wav_scp
 from spkclust.kaldi.specifiers import is_specifier, parse_specifier
-from spkclust.kaldi.tables import Part, _in_part, _read_entries
+from spkclust.kaldi.tables import Part, in_part, read_entries
+from spkclust.parallel import batched, parallel_map
 
 _Result = TypeVar("_Result")
 _MAX_OVERSHOOT_SECONDS = 0.5
@@ -48,10 +49,10 @@ def _recordings(rspecifier: str, segments_file: str | None, part: Part) -> Itera
         keys = cuts if segments_file else locations
         entries = ((key, f" ({locations[key]})", partial(read_audio, locations[key])) for key in list(keys))
     else:
-        entries = ((key, "", partial(decode_audio, data)) for key, data in _read_entries(rspecifier, _read_riff))
+        entries = ((key, "", partial(decode_audio, data)) for key, data in read_entries(rspecifier, read_riff))
     for position, (key, location, load) in enumerate(entries):
         segments = cuts.pop(key, []) if segments_file else [Segment(key, key)]
-        if segments and _in_part(position, part):
+        if segments and in_part(position, part):
             yield _Recording(f"{specifier.script or specifier.archive}, key {key}{location}", load, segments)
     check_none_left(set(cuts))
 
@@ -73,7 +74,7 @@ def map_segments(
     permissive = parse_specifier(rspecifier).permissive
 
     def process(recording: _Recording) -> Iterator[tuple[Segment, float, _Result | InputError]]:
-        with _located(recording.place):
+        with located(recording.place):
             try:
                 audio = recording.load()
             except InputError as error:

@@ -33,11 +33,11 @@ class Settings:
                 raise InputError(f"{shown} must lie between {rule['low']:g} and {rule['high']:g}")
 
     @classmethod
-    def _from_values(cls: type[_Self], values: dict[str, Any]) -> _Self:
+    def from_values(cls: type[_Self], values: dict[str, Any]) -> _Self:
         """Takes the values that are fields of this class."""
         return cls(**{item.name: values[item.name] for item in fields(cls) if item.name in values})
 
-    def _option_lines(self, *, but: Iterable[str] = ()) -> str:
+    def option_lines(self, *, but: Iterable[str] = ()) -> str:
         """The text of an option file that sets every field."""
         names = [item.name for item in fields(self) if item.name not in but]
         return "".join(f"{option_name(name)}={str(getattr(self, name)).lower()}\n" for name in names)

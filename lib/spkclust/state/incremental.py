@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from spkclust.arrays import Labels, Vector, _check_vectors, _compact, _unit_rows
+from spkclust.arrays import Labels, Vector, check_vectors, compact_labels, unit_rows
 from spkclust.backend.model import Backend
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.rules import PaperRule, PosteriorRule, Rule, keep_numbers
-from spkclust.cluster.store import Store
-from spkclust.errors import InputError, _located
+from spkclust.errors import InputError, located
+from spkclust.state.store import Store
 
 _SAME_VECTOR_COSINE = 0.999
 _LEAST_PERIOD = 200
@@ -115,14 +115,14 @@ class IncrementalClusterer:
     def _recall(self, arrival: Arrival) -> Assignment | None:
         """The answer for a segment seen before; also checks the vector."""
         key, vector = arrival.key, arrival.vector
-        with _located(f"{self.store.path}, key {key}"):
-            _check_vectors(vector[None])
+        with located(f"{self.store.path}, key {key}"):
+            check_vectors(vector[None])
             if self._count and len(vector) != self._dim:
                 raise InputError(f"dimension {len(vector)}, but the stored vectors have {self._dim}")
             if self.backend and not self._count:
                 self.backend.project(vector[None])
             if known := self.store._find(key):
-                cosine = float(_unit_rows(vector) @ _unit_rows(known[2]))
+                cosine = float(unit_rows(vector) @ unit_rows(known[2]))
                 if cosine < _SAME_VECTOR_COSINE and not np.array_equal(vector, known[2]):
                     raise InputError(f"this key is already stored with a different vector (cosine {cosine:.4f})")
                 return Assignment(key, *known[:2])
@@ -195,7 +195,7 @@ class IncrementalClusterer:
                     if all(re.fullmatch("[1-9][0-9]{0,8}", label) for label in given):
                         numbers = given.astype(int)
                     else:
-                        numbers = _compact(given) + 1
+                        numbers = compact_labels(given) + 1
                         names = [f"#{label}" if label.isdecimal() else label for label in given.tolist()]
                     found = self._rule.rescore(vectors[fresh], numbers)
                 used = self.store._one("SELECT seq FROM sqlite_sequence WHERE name = 'speakers'") or 0

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from spkclust.cluster.store import StoredSegment
+from spkclust.state.store import StoredSegment
 
 _SPEAKER_FOLDER = re.compile(r"speaker-\d+(-.*)?")
 

@@ -3,12 +3,12 @@
 from dataclasses import fields
 from pathlib import Path
 
-from spkclust._resources import ROOT
-from spkclust._settings import parse_settings
-from spkclust.errors import InputError, _located
+from spkclust.errors import InputError, located
 from spkclust.features.options import FeatureOptions, MfccOptions
 from spkclust.kaldi.streams import write_files
 from spkclust.kaldi.text import read_option_file
+from spkclust.resources import ROOT
+from spkclust.settings import parse_settings
 
 
 def read_front_end(folder: str | Path) -> FeatureOptions:
@@ -35,14 +35,14 @@ def read_front_end(folder: str | Path) -> FeatureOptions:
     else:
         raise InputError(f"{folder} is not a model folder: it has neither mfcc.conf nor Kaldi's delta_opts")
     values = parse_settings(options, FeatureOptions)
-    with _located(str(folder)):
+    with located(str(folder)):
         return FeatureOptions(**values)
 
 
 def write_front_end(folder: str | Path, options: FeatureOptions) -> None:
     """Kaldi's compute-mfcc-feats can read the mfcc.conf."""
-    cepstra = MfccOptions._from_values(vars(options))
-    rest = options._option_lines(but=[item.name for item in fields(cepstra)])
+    cepstra = MfccOptions.from_values(vars(options))
+    rest = options.option_lines(but=[item.name for item in fields(cepstra)])
     write_files(
-        {Path(folder, "mfcc.conf"): cepstra._option_lines().encode(), Path(folder, "features.conf"): rest.encode()}
+        {Path(folder, "mfcc.conf"): cepstra.option_lines().encode(), Path(folder, "features.conf"): rest.encode()}
     )

@@ -1,51 +1,25 @@
-"""Kaldi's model files: UBMs, i-vector extractors and PLDA. Text or binary in, binary out."""
+"""Kaldi's model files: UBMs and i-vector extractors. Text or binary in, binary out."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spkclust.arrays import Array
-from spkclust.backend.plda import Plda
-from spkclust.errors import InputError, _located
+from spkclust.errors import InputError, located
 from spkclust.ivector._linalg import unpack
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm, Ubm
-from spkclust.kaldi._objects import BINARY_MARK, ObjectReader, encode_array, encode_integer, encode_symmetric
-from spkclust.kaldi.streams import open_input, open_output
+from spkclust.kaldi.model_files import checked, encode_model, read_field, read_model_file
+from spkclust.kaldi.objects import ObjectReader, encode_array, encode_integer, encode_symmetric
+from spkclust.kaldi.streams import write_bytes
 
 if TYPE_CHECKING:
     from spkclust.ivector.extractor import Extractor
 
-_Model = TypeVar("_Model")
-
-
-def _read(name: str | Path, parse: Callable[[ObjectReader], _Model]) -> _Model:
-    with open_input(name) as stream, _located(str(name)), np.errstate(all="ignore"):
-        return parse(ObjectReader(stream))
-
-
-def _checked(array: Array, what: str, *shape: int | None) -> Array:
-    """`None` in the shape stands for any size but zero."""
-    if (
-        array.ndim != len(shape)
-        or not array.size
-        or any(x not in (None, y) for x, y in zip(shape, array.shape, strict=True))
-    ):
-        raise InputError(f"{what} has the wrong shape {array.shape}")
-    if not float(np.abs(array).max()) < 1e30:
-        raise InputError(f"{what} holds NaN or infinity")
-    return array
-
-
-def _field(reader: ObjectReader, token: str, *shape: int | None) -> Array:
-    reader.expect(token)
-    return _checked(reader.array(), token, *shape).astype(np.float64)
-
 
 def _precisions(reader: ObjectReader, token: str, count: int, dim: int) -> Array:
     reader.expect(token)
-    triangles = [_checked(reader.array(packed=True), token, dim * (dim + 1) // 2) for _ in range(count)]
+    triangles = [checked(reader.array(packed=True), token, dim * (dim + 1) // 2) for _ in range(count)]
     precisions = unpack(np.stack(triangles).astype(np.float64), dim)
     try:
         np.linalg.cholesky(precisions)
@@ -59,12 +33,12 @@ def _parse_ubm(reader: ObjectReader) -> Ubm:
     if reader.expect("<GCONSTS>", "<WEIGHTS>") == "<GCONSTS>":
         reader.array()  # follows from the rest
         reader.expect("<WEIGHTS>")
-    weights = _checked(reader.array(), "<WEIGHTS>", None).astype(np.float64)
+    weights = checked(reader.array(), "<WEIGHTS>", None).astype(np.float64)
     if weights.min() < 0 or not weights.any():
         raise InputError("<WEIGHTS> are negative or all zero")
-    scaled_means = _field(reader, "<MEANS_INVVARS>" if diagonal else "<MEANS_INVCOVARS>", len(weights), None)
+    scaled_means = read_field(reader, "<MEANS_INVVARS>" if diagonal else "<MEANS_INVCOVARS>", len(weights), None)
     if diagonal:
-        precisions = _field(reader, "<INV_VARS>", *scaled_means.shape)
+        precisions = read_field(reader, "<INV_VARS>", *scaled_means.shape)
         if precisions.min() <= 1e-30:
             raise InputError("<INV_VARS> are not all positive")
         reader.expect("</DiagGMM>")
@@ -84,59 +58,37 @@ def _parse_extractor(reader: ObjectReader) -> "Extractor":
     reader.expect("<w>")
     if reader.array().size:
         raise InputError("this extractor's weights depend on the i-vector; train it with --use-weights=false")
-    weights = _field(reader, "<w_vec>", None)
+    weights = read_field(reader, "<w_vec>", None)
     reader.expect("<M>")
     if reader.integer() != len(weights):
         raise InputError("<M> and <w_vec> differ in their number of Gaussians")
-    matrices = [_checked(reader.array(), "<M>", None, None).astype(np.float32)]
-    matrices += [_checked(reader.array(), "<M>", *matrices[0].shape).astype(np.float32) for _ in weights[1:]]
+    matrices = [checked(reader.array(), "<M>", None, None).astype(np.float32)]
+    matrices += [checked(reader.array(), "<M>", *matrices[0].shape).astype(np.float32) for _ in weights[1:]]
     precisions = _precisions(reader, "<SigmaInv>", len(weights), len(matrices[0]))
     reader.expect("<IvectorOffset>")
-    offset = float(_checked(np.array([reader.real()]), "<IvectorOffset>", 1)[0])
+    offset = float(checked(np.array([reader.real()]), "<IvectorOffset>", 1)[0])
     reader.expect("</IvectorExtractor>")
     return Extractor(np.stack(matrices), precisions, offset, weights)
 
 
-def _parse_plda(reader: ObjectReader) -> Plda:
-    mean = _field(reader, "<Plda>", None)
-    transform = _checked(reader.array(), "the transform", len(mean), len(mean)).astype(np.float64)
-    psi = _checked(reader.array(), "psi", len(mean)).astype(np.float64)
-    if psi.min() < 0:
-        raise InputError("psi is negative")
-    reader.expect("</Plda>")
-    return Plda(mean, transform, psi)
-
-
 def read_ubm(name: str | Path) -> Ubm:
     """final.dubm or final.ubm, whichever the file holds."""
-    return _read(name, _parse_ubm)
+    return read_model_file(name, _parse_ubm)
 
 
 def read_extractor(name: str | Path) -> "Extractor":
-    return _read(name, _parse_extractor)
+    return read_model_file(name, _parse_extractor)
 
 
 def read_ubm_and_extractor(ubm_name: str | Path, extractor_name: str | Path) -> tuple[Ubm, "Extractor"]:
     """Both models, checked to belong together."""
     ubm, extractor = read_ubm(ubm_name), read_extractor(extractor_name)
-    with _located(f"{ubm_name} and {extractor_name} do not belong together"):
+    with located(f"{ubm_name} and {extractor_name} do not belong together"):
         extractor.check_fits(ubm)
     return ubm, extractor
 
 
-def read_plda(name: str | Path) -> Plda:
-    return _read(name, _parse_plda)
-
-
-def _join(*parts: str | bytes | Array) -> bytes:
-    """Strings are tokens."""
-    return BINARY_MARK + b"".join(
-        f"{part} ".encode() if isinstance(part, str) else part if isinstance(part, bytes) else encode_array(part)
-        for part in parts
-    )
-
-
-def _encode_ubm(ubm: Ubm) -> bytes:
+def encode_ubm(ubm: Ubm) -> bytes:
     if isinstance(ubm, DiagonalUbm):
         name, means_token, scaled = "DiagGMM", "<MEANS_INVVARS>", ubm.means / ubm.variances
         precisions = b"<INV_VARS> " + encode_array((1 / ubm.variances).astype(np.float32))
@@ -146,35 +98,22 @@ def _encode_ubm(ubm: Ubm) -> bytes:
     constants = ubm.log_norms - 0.5 * (scaled * ubm.means).sum(axis=1)
     fields = {"<GCONSTS>": constants, "<WEIGHTS>": ubm.weights, means_token: scaled}
     body = b"".join(f"{token} ".encode() + encode_array(array.astype(np.float32)) for token, array in fields.items())
-    return _join(f"<{name}>", body, precisions, f"</{name}>")
+    return encode_model(f"<{name}>", body, precisions, f"</{name}>")
 
 
-def _encode_extractor(extractor: "Extractor", dtype: type = np.float32) -> bytes:
+def encode_extractor(extractor: "Extractor", dtype: type = np.float32) -> bytes:
     parts: list[str | bytes | Array] = ["<IvectorExtractor>", "<w>", np.zeros((0, 0), dtype)]
     parts += ["<w_vec>", extractor.weights.astype(dtype), "<M>", encode_integer(len(extractor.weights))]
     parts += [*extractor.projections.astype(dtype, copy=False), "<SigmaInv>"]
     parts += map(encode_symmetric, extractor.precisions.astype(dtype, copy=False))
     parts += ["<IvectorOffset>", b"\x08" + np.array(extractor.prior_offset, "<f8").tobytes()]
-    return _join(*parts, "</IvectorExtractor>")
-
-
-def _encode_plda(plda: Plda) -> bytes:
-    return _join("<Plda>", *(part.astype(np.float64) for part in (plda.mean, plda.transform, plda.psi)), "</Plda>")
-
-
-def _write(name: str | Path, content: bytes) -> None:
-    with open_output(name) as stream:
-        stream.write(content)
+    return encode_model(*parts, "</IvectorExtractor>")
 
 
 def write_ubm(name: str | Path, ubm: Ubm) -> None:
-    _write(name, _encode_ubm(ubm))
+    write_bytes(name, encode_ubm(ubm))
 
 
 def write_extractor(name: str | Path, extractor: "Extractor", *, double: bool = False) -> None:
     """Kaldi itself writes doubles, and reads floats as well."""
-    _write(name, _encode_extractor(extractor, np.float64 if double else np.float32))
-
-
-def write_plda(name: str | Path, plda: Plda) -> None:
-    _write(name, _encode_plda(plda))
+    write_bytes(name, encode_extractor(extractor, np.float64 if double else np.float32))

@@ -1,0 +1,1 @@
+"""Decoding, resampling, and folders and lists of recordings."""

@@ -1,0 +1,1 @@
+"""One HTML file about a clustering, and tables of its labels."""

@@ -1,0 +1,1 @@
+"""The lasting state: stored segments, on-line labelling, corrections and the inbox."""
