@@ -1,7 +1,25 @@
-"""Speaker clustering of short speech segments, with Kaldi's files at every stage."""
-
-__version__ = "0.1.0"
+"""Who spoke each of many speech segments, and when in long recordings, with Kaldi's files at every stage."""
 
 from spkclust import _moved
+from spkclust.exports import lazy_exports
 
+__version__ = "0.2.0"
+__all__, __getattr__ = lazy_exports(
+    __name__,
+    {
+        "audio.decoding": "read_audio",
+        "cluster.estimators": "LctdClustering PldaMeanShift SpeakerClustering",
+        "cluster.lctd": "cluster_lctd",
+        "cluster.meanshift": "cluster_meanshift",
+        "cluster.refine": "cluster_speakers",
+        "diarize.recordings": "diarize_files",
+        "errors": "InputError",
+        "evaluate.diarization": "score_diarization",
+        "evaluate.purity": "score_purity",
+        "kaldi.tables": "load_vectors",
+        "model.extraction": "cluster_files",
+        "model.folders": "load_model",
+        "model.model": "Model",
+    },
+)
 _moved.install()

@@ -9,10 +9,10 @@ from types import ModuleType
 MOVED = {
     "backend.calibration": ["model.calibration"],
     "cluster.corrections": ["state.corrections"],
-    "cluster.incremental": ["state.incremental"],
+    "cluster.incremental": ["state.incremental", "state.records"],
     "cluster.links": ["state.links"],
     "cluster.store": ["state.store", "state.records"],
-    "evaluate.report": ["report.page"],
+    "evaluate.report": ["report.page", "report.clips", "report.voice_map"],
     "features.audio": ["audio.decoding", "audio.samples"],
     "features.folders": ["audio.folders"],
     "features.sources": ["audio.sources"],

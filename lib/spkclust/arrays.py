@@ -1,9 +1,10 @@
 """Names for the kinds of array that the library passes around."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from spkclust.errors import InputError
 
@@ -18,6 +19,25 @@ def check_vectors(vectors: Matrix) -> None:
         raise InputError(f"expected one vector a row, got an array of shape {vectors.shape}")
     if not np.isfinite(vectors).all():
         raise InputError("the vectors hold NaN or infinity")
+
+
+def as_vectors(vectors: ArrayLike) -> Matrix:
+    """Checked rows of floats, from an array or from lists."""
+    try:
+        matrix = np.asarray(vectors)
+        matrix = matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(np.float64)
+    except (ValueError, TypeError):
+        raise InputError("expected rows of numbers that are all of one length") from None
+    check_vectors(matrix)
+    return matrix
+
+
+def stacked_rows(parts: Iterable[Matrix], width: int) -> Matrix:
+    """The float32 rows of all the parts, which are never held twice."""
+    data = bytearray()
+    for part in parts:
+        data += np.ascontiguousarray(part, np.float32).data
+    return np.frombuffer(data, np.float32).reshape(-1, width)
 
 
 def unit_rows(vectors: Matrix) -> Matrix:
@@ -49,10 +69,10 @@ def content_order(vectors: Matrix) -> Labels:
     return order
 
 
-def number_by_size(labels: Labels) -> Labels:
+def number_by_size(labels: Labels, weights: Vector | None = None) -> Labels:
     """Renumber from 0, the largest cluster first; equal sizes go by first appearance."""
-    _, first, inverse, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
-    return np.argsort(np.lexsort((first, -sizes)))[inverse]
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.lexsort((first, -np.bincount(inverse, weights))))[inverse]
 
 
 def restore_order(values: Array, order: Labels) -> Array:

@@ -1,6 +1,6 @@
 """The one exception that spkclust raises for input it cannot use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -15,3 +15,9 @@ def located(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+def some(keys: Iterable[str]) -> str:
+    """A few of many keys, for a message."""
+    ordered = sorted(keys)
+    return ", ".join(ordered[:5]) + (", ..." if len(ordered) > 5 else "")

@@ -1,6 +1,7 @@
 """Blocks of work spread over threads that each use one BLAS thread."""
 
 import os
+import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,19 @@ _worker = threading.local()
 _limit_lock = threading.RLock()
 _limit_users = 0
 _limit: Any = None
+_users_values: dict[str, str | None] = {}
+
+
+def limit_native_threads(**variables: str) -> None:
+    """Set variables that libraries read as they load. `child_environment` leaves them out again."""
+    for name, value in variables.items():
+        _users_values.setdefault(name, os.environ.get(name))
+        os.environ[name] = value
+
+
+def child_environment() -> dict[str, str]:
+    """The environment for a program that we start: the user's own."""
+    return {name: value for name, value in {**os.environ, **_users_values}.items() if value is not None}
 
 
 def num_cores() -> int:
@@ -99,3 +113,28 @@ def batched(items: Iterable[Item], limit: int, size: Callable[[Item], int] = lam
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def waiting_batches(items: Iterator[Item], most: int = 256) -> Iterator[list[Item]]:
+    """Whatever has arrived by now, as soon as there is anything. A thread reads ahead."""
+    arrived: queue.Queue[Item | Exception] = queue.Queue(4 * most)
+
+    def read() -> None:
+        try:
+            for item in items:
+                arrived.put(item)
+            arrived.put(StopIteration())
+        except Exception as error:
+            arrived.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    batch: list[Item] = []
+    while not isinstance(item := arrived.get(), Exception):
+        batch.append(item)
+        if arrived.empty() or len(batch) == most:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+    if not isinstance(item, StopIteration):
+        raise item

@@ -17,6 +17,12 @@ def setting(
     return field(default=default, metadata={"help": help, "low": low, "high": high, "choices": choices})
 
 
+def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
+    """Refuse a wrong choice, and name the right ones."""
+    if value not in list(choices):
+        raise InputError(f"{option_name(name)}={value} must be one of {', '.join(choices)}")
+
+
 def option_name(field_name: str) -> str:
     return "--" + field_name.replace("_", "-")
 
@@ -27,8 +33,8 @@ class Settings:
         for item in fields(self):
             value, rule = getattr(self, item.name), item.metadata
             shown = f"{option_name(item.name)}={value}"
-            if rule["choices"] and value not in rule["choices"]:
-                raise InputError(f"{shown} must be one of {', '.join(rule['choices'])}")
+            if rule["choices"]:
+                check_choice(item.name, value, rule["choices"])
             if not isinstance(value, str) and not (math.isfinite(value) and rule["low"] <= value <= rule["high"]):
                 raise InputError(f"{shown} must lie between {rule['low']:g} and {rule['high']:g}")
 
@@ -36,6 +42,10 @@ class Settings:
     def from_values(cls: type[_Self], values: dict[str, Any]) -> _Self:
         """Takes the values that are fields of this class."""
         return cls(**{item.name: values[item.name] for item in fields(cls) if item.name in values})
+
+    def changed_options(self) -> str:
+        """The options that differ from their defaults. An option added in a later release leaves this as it is."""
+        return self.option_lines(but=[item.name for item in fields(self) if getattr(self, item.name) == item.default])
 
     def option_lines(self, *, but: Iterable[str] = ()) -> str:
         """The text of an option file that sets every field."""

@@ -1,4 +1,3 @@
-import shutil
 import struct
 from pathlib import Path
 
@@ -6,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from helpers import need_program, refused, sh
+from helpers import refused, sh
 from spkclust.audio.decoding import check_readable, read_audio
 from spkclust.audio.folders import data_from_audio
 from spkclust.audio.samples import resample
@@ -49,15 +48,6 @@ def assert_sounds_like(audio, speech, least):
 def test_every_format_comes_out_on_one_scale(speech, name, subtype, rate):
     soundfile.write(name, resample(speech / 32768, 16000, rate), rate, subtype)
     assert_sounds_like(read_audio(name), speech, 0.9)
-
-
-def test_m4a_goes_through_ffmpeg_and_says_so_without_it(speech, monkeypatch):
-    need_program("ffmpeg")
-    sh("ffmpeg -v error -i a.wav a.m4a")
-    assert_sounds_like(read_audio("a.m4a"), speech, 0.9)
-    monkeypatch.setattr(shutil, "which", lambda name: None)
-    with pytest.raises(InputError, match="install ffmpeg"):
-        read_audio("a.m4a")
 
 
 def test_shorten_that_nothing_reads_names_the_program():

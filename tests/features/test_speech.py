@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import signal
@@ -75,3 +77,29 @@ def test_cuts_follow_the_papers_lengths():
 def test_speech_spans_leave_out_long_silence():
     spans = speech_spans(np.concatenate([WHITE, WHITE / 1000, WHITE]), 16000)
     assert np.allclose(spans, [(0, 2), (4, 6)], atol=0.05)
+
+
+@pytest.mark.parametrize("rate", [11025, 22050])
+def test_speech_spans_keep_time_where_a_frame_is_not_10_ms(rate):
+    samples = np.zeros(300 * rate, np.float32)
+    samples[290 * rate : 292 * rate] = np.resize(WHITE, 2 * rate)
+    assert np.allclose(speech_spans(samples, rate), [(290, 292)], atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["low_pass_prob", "tone_prob"])
+def test_band_edges_and_tones_are_where_they_belong(name):
+    options = AugmentOptions(**NOTHING, **{name: 1})
+    spectrum = np.abs(np.fft.rfft(augment(WHITE, 16000, np.random.default_rng(1), options=options)))
+    assert (
+        spectrum[-100:].max() < 1e-3 * spectrum[:6000].mean()
+        if name == "low_pass_prob"
+        else 100 <= spectrum.argmax() <= 600
+    )
+
+
+def test_a_kaldi_folder_can_say_that_it_has_no_mean_normalisation():
+    Path("delta_opts").write_text("--delta-window=3 --delta-order=2\n")
+    with pytest.warns(UserWarning, match="cmvn.conf"):
+        assert read_front_end(".").cmvn == "mean"
+    Path("cmvn.conf").write_text("--cmvn=none\n")
+    assert read_front_end(".").cmvn == "none"

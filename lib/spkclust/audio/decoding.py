@@ -1,84 +1,101 @@
-"""Audio files and wave tables, as samples on Kaldi's 16-bit scale."""
+"""Opening audio, by one rule: uncompressed audio that its header accounts for goes to libsndfile, else FFmpeg."""
 
 import io
 import os
 import re
 import shutil
-import struct
 import subprocess
-from collections.abc import Iterable
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import soundfile
 
-from spkclust.audio.samples import FULL_SCALE, Audio
+from spkclust.arrays import Vector
+from spkclust.audio._readers import EmptyReader, FfmpegReader, PcmReader, Reader, open_container
+from spkclust.audio.samples import Audio, joined
 from spkclust.errors import InputError, located
+from spkclust.kaldi.data import Segment, split_channel_command
 from spkclust.kaldi.objects import read_exactly
 from spkclust.kaldi.streams import is_plain_file, open_input
+from spkclust.parallel import child_environment
 
-_MAX_SAMPLES = 1 << 32
-_RATES = range(1000, 768_001)
-_BLOCK_SAMPLES = 1 << 23
-
-
-def _decode(source: Path | io.BytesIO) -> Audio:
-    with soundfile.SoundFile(source) as file:
-        if file.samplerate not in _RATES:
-            raise InputError(f"the sample rate {file.samplerate} Hz is outside {_RATES[0]} to {_RATES[-1]} Hz")
-        dtype = "int16" if file.subtype in ("PCM_16", "ULAW", "ALAW") else "float32"
-        # In blocks, because a header may claim far more than the file holds.
-        blocks = [np.zeros((0, file.channels), dtype)]
-        while len(block := file.read(min(file.frames, _BLOCK_SAMPLES // file.channels), dtype, always_2d=True)):
-            blocks.append(block)
-            if len(blocks) * _BLOCK_SAMPLES > _MAX_SAMPLES:
-                raise InputError(f"more than the limit of {_MAX_SAMPLES} samples; split the recording")
-        samples = blocks[1] if len(blocks) == 2 else np.concatenate(blocks)
-        if dtype == "float32":
-            if not np.abs(samples).max(initial=0) < 1e6:
-                raise InputError("the samples hold NaN, infinity or values far past full scale")
-            samples *= FULL_SCALE
-        return Audio(samples, file.samplerate)
+_MAX_SAMPLES_IN_MEMORY = 1 << 32
+_SPOOL_BYTES = 1 << 25
+_PCM_CONTAINERS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"NIST", b"caff", b".snd", b"dns.")
+_PCM_CODINGS = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+_PLACEHOLDER_SIZE = 0x7FFF0000  # programs that write to a pipe give this size or more
+_ROOM_FOR_TAGS = 1 << 18
 
 
-def decode_audio(data: bytes) -> Audio:
-    """Decode a whole audio file that is in memory."""
-    if data[:4] == b"RIFF" and (start := data.find(b"data", 12, 1 << 16)) > 0:
-        # A program that writes to a pipe cannot go back to fill in the lengths.
-        claimed, present = int.from_bytes(data[start + 4 : start + 8], "little"), len(data) - start - 8
-        if not 0 < claimed <= present and 0 <= present < 1 << 31:
-            size, data_size = struct.pack("<I", len(data) - 8), struct.pack("<I", present)
-            data = b"".join([b"RIFF", size, data[8 : start + 4], data_size, data[start + 8 :]])
-    try:
-        return _decode(io.BytesIO(data))
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"not readable audio ({error.error_string if data else 'no data'})") from None
+def _audio_past_riff_header(file: IO[bytes], size: int, name: str) -> bool:
+    """Whether something that is no chunk or tag follows the samples that a WAV header counts."""
+    position, data_end = 12, None
+    while position + 8 <= size:
+        file.seek(position)
+        tag, length = file.read(4), int.from_bytes(file.read(4), "little")
+        if data_end is not None and (position + 8 + length > size + 1 or not re.fullmatch(rb"(?!RIFF)[ -~]{4}", tag)):
+            file.seek(data_end)
+            return (
+                not file.read(4).lstrip(b"\0").startswith((b"ID3", b"TAG", b"LIS"))
+                and position == data_end + data_end % 2
+            )
+        if tag == b"data":
+            data_end = position + 8 + length
+            if size + 1 < data_end and length < _PLACEHOLDER_SIZE:
+                warnings.warn(f"{name}: it is cut off, at {size / data_end:.0%} of what its header says", stacklevel=1)
+        position += 8 + length + length % 2
+    return False
 
 
-def _shorten_coding(path: Path) -> bytes | None:
+def _shorten_coding(head: bytes) -> bytes | None:
     """How a shorten-compressed SPHERE file is coded; None for any other file."""
-    with open_input(path) as stream:
-        match = re.match(rb"NIST_1A.*sample_coding -s\d+ (\S*shorten\S*)", stream.read(1024), re.DOTALL)
+    match = re.match(rb"NIST_1A.*sample_coding -s\d+ (\S*shorten\S*)", head, re.DOTALL)
     return match[1] if match else None
 
 
-def _convert(path: Path, reason: str) -> Audio:
-    """Formats that libsndfile lacks go through another program, never through a shell."""
-    shorten = _shorten_coding(path)
-    if shorten and shutil.which("sph2pipe"):
-        command = ["sph2pipe", "-f", "wav", "-p", str(path.absolute())]
-    elif shutil.which("ffmpeg"):
-        # Audio containers only: a playlist under an audio name could point at other files.
-        formats = "mov,amr,aac,asf,matroska,nistsphere,wav,ogg,mp3,flac,aiff,au,caf"
-        command = ["ffmpeg", "-nostdin", "-v", "error", "-format_whitelist", formats, "-i", f"file:{path}"]
-        command += ["-vn", "-map_metadata", "-1", "-c:a", "pcm_f32le", "-f", "wav", "-"]
-    else:
-        command = []
-    if command and not (result := subprocess.run(command, capture_output=True)).returncode:
-        return decode_audio(result.stdout)
-    if shorten:
-        raise InputError("shorten-compressed SPHERE: install sph2pipe (ffmpeg reads only the PCM kind)")
-    raise InputError(f"not readable audio ({reason})" + ("" if command else "; for M4A or AMR, install ffmpeg"))
+def _shorten_reader(file: IO[bytes], name: str, path: Path | None, stack: ExitStack) -> Reader:
+    if path and shutil.which("sph2pipe"):
+        wav = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        command = ["sph2pipe", "-f", "wav", "-p", str(path)]
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=wav, stderr=subprocess.DEVNULL, env=child_environment()
+        )
+        if not done.returncode:
+            return _reader(wav, name, None, stack)
+    with suppress(InputError):
+        reader = FfmpegReader(file, name)
+        if next(reader.blocks(), None) is not None:
+            return reader
+    raise InputError("shorten-compressed SPHERE: install sph2pipe (FFmpeg reads only the PCM kind)")
+
+
+def _reader(file: IO[bytes], name: str, path: Path | None, stack: ExitStack) -> Reader:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    head = file.read(1024)
+    if not size:
+        if path:
+            return EmptyReader()
+        raise InputError("not readable audio (no data)")
+    if _shorten_coding(head):
+        return _shorten_reader(file, name, path, stack)
+    if head[:4] == b"RIFF" and head[8:12] == b"WAVE" and _audio_past_riff_header(file, size, name):
+        return FfmpegReader(file, name, ignore_length="1")
+    if head[:4] in _PCM_CONTAINERS:
+        file.seek(0)
+        with suppress(soundfile.LibsndfileError):
+            pcm = stack.enter_context(soundfile.SoundFile(os.fsencode(path) if path else file))
+            if pcm.subtype.startswith(_PCM_CODINGS) and pcm.frames:
+                width = {"FLOAT": 4, "DOUBLE": 8}.get(pcm.subtype) or int(re.sub(r"\D", "", pcm.subtype) or 8) // 8
+                if head[:4] != b"RIFF" and (unread := size - pcm.frames * pcm.channels * width) > _ROOM_FOR_TAGS:
+                    warnings.warn(f"{name}: its header leaves out {unread} bytes, which are not read", stacklevel=1)
+                return PcmReader(pcm)
+    return FfmpegReader(file, name)
 
 
 def read_riff(stream: io.BufferedReader) -> bytes:
@@ -87,32 +104,85 @@ def read_riff(stream: io.BufferedReader) -> bytes:
     if header[:4] != b"RIFF":
         raise InputError("expected WAV data")
     size = int.from_bytes(header[4:], "little")
-    unknown_length = not 0 < size < 0x7FFFF000
-    return header + (stream.read() if unknown_length else read_exactly(stream, size))
+    return header + (read_exactly(stream, size) if 0 < size < _PLACEHOLDER_SIZE else stream.read())
+
+
+@contextmanager
+def open_audio(location: str | Path | bytes) -> Iterator[Reader]:
+    """Open a file, an `archive:offset`, a `command |` or a file's bytes for reading in blocks.
+
+    A Path is always a plain file. What cannot seek, such as a command's output, waits in a temporary file.
+    """
+    channel, path = None, None
+    if isinstance(location, str) and (side := split_channel_command(location)):
+        location, channel = Path(side[0]), side[1]
+    with ExitStack() as stack:
+        file: IO[bytes]
+        if isinstance(location, bytes):
+            file, location = io.BytesIO(location), "an entry"
+        elif isinstance(location, str) and not is_plain_file(location) and location[-1] not in "|-":
+            with open_input(location) as stream:
+                file = io.BytesIO(read_riff(stream))
+        elif (isinstance(location, Path) or is_plain_file(location)) and os.path.isfile(location):
+            path = Path(location).absolute()
+            file = stack.enter_context(open_input(path))
+        else:
+            file = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_BYTES))
+            with open_input(location, share_input=False) as stream:
+                shutil.copyfileobj(stream, file)
+        reader = stack.enter_context(closing(_reader(file, str(location), path, stack)))
+        reader.only_channel = channel
+        yield reader
+
+
+def _whole(location: str | Path | bytes) -> Audio:
+    with open_audio(location) as reader:
+        if reader.stated_seconds * reader.rate * reader.channels > _MAX_SAMPLES_IN_MEMORY:
+            raise InputError(f"more than {_MAX_SAMPLES_IN_MEMORY} samples do not fit in memory; use open_audio")
+        blocks = list(reader.blocks()) or [np.zeros((0, reader.channels), np.int16)]
+    samples = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    return Audio(samples if reader.only_channel is None else samples[:, [reader.only_channel]], reader.rate)
+
+
+def decode_audio(data: bytes) -> Audio:
+    """Decode a whole audio file that is in memory."""
+    return _whole(bytes(data))
 
 
 def read_audio(location: str | Path) -> Audio:
-    """Read a file, an `archive:offset` or a `command |`. A Path is always a plain file."""
-    if isinstance(location, str) and not is_plain_file(location):
-        with open_input(location) as stream:
-            data = stream.read() if location.endswith("|") or location == "-" else read_riff(stream)
-        return decode_audio(data)
-    path = Path(location)
-    with open_input(path) as stream:
-        if not stream.seekable():
-            return decode_audio(stream.read())
-        if not os.fstat(stream.fileno()).st_size:
-            return Audio(np.zeros((0, 1), np.int16), 16000)
-    try:
-        audio = _decode(path.absolute())
-    except soundfile.LibsndfileError as error:
-        return _convert(path, error.error_string.rstrip("."))
-    return audio if len(audio.samples) else decode_audio(path.read_bytes())
+    """Read a file, an `archive:offset` or a `command |` whole. A Path is always a plain file."""
+    return _whole(location)
+
+
+def read_excerpts(location: str | Path, segments: Iterable[Segment]) -> Iterator[tuple[Vector, int]]:
+    """(samples, rate) of each segment, to listen to: quick in a long file, and right to a few milliseconds."""
+    with open_audio(location) as reader:
+        for segment in segments:
+            reader.skip_near(segment.start)
+            yield joined(reader.segment_blocks(segment)), reader.rate
+
+
+def measure_seconds(location: str | Path) -> float:
+    """The exact length. Compressed audio has to be decoded for it."""
+    with open_audio(location) as reader:
+        return reader.count_samples() / reader.rate
+
+
+def has_sound_track(path: Path) -> bool:
+    """Whether some audio decodes from the file, whatever its name."""
+    import av
+
+    with suppress(InputError, OSError, av.FFmpegError), open(path, "rb") as file, open_container(file) as container:
+        return next(container.decode(audio=0), None) is not None
+    return False
 
 
 def check_readable(paths: Iterable[Path]) -> None:
     """Before any work: every file opens, and one of each shorten coding decodes with what is installed."""
-    examples = {_shorten_coding(path): path for path in paths}
+    examples = {}
+    for path in paths:
+        with open_input(path) as stream:
+            examples[_shorten_coding(stream.read(1024))] = path
     for coding, path in examples.items():
         if coding:
             with located(str(path)):

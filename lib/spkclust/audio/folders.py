@@ -3,30 +3,57 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from spkclust.audio.decoding import has_sound_track
 from spkclust.errors import InputError
 from spkclust.kaldi.data import DataFolder, Segment
 from spkclust.kaldi.keys import escape_key
+from spkclust.kaldi.streams import is_plain_file
 
 _AUDIO_NAME = re.compile(
     r".*\.(wave?|flac|og[ga]|opus|mp3|sph|nist|aiff?|au|caf|w64|m4a|aac|amr|3gp|wma|webm)", re.IGNORECASE | re.DOTALL
 )
+SPEAKER_FOLDER = re.compile(r"speaker-\d+(-.*)?")
+"""The name of a folder of links that we made. A link in one is never new audio."""
+_UNFINISHED_NAME = re.compile(r".*\.(part|partial|tmp|crdownload|download)", re.IGNORECASE | re.DOTALL)
+
+
+def why_not_audio(path: Path) -> str | None:
+    """None for a file with a sound track, and for one whose name promises one, so that its failure is reported."""
+    if not path.is_file():
+        return "not a file"
+    if _UNFINISHED_NAME.fullmatch(path.name):
+        return "its name marks it as unfinished"
+    if not _AUDIO_NAME.fullmatch(path.name) and not has_sound_track(path):
+        return "not an audio file"
+    if not is_plain_file(str(path)) or str(path) != str(path).rstrip():
+        return "its name ends as a command or an offset does in a Kaldi list; rename it"
+    if any(letter in "\r\n" or "\ud800" <= letter <= "\udfff" for letter in str(path)):
+        return "its name has a line break or is not UTF-8, so a Kaldi list cannot hold it"
+    return None
 
 
 @dataclass(frozen=True)
 class FolderScan:
+    """The files below a folder."""
+
     audio: dict[str, Path]
     """By key, which is the path below the folder with its white space escaped."""
     others: dict[str, str]
     """The files left out, by key, each with the reason."""
 
 
-def scan_folder(folder: str | Path, *, skip: Path | None = None) -> FolderScan:
-    """Every audio file below `folder`, following links, but not into hidden folders or into `skip`."""
-    top = Path(folder).absolute()
-    scan, visited = FolderScan({}, {}), {skip.resolve()} - {top.resolve()} if skip else set()
+def is_passed_over(path: Path) -> bool:
+    """Hidden files, and our own links."""
+    return path.name.startswith(".") or (bool(SPEAKER_FOLDER.fullmatch(path.parent.name)) and path.is_symlink())
+
+
+def walk_files(top: Path, skip: Path | None = None) -> Iterator[Path]:
+    """The files below `top` in order, following links, but not into hidden folders or into `skip`."""
+    visited = {skip.resolve()} - {top.resolve()} if skip else set()
 
     def fail(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError) or Path(error.filename) == top:
@@ -38,27 +65,61 @@ def scan_folder(folder: str | Path, *, skip: Path | None = None) -> FolderScan:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(place, name) for name in sorted(names) if not name.startswith(".")):
-            key = escape_key(path.relative_to(top).as_posix())
-            if not _AUDIO_NAME.fullmatch(path.name) or not path.is_file():
-                scan.others[key] = "not an audio file"
-            elif any(letter in "\r\n" or "\ud800" <= letter <= "\udfff" for letter in str(path)):
-                scan.others[key] = "its name has a line break or is not UTF-8, so a Kaldi list cannot hold it"
-            else:
-                scan.audio[key] = path
+        yield from (path for name in sorted(names) if not is_passed_over(path := Path(place, name)))
+
+
+def key_below(top: Path, path: Path) -> str:
+    """A file's key: its path below the folder, with its white space escaped."""
+    return escape_key(path.relative_to(top).as_posix())
+
+
+def scan_folder(folder: str | Path, *, skip: Path | None = None) -> FolderScan:
+    """Every audio file below `folder`, following links, but not into hidden folders or into `skip`."""
+    top, scan = Path(folder).absolute(), FolderScan({}, {})
+    for path in walk_files(top, skip):
+        if reason := why_not_audio(path):
+            scan.others[key_below(top, path)] = reason
+        else:
+            scan.audio[key_below(top, path)] = path
     return scan
+
+
+def files_by_name(folder: str | Path) -> dict[str, list[Path]]:
+    """The audio files of a folder that has a sub-folder for each name."""
+    top, named = Path(folder).absolute(), dict[str, list[Path]]()
+    for path in scan_folder(top).audio.values():
+        if path.parent == top:
+            raise InputError(f"{path} has no name: put it in a sub-folder that is named after its speaker")
+        named.setdefault(path.relative_to(top).parts[0], []).append(path)
+    if not named:
+        raise InputError(f"{folder}: expected a sub-folder of audio files for each name, and found none")
+    return named
 
 
 def data_from_audio(folder: Path, speakers_from_folders: bool, skip: Path | None) -> tuple[DataFolder, dict[str, str]]:
     """(one segment for each audio file, the files left out). Keys lose their endings unless two would clash."""
     scan = scan_folder(folder, skip=skip)
-    stems = {key: key.rpartition(".")[0] for key in scan.audio}
+    stems = {key: key.removesuffix(Path(key).suffix) for key in scan.audio}
     uses = Counter([*stems.values(), *stems])
     recordings = {stems[key] if uses[stems[key]] == 1 else key: str(path) for key, path in scan.audio.items()}
     speakers = {key: key.partition("/")[0] for key in recordings if "/" in key and speakers_from_folders}
     if speakers_from_folders and recordings and not speakers:
         raise InputError(f"{folder} has no sub-folders to take as speakers")
     return DataFolder(recordings, [Segment(key, key) for key in recordings], speakers), scan.others
+
+
+def read_data(
+    folder: str | Path, *, speakers_from_folders: bool = False, skip: Path | None = None
+) -> tuple[DataFolder, dict[str, str]]:
+    """(the segments of a Kaldi data folder or of a folder of audio, the files left out with their reasons)"""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: {'not a folder; put it in one' if folder.exists() else 'no such folder'}")
+    is_kaldi = (folder / "wav.scp").exists()
+    data, others = (DataFolder.read(folder), {}) if is_kaldi else data_from_audio(folder, speakers_from_folders, skip)
+    if not data.segments:
+        raise InputError(f"{folder}: no audio files, and no wav.scp that lists any")
+    return data, others
 
 
 def file_stamp(path: str | Path) -> str:

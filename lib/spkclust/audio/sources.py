@@ -1,30 +1,34 @@
-"""Segments of audio from a wave table, decoded and processed on several threads."""
+"""Segments of audio from a wave table, decoded as streams and processed on several threads."""
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from spkclust.arrays import Vector
-from spkclust.audio.decoding import decode_audio, read_audio, read_riff
-from spkclust.audio.samples import Audio
+from spkclust.audio.decoding import open_audio, read_riff
+from spkclust.audio.samples import joined
 from spkclust.errors import InputError, located
-from spkclust.kaldi.data import Segment, read_segments, read_wav_scp
+from spkclust.kaldi.data import DataFolder, Segment, read_segments, read_wav_scp
 from spkclust.kaldi.specifiers import is_specifier, parse_specifier
 from spkclust.kaldi.tables import Part, in_part, read_entries
 from spkclust.parallel import batched, parallel_map
 
 _Result = TypeVar("_Result")
-_MAX_OVERSHOOT_SECONDS = 0.5
-_RECORDINGS_A_TASK = 4
+_OnBlocks = Callable[[str, Iterator[Vector], int], _Result]
+_Outcome = tuple[Segment, float, _Result | InputError]
+_MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
+_WHOLE_FILES_A_TASK = 4
+_TASK_SECONDS = 60
+_SHARED_ABOVE_SECONDS = 600  # a recording with more than this in segments is shared among the threads
 
 
 @dataclass(frozen=True)
 class _Recording:
     place: str
-    load: Callable[[], Audio]
+    location: str | bytes
     segments: list[Segment]
 
 
@@ -41,20 +45,150 @@ def _recordings(rspecifier: str, segments_file: str | None, part: Part) -> Itera
                 raise InputError(message)
             warnings.warn(message, stacklevel=1)
 
-    entries: Iterator[tuple[str, str, Callable[[], Audio]]]
+    entries: Iterator[tuple[str, str, Any]]
     if specifier.script:
         locations = read_wav_scp(specifier.script)
         check_none_left(cuts.keys() - locations.keys())
         cuts = {key: segments for key, segments in cuts.items() if key in locations}
-        keys = cuts if segments_file else locations
-        entries = ((key, f" ({locations[key]})", partial(read_audio, locations[key])) for key in list(keys))
+        entries = ((key, f" ({locations[key]})", locations[key]) for key in list(cuts if segments_file else locations))
     else:
-        entries = ((key, "", partial(decode_audio, data)) for key, data in read_entries(rspecifier, read_riff))
-    for position, (key, location, load) in enumerate(entries):
+        entries = ((key, "", bytes(data)) for key, data in read_entries(rspecifier, read_riff))
+    for position, (key, shown, source) in enumerate(entries):
         segments = cuts.pop(key, []) if segments_file else [Segment(key, key)]
         if segments and in_part(position, part):
-            yield _Recording(f"{specifier.script or specifier.archive}, key {key}{location}", load, segments)
+            yield _Recording(f"{specifier.script or specifier.archive}, key {key}{shown}", source, segments)
     check_none_left(set(cuts))
+
+
+def _apply(function: _OnBlocks[_Result], segment: Segment, blocks: Iterable[Vector], rate: int) -> _Outcome[_Result]:
+    count = 0
+
+    def counted() -> Iterator[Vector]:
+        nonlocal count
+        for block in blocks:
+            count += len(block)
+            yield block
+
+    result = function(segment.key, counted(), rate)
+    if segment.end > segment.start + count / rate + _MAX_OVERSHOOT_SECONDS:
+        end = f"at {segment.start + count / rate:.2f} s" if count else "before it starts"
+        warnings.warn(f"{segment.key} ends at {segment.end:g} s, but its recording {end}", stacklevel=1)
+    return segment, count / rate, result
+
+
+class _Unreadable(Exception):
+    """Carries a decoding error past a function that catches input errors of its own."""
+
+
+def _guarded(blocks: Iterator[Vector]) -> Iterator[Vector]:
+    try:
+        yield from blocks
+    except InputError as error:
+        raise _Unreadable(error) from None
+
+
+@dataclass(frozen=True)
+class _Work:
+    """Turns recordings into tasks, each of which gives the outcomes of a few segments."""
+
+    function: _OnBlocks
+    channel: int
+    permissive: bool
+
+    def _failed(self, segments: Iterable[Segment], error: InputError) -> list[_Outcome]:
+        if not self.permissive:
+            raise error
+        return [(segment, 0.0, error) for segment in segments]
+
+    def _alone(self, recording: _Recording) -> list[_Outcome]:
+        outcomes, opened = {}, False
+        with located(recording.place):
+            try:
+                with open_audio(recording.location) as reader:
+                    opened = True
+                    for segment in sorted(recording.segments, key=lambda segment: segment.start):
+                        blocks = _guarded(reader.segment_blocks(segment, self.channel))
+                        outcomes[segment.key] = _apply(self.function, segment, blocks, reader.rate)
+            except _Unreadable as failure:
+                return self._failed(recording.segments, failure.args[0])
+            except InputError as error:
+                if opened:
+                    raise
+                return self._failed(recording.segments, error)
+        return [outcomes[segment.key] for segment in recording.segments]
+
+    def _already_cut(self, place: str, cuts: list[tuple[Segment, Vector]], rate: int) -> list[_Outcome]:
+        with located(place):
+            return [_apply(self.function, segment, [samples], rate) for segment, samples in cuts]
+
+    def _shared(self, recording: _Recording) -> Iterator[Callable[[], list[_Outcome]]]:
+        """The recording is decoded once, here, in order of time."""
+        left = {x.key: x for x in sorted(recording.segments, key=lambda segment: segment.start)}
+        for segment in recording.segments:
+            if not 0 <= segment.end < segment.start + _SHARED_ABOVE_SECONDS / 2:
+                yield partial(self._alone, replace(recording, segments=[left.pop(segment.key)]))
+        with located(recording.place):
+            try:
+                with open_audio(recording.location) as reader:
+                    cuts = ((x, joined(reader.segment_blocks(x, self.channel))) for x in list(left.values()))
+                    for batch in batched(cuts, _TASK_SECONDS * reader.rate, lambda cut: len(cut[1])):
+                        yield partial(self._already_cut, recording.place, batch, reader.rate)
+                        for segment, _ in batch:
+                            del left[segment.key]
+            except InputError as error:
+                yield self._failed(left.values(), error).copy
+
+    def _several(self, recordings: list[_Recording]) -> list[_Outcome]:
+        return [outcome for recording in recordings for outcome in self._alone(recording)]
+
+    def _tasks(self, recordings: Iterable[_Recording]) -> Iterator[Callable[[], list[_Outcome]]]:
+        def seconds(recording: _Recording) -> float:
+            return sum(
+                x.end - x.start if x.end >= 0 else _TASK_SECONDS / _WHOLE_FILES_A_TASK for x in recording.segments
+            )
+
+        for batch in batched(recordings, _TASK_SECONDS, lambda recording: 1 + int(seconds(recording))):
+            shared = len(batch[-1].segments) > 1 and seconds(batch[-1]) > _SHARED_ABOVE_SECONDS
+            yield partial(self._several, batch[:-1] if shared else batch)
+            if shared:
+                yield from self._shared(batch[-1])
+
+    def run(self, recordings: Iterable[_Recording]) -> Iterator[_Outcome]:
+        for outcomes in parallel_map(lambda task: task(), self._tasks(recordings)):
+            yield from outcomes
+
+
+def map_streams(
+    function: _OnBlocks[_Result],
+    rspecifier: str,
+    segments_file: str | None = None,
+    *,
+    channel: int = -1,
+    part: Part = (1, 1),
+) -> Iterator[_Outcome[_Result]]:
+    """Stream (segment, its seconds, function(key, blocks of samples, rate)), a recording's segments together.
+
+    No recording is held whole. With the reading option `p`, an unreadable one gives its error as the result of each
+    of its segments.
+    """
+    rspecifier = rspecifier if is_specifier(rspecifier) else f"scp:{rspecifier}"
+    work = _Work(function, channel, parse_specifier(rspecifier).permissive)
+    return work.run(_recordings(rspecifier, segments_file, part))
+
+
+def map_data(
+    function: _OnBlocks[_Result], data: DataFolder, *, channel: int = -1, permissive: bool = False
+) -> Iterator[_Outcome[_Result]]:
+    """`map_streams` over a data folder that is in memory."""
+    cuts: dict[str, list[Segment]] = {}
+    for segment in data.segments:
+        cuts.setdefault(segment.recording, []).append(segment)
+    recordings = (_Recording(data.recordings[key], data.recordings[key], segments) for key, segments in cuts.items())
+    return _Work(function, channel, permissive).run(recordings)
+
+
+def _on_whole(function: Callable[[str, Vector, int], _Result]) -> _OnBlocks[_Result]:
+    return lambda key, blocks, rate: function(key, joined(blocks), rate)
 
 
 def map_segments(
@@ -64,40 +198,12 @@ def map_segments(
     *,
     channel: int = -1,
     part: Part = (1, 1),
-) -> Iterator[tuple[Segment, float, _Result | InputError]]:
-    """Stream (segment, its seconds, function(key, samples, rate)), a recording's segments together.
-
-    Each recording is decoded once. With the reading option `p`, an unreadable one gives its error as
-    the result of each of its segments.
-    """
-    rspecifier = rspecifier if is_specifier(rspecifier) else f"scp:{rspecifier}"
-    permissive = parse_specifier(rspecifier).permissive
-
-    def process(recording: _Recording) -> Iterator[tuple[Segment, float, _Result | InputError]]:
-        with located(recording.place):
-            try:
-                audio = recording.load()
-            except InputError as error:
-                if not permissive:
-                    raise
-                yield from ((segment, 0.0, error) for segment in recording.segments)
-                return
-            for segment in recording.segments:
-                if segment.end > audio.duration + _MAX_OVERSHOOT_SECONDS:
-                    message = f"{segment.key} ends at {segment.end:g} s, but its recording at {audio.duration:.2f} s"
-                    warnings.warn(message, stacklevel=1)
-                samples = audio.cut(segment, channel)
-                yield segment, len(samples) / audio.rate, function(segment.key, samples, audio.rate)
-
-    tasks = batched(_recordings(rspecifier, segments_file, part), 1 if segments_file else _RECORDINGS_A_TASK)
-    for results in parallel_map(lambda task: [result for recording in task for result in process(recording)], tasks):
-        yield from results
+) -> Iterator[_Outcome[_Result]]:
+    """As `map_streams`, for a function of (key, all the segment's samples, rate)."""
+    return map_streams(_on_whole(function), rspecifier, segments_file, channel=channel, part=part)
 
 
 def map_folder(function: Callable[[str, Vector, int], _Result], folder: str) -> Iterator[tuple[Segment, _Result]]:
     """`map_segments` over a data folder."""
-    segments_file = os.path.abspath(f"{folder}/segments")
-    results = map_segments(
-        function, f"scp:{os.path.abspath(folder)}/wav.scp", segments_file if os.path.exists(segments_file) else None
-    )
+    results = map_data(_on_whole(function), DataFolder.read(os.path.abspath(folder)))
     return ((segment, cast(_Result, result)) for segment, _, result in results)

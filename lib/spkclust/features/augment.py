@@ -1,18 +1,16 @@
 """Random devices, rooms and speeds, so that training learns what is not the speaker."""
 
-import io
-
 import numpy as np
-import soundfile
 from scipy import fft
 
 from spkclust.arrays import Vector
+from spkclust.audio.codecs import through_codec
 from spkclust.audio.samples import resample
 from spkclust.features.options import AugmentOptions
 
 _CURVE_POINTS = 257
-_CODECS = ("ULAW", "ALAW", "GSM610")
-_TELEPHONE_RATE = 8000
+_SQUELCH_TONES_HZ = (67, 254)  # the range of CTCSS
+_LOW_PASS_HZ = (3400, 8000)
 
 
 def _smooth_curve(frequencies: Vector, spread_db: float, rng: np.random.Generator) -> Vector:
@@ -44,12 +42,25 @@ def _room_response(rate: int, rng: np.random.Generator) -> Vector:
     return response
 
 
-def _through_codec(samples: Vector, rate: int, codec: str) -> Vector:
-    narrow = np.clip(resample(samples, rate, _TELEPHONE_RATE), -1, 1)
-    file = io.BytesIO()
-    soundfile.write(file, narrow, _TELEPHONE_RATE, codec, format="WAV")
-    file.seek(0)
-    return resample(soundfile.read(file, len(narrow), dtype="float32")[0], _TELEPHONE_RATE, rate)
+def _low_passed(samples: Vector, rate: int, edge: float) -> Vector:
+    """As an encoder or a resampler leaves it: nothing at all above the edge."""
+    size = fft.next_fast_len(len(samples), real=True)
+    spectrum = fft.rfft(samples, size)
+    spectrum[int(edge / rate * size) :] = 0
+    return fft.irfft(spectrum, size)[: len(samples)]
+
+
+def _with_tone(samples: Vector, rate: int, rng: np.random.Generator) -> Vector:
+    """A radio's squelch tone, or mains hum with its harmonics, 8 to 30 dB below the speech."""
+    phase = np.arange(len(samples), dtype=np.float32) * np.float32(2 * np.pi / rate)
+    if rng.random() < 0.6:
+        tone = np.sin(phase * np.float32(rng.uniform(*_SQUELCH_TONES_HZ)))
+    else:
+        harmonics = np.arange(1, 6, dtype=np.float32)
+        tone = (rng.random(5, np.float32) / harmonics) @ np.sin(
+            np.outer(harmonics * np.float32(rng.choice([50, 60])), phase)
+        )
+    return samples + tone * np.float32(samples.std() / (tone.std() + 1e-9) * 10 ** (-rng.uniform(8, 30) / 20))
 
 
 def augment(
@@ -95,6 +106,11 @@ def augment(
     if drawn(options.clip_prob):
         samples = np.clip(samples * np.float32(rng.uniform(1.5, 5)), -1, 1)
     samples *= np.float32(10 ** (-rng.uniform(1, max(1, options.gain_db)) / 20))
+    if options.low_pass_prob and drawn(options.low_pass_prob):
+        samples = _low_passed(samples, rate, rng.uniform(*_LOW_PASS_HZ))
+    if options.tone_prob and drawn(options.tone_prob):
+        samples = _with_tone(samples, rate, rng)
     if drawn(options.codec_prob):
-        samples = _through_codec(samples, rate, _CODECS[rng.integers(len(_CODECS))])
+        codecs = options.codecs.split(",")
+        samples = through_codec(samples, rate, codecs[rng.integers(len(codecs))], rng)
     return samples * 32767

@@ -1,5 +1,6 @@
 """The feature options that a model folder holds."""
 
+import warnings
 from dataclasses import fields
 from pathlib import Path
 
@@ -15,7 +16,7 @@ def read_front_end(folder: str | Path) -> FeatureOptions:
     """From mfcc.conf and features.conf.
 
     A Kaldi extractor folder has no features.conf. It gets the steps of Kaldi's SRE recipes with its own
-    delta_opts, and their cepstra and VAD unless mfcc.conf and vad.conf lie beside it.
+    delta_opts, and their cepstra, VAD and sliding mean unless mfcc.conf, vad.conf and cmvn.conf lie beside it.
     """
     folder, sre = Path(folder), ROOT / "conf" / "sre"
 
@@ -30,6 +31,14 @@ def read_front_end(folder: str | Path) -> FeatureOptions:
         ]
         options = own_or_sre("mfcc.conf") + own_or_sre("vad.conf") + read_option_file(sre / "features.conf")
         options += [("", "--delta-window=2"), *deltas]
+        if (folder / "cmvn.conf").exists():
+            options += read_option_file(folder / "cmvn.conf")
+        else:
+            warnings.warn(
+                f"{folder}: taking it that the extractor was trained with a sliding mean, as in Kaldi's SRE recipes; "
+                "say so with --cmvn=mean, or with --cmvn=none if it was not, in a file cmvn.conf there",
+                stacklevel=1,
+            )
     elif (folder / "mfcc.conf").exists():
         options = read_option_file(folder / "mfcc.conf")
     else:

@@ -1,20 +1,23 @@
 """Mel-frequency cepstra, equal to Kaldi's."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
-from spkclust.arrays import Matrix, Vector
+from spkclust.arrays import Matrix, Vector, stacked_rows
+from spkclust.audio.samples import pieces_of
 from spkclust.errors import InputError
 from spkclust.features.options import MfccOptions
 from spkclust.parallel import slices
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
+_PIECE_SAMPLES = 1 << 21
 
 
 def _mel(frequency: Vector | float) -> Vector:
@@ -70,20 +73,34 @@ def _frames(samples: Vector, count: int, options: MfccOptions) -> Matrix:
     return as_strided(samples, (count, options.window_size), (options.window_shift * step, step), writeable=False)
 
 
-def framed_samples(samples: Vector, options: MfccOptions) -> tuple[Vector, int]:
-    """Samples in which frame t starts at t * shift, and the number of frames."""
-    size, shift = options.window_size, options.window_shift
+def _dithered(samples: Vector, options: MfccOptions) -> Vector:
     samples = np.asarray(samples, np.float32)
-    if options.dither:
-        rng = np.random.default_rng(zlib.crc32(samples.tobytes()))
-        samples = samples + np.float32(options.dither) * rng.standard_normal(len(samples), np.float32)
-    if options.snip_edges or not len(samples):
-        return samples, max(0, 1 + (len(samples) - size) // shift)
-    return np.pad(samples, size, "symmetric")[size + shift // 2 - size // 2 :], (len(samples) + shift // 2) // shift
+    if not options.dither:
+        return samples
+    rng = np.random.default_rng(zlib.crc32(samples.tobytes()))
+    return samples + np.float32(options.dither) * rng.standard_normal(len(samples), np.float32)
 
 
-def power_spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[slice, Matrix, Vector]]:
-    """(frame range, power spectra, energies), in blocks that stay in the cache."""
+def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
+    """(power spectra, energies) of a segment that comes in blocks of samples, a few hundred frames at a time."""
+    size, shift = options.window_size, options.window_shift
+    pieces, left, total, done = pieces_of(blocks, _PIECE_SAMPLES), np.zeros(0, np.float32), 0, 0
+    for piece, following in pairwise(chain(pieces, [None])):
+        assert piece is not None
+        samples, is_first, total = _dithered(piece, options), not total, total + len(piece)
+        if not options.snip_edges and len(samples):
+            samples = np.pad(samples, (size * is_first, size * (following is None)), "symmetric")
+            samples = samples[(size + shift // 2 - size // 2) * is_first :]
+        samples = np.concatenate([left, samples]) if len(left) else samples
+        count = max(0, 1 + (len(samples) - size) // shift)
+        if not options.snip_edges and following is None:
+            count = (total + shift // 2) // shift - done
+        yield from _spectra(samples, count, options)
+        left, done = samples[count * shift :], done + count
+
+
+def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
+    """In blocks that stay in the cache. Frame t starts at t * shift."""
     size, shift, window = options.window_size, options.window_shift, _window(options)
     emphasis = np.float32(options.preemphasis_coefficient)
     for block in slices(count, _BLOCK_FRAMES):
@@ -109,15 +126,14 @@ def power_spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator
             energies = np.einsum("ts,ts->t", shaped, shaped)
         squares = fft.rfft(padded, axis=1).view(np.float32)
         np.square(squares, out=squares)
-        yield block, squares[:, ::2] + squares[:, 1::2], energies
+        yield squares[:, ::2] + squares[:, 1::2], energies
 
 
 def cepstra_of(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:
+    """Cepstra from the outputs of the mel filters, and the frames' energies."""
     cepstra = np.log(np.maximum(filter_energies, _EPSILON)) @ _cosine_transform(options)
     if options.use_energy:
         cepstra[:, 0] = np.log(np.maximum(energies, max(_EPSILON, options.energy_floor)))
-    if options.subtract_mean and len(cepstra):
-        cepstra -= cepstra.mean(axis=0)
     return np.roll(cepstra, -1, axis=1) if options.htk_compat else cepstra
 
 
@@ -129,12 +145,25 @@ def compute_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
     Returns:
         (frames, num_ceps) float32; no rows if the segment is shorter than a frame.
     """
-    options = options or MfccOptions()
-    samples, count = framed_samples(samples, options)
-    filtered, energies = np.empty((count, options.num_mel_bins), np.float32), np.empty(count, np.float32)
-    for block, power, block_energies in power_spectra(samples, count, options):
-        filtered[block], energies[block] = power @ mel_filters(options), block_energies
-    return cepstra_of(filtered, energies, options)
+    return mfcc_of_blocks([samples], options or MfccOptions())
+
+
+def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:
+    """`compute_mfcc` for a segment that comes in blocks. Only the result is held."""
+    parts = (
+        cepstra_of(power @ mel_filters(options), energies, options)
+        for power, energies in power_spectra(blocks, options)
+    )
+    cepstra = stacked_rows(parts, options.num_ceps)
+    if options.subtract_mean and len(cepstra):
+        cepstra -= cepstra.mean(axis=0, dtype=np.float64)
+    return cepstra
+
+
+def compute_fbank(samples: Vector, options: MfccOptions) -> Matrix:
+    """(frames, num_mel_bins) log filter banks of one segment, as Kaldi's compute-fbank-feats gives them."""
+    energies = (power @ mel_filters(options) for power, _ in power_spectra([samples], options))
+    return np.log(np.maximum(stacked_rows(energies, options.num_mel_bins), _EPSILON))
 
 
 def compute_psf_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from spkclust.errors import InputError
-from spkclust.settings import Settings, setting
+from spkclust.settings import Settings, check_choice, setting
+
+CODECS = ("ulaw", "alaw", "gsm", "amr", "codec2", "mp3", "opus")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,5 +114,16 @@ class AugmentOptions(Settings):
     max_snr: float = setting(40.0, "Highest signal-to-noise ratio in dB.")
     reverb_prob: float = setting(0.1, "Share with reverberation.", low=0, high=1)
     clip_prob: float = setting(0.05, "Share with clipping.", low=0, high=1)
-    codec_prob: float = setting(0.15, "Share sent through 8 kHz mu-law, A-law or GSM.", low=0, high=1)
+    codec_prob: float = setting(0.15, "Share sent through one of --codecs.", low=0, high=1)
     gain_db: float = setting(20.0, "Peaks fall up to this far below full scale, in dB.", low=0, high=60)
+    codecs: str = setting(
+        "ulaw,alaw,gsm",
+        f"From {', '.join(CODECS)}; one named twice is drawn twice as often. amr and codec2 need their libraries.",
+    )
+    low_pass_prob: float = setting(0.0, "Share cut off sharply, somewhere between 3.4 and 8 kHz.", low=0, high=1)
+    tone_prob: float = setting(0.0, "Share with a squelch tone or mains hum.", low=0, high=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for codec in self.codecs.split(","):
+            check_choice("codecs", codec, CODECS)

@@ -1,18 +1,21 @@
 """The whole front end for one segment."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
 
-from spkclust.arrays import Matrix, Vector
-from spkclust.audio.samples import resample
+from spkclust.arrays import Array, Matrix, Vector, stacked_rows
+from spkclust.audio.samples import joined, resample_blocks
 from spkclust.errors import InputError
-from spkclust.features import mfcc, speech
-from spkclust.features.options import FeatureOptions
+from spkclust.features import contours, mfcc, music, speech
+from spkclust.features.options import FeatureOptions, MfccOptions
 from spkclust.features.postprocess import add_deltas, apply_cmvn, energy_vad
 
+LISTENING = MfccOptions(frame_length=56, frame_shift=15)
+"""Frames long enough to show a voice's harmonics, for `find_speech`."""
 _LEVEL_BAND_HZ = (300, 3400)
-_LEVEL = 1e8
+_LEVEL = 1e8  # about that of ordinary speech on the 16-bit scale
 _FLOOR = 1e-6  # white noise this far below the speech
 
 
@@ -31,30 +34,66 @@ def _level_weights_and_floor(options: FeatureOptions) -> tuple[Vector, Vector]:
     return (inside / emphasis).astype(np.float32), floor.astype(np.float32)
 
 
-def _cleaned_mfcc(samples: Vector, options: FeatureOptions) -> Matrix:
-    """Cepstra of the speech frames alone, at one loudness, from one pass over the spectra."""
-    samples, count = mfcc.framed_samples(samples, options)
-    filtered = np.empty((count, options.num_mel_bins), np.float32)
-    energies, levels, measures = np.empty(count, np.float32), np.empty(count, np.float32), np.empty((count, 3))
-    weights, floor = _level_weights_and_floor(options)
-    for block, power, block_energies in mfcc.power_spectra(samples, count, options):
-        filtered[block], energies[block], levels[block] = (
-            power @ mfcc.mel_filters(options),
-            block_energies,
-            power @ weights,
+class _Listener:
+    """Gathers, from a segment's power spectra, what tells its speech from the rest."""
+
+    def __init__(self, options: MfccOptions) -> None:
+        self._options, self._measures, self._steadiness, self._bands = (
+            options,
+            list[Matrix](),
+            list[Vector](),
+            list[Matrix](),
         )
-        if options.detect_speech:
-            measures[block] = speech.measure_frames(power, options)
-    if options.detect_speech and count:
-        kept = speech.select_frames(measures, options)
+
+    def hear(self, power: Matrix) -> None:
+        self._measures.append(speech.measure_frames(power, self._options))
+        self._steadiness.append(music.steadiness(power, self._options))
+        if len(self._bands) < 2:
+            self._bands.append(contours.band_energies(power, self._options))
+
+    def speech_and_contour(self, margin: float = speech.MARGIN_SECONDS) -> tuple[Array, Matrix]:
+        if not self._measures:
+            raise NoSpeechError("shorter than one frame")
+        measures = np.concatenate(self._measures)
+        kept, steady = speech.select_frames(measures, self._options, margin), np.concatenate(self._steadiness)
+        # A long beep beside speech is already left out, and must not count against it.
+        judged = kept if kept.mean() > 0.2 else slice(None)
+        if music.is_music(measures[judged, 0], steady[judged], self._options):
+            raise NoSpeechError("no speech, but music or a steady tone")
         if not kept.any():
             raise NoSpeechError("no speech")
-        filtered, energies, levels = filtered[kept], energies[kept], levels[kept]
-    if options.normalize_level and count:
+        return kept, contours.contour_of(np.concatenate(self._bands))
+
+
+def find_speech(samples: Vector, options: MfccOptions, margin: float = speech.MARGIN_SECONDS) -> tuple[Array, Matrix]:
+    """(which frames are speech, the segment's contour), from samples at the options' rate. Raises NoSpeechError."""
+    listener = _Listener(options)
+    for power, _ in mfcc.power_spectra([samples], options):
+        listener.hear(power)
+    return listener.speech_and_contour(margin)
+
+
+def _cleaned_mfcc(blocks: Iterable[Vector], options: FeatureOptions) -> tuple[Matrix, Matrix | None]:
+    """(cepstra of the speech frames alone at one loudness, contour), from one pass over the spectra."""
+    (weights, floor), listener, contour = _level_weights_and_floor(options), _Listener(options), None
+
+    def rows() -> Iterator[Matrix]:
+        for power, energies in mfcc.power_spectra(blocks, options):
+            if options.detect_speech:
+                listener.hear(power)
+            yield np.column_stack([power @ mfcc.mel_filters(options), energies, power @ weights])
+
+    table = stacked_rows(rows(), options.num_mel_bins + 2)
+    if options.detect_speech and len(table):
+        kept, contour = listener.speech_and_contour()
+        table = table[kept]
+    filtered, energies, levels = table[:, :-2], table[:, -2], table[:, -1]
+    if options.normalize_level and len(table):
         gain = np.float32(_LEVEL / (levels.mean() + 1e-3))
         # The floor makes an empty band look the same at every gain and sample format.
         filtered, energies = filtered * gain + floor, energies * gain
-    return mfcc.cepstra_of(filtered, energies, options)
+    cepstra = mfcc.cepstra_of(filtered, energies, options)
+    return cepstra - cepstra.mean(axis=0) if options.subtract_mean and len(cepstra) else cepstra, contour
 
 
 def compute_features(samples: Vector, rate: int, options: FeatureOptions | None = None) -> Matrix:
@@ -67,23 +106,40 @@ def compute_features(samples: Vector, rate: int, options: FeatureOptions | None 
     Raises:
         NoSpeechError: if too few frames are left.
     """
-    options = options or FeatureOptions()
-    wanted = options.sample_frequency
+    return features_and_contour([samples], rate, options or FeatureOptions())[0]
+
+
+def features_and_contour(
+    blocks: Iterable[Vector], rate: float, options: FeatureOptions
+) -> tuple[Matrix, Matrix | None]:
+    """`compute_features` for a segment that comes in blocks; speech detection also gives its contour."""
+    wanted, count, contour = options.sample_frequency, 0, None
     if rate != wanted and not (options.allow_downsample if rate > wanted else options.allow_upsample):
         raise InputError(
             f"the rate is {rate} Hz, not {wanted:g}, and --allow-{'down' if rate > wanted else 'up'}sample is off"
         )
-    if len(samples) < options.min_duration * rate:
-        raise NoSpeechError("shorter than --min-duration")
-    samples = resample(samples.astype(np.float32, copy=False), rate, wanted)
+
+    def counted() -> Iterator[Vector]:
+        nonlocal count
+        for block in blocks:
+            count += len(block)
+            yield block.astype(np.float32, copy=False)
+
+    resampled = resample_blocks(counted(), rate, wanted)
     if options.front_end != "kaldi":
-        features = mfcc.compute_psf_mfcc(samples, options)
+        features = mfcc.compute_psf_mfcc(joined(resampled), options)
     elif options.detect_speech or options.normalize_level:
-        features = _cleaned_mfcc(samples, options)
+        features, contour = _cleaned_mfcc(resampled, options)
     else:
-        features = mfcc.compute_mfcc(samples, options)
+        features = mfcc.mfcc_of_blocks(resampled, options)
+    if count < options.min_duration * rate:
+        raise NoSpeechError("shorter than --min-duration")
     if not len(features):
-        raise NoSpeechError("shorter than one frame" if len(samples) else "no samples")
+        raise NoSpeechError("shorter than one frame" if count else "no samples")
+    return _postprocessed(features, options), contour
+
+
+def _postprocessed(features: Matrix, options: FeatureOptions) -> Matrix:
     log_energy = features[:, -1 if options.htk_compat else 0]
     for step in options.order.split("-"):
         if step == "deltas":

@@ -11,6 +11,7 @@ import numpy as np
 from spkclust.arrays import Array, Matrix
 from spkclust.features.options import MfccOptions
 
+# The thresholds were set on the training speech, with beeps, squelch and noise as in tests/features/test_speech.py.
 _PITCH_RANGE_HZ = (65, 450)
 _HARMONIC_BAND_HZ = (120, 2600)
 _TONE_BAND_HZ = 4000
@@ -21,7 +22,7 @@ _SWEEP_HZ = 100
 _ABOVE_FLOOR_DB = 4.0
 _LEAST_VARIATION_DB = 3.0
 _BURST_BELOW_SPEECH_DB = 20.0
-_MARGIN_SECONDS = 0.5
+MARGIN_SECONDS = 0.5
 _BURST_SECONDS = 0.12
 
 
@@ -70,8 +71,8 @@ def _count_near(mask: Array, reach: int) -> Array:
     return np.convolve(mask, np.ones(2 * reach + 1))[reach : reach + len(mask)]
 
 
-def select_frames(measures: Matrix, options: MfccOptions) -> Array:
-    """The speech frames of one segment, as a mask."""
+def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN_SECONDS) -> Array:
+    """The speech frames of one segment, as a mask: those within `margin` seconds of a voiced one."""
     level, voicing, beep_like = measures.T
     per_second = 1000 / options.frame_shift
     overlap = -(-options.window_size // options.window_shift)
@@ -96,4 +97,4 @@ def select_frames(measures: Matrix, options: MfccOptions) -> Array:
     reach = round(_BURST_SECONDS * per_second / 2)
     cores = _count_near(loud & (voicing < _WEAKLY_VOICED + 0.7), reach) > 2 * reach
     usable &= ~(outside & (_count_near(cores, reach + overlap) > 0))
-    return usable & (_count_near(weakly_voiced & usable, round(_MARGIN_SECONDS * per_second)) > 0)
+    return usable & (_count_near(weakly_voiced & usable, round(margin * per_second)) > 0)

@@ -1,24 +1,49 @@
 """From the samples of a segment to its i-vector, in one call."""
 
+import hashlib
 from dataclasses import dataclass
-
-import numpy as np
+from functools import cached_property
 
 from spkclust.arrays import Vector
+from spkclust.features.embedding import Embedding
 from spkclust.features.options import FeatureOptions
-from spkclust.features.pipeline import compute_features
+from spkclust.features.pipeline import features_and_contour
 from spkclust.ivector.extractor import Extractor
-from spkclust.ivector.statistics import collect_statistics
+from spkclust.ivector.statistics import segment_statistics
 from spkclust.ivector.ubm import Ubm
 
 
 @dataclass(frozen=True)
 class Embedder:
+    """The i-vector embedder: a front end, a UBM and an extractor that belong together."""
+
     front_end: FeatureOptions
     ubm: Ubm
     extractor: Extractor
 
+    @property
+    def rate(self) -> float:
+        return self.front_end.sample_frequency
+
+    @property
+    def channel(self) -> int:
+        return self.front_end.channel
+
+    @property
+    def dim(self) -> int:
+        return self.extractor.ivector_dim
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The extractor stands for its UBM too, whose two forms differ by rounding."""
+        projections = self.extractor.projections.astype("<f4").tobytes()
+        return hashlib.sha256(self.front_end.changed_options().encode() + projections).hexdigest()
+
+    def embedding(self, samples: Vector, rate: float) -> Embedding:
+        features, contour = features_and_contour([samples], rate, self.front_end)
+        vector = self.extractor.extract_one(segment_statistics(self.ubm, features))
+        return Embedding(vector, len(features) * self.front_end.frame_shift / 1000, contour)
+
     def embed(self, samples: Vector, rate: int) -> Vector:
         """The i-vector of one segment, from samples on the 16-bit scale. Raises NoSpeechError."""
-        ((_, statistics),) = collect_statistics(self.ubm, [("", compute_features(samples, rate, self.front_end))])
-        return self.extractor.extract(statistics[np.newaxis])[0]
+        return self.embedding(samples, rate).vector

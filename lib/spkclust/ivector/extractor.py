@@ -73,6 +73,16 @@ class Extractor:
         """(segments, gaussians, 1 + feature dim) statistics to (segments, i-vector dim)."""
         return np.concatenate([ivectors for _, _, ivectors, _ in self._posteriors(statistics)])
 
+    def extract_one(self, statistics: Matrix) -> Vector:
+        """`extract` for one segment, which LAPACK solves sooner than the batched products."""
+        from scipy.linalg import lapack
+
+        (to_linear, to_quadratic), rank = self._terms, self.ivector_dim
+        quadratic = np.ascontiguousarray(statistics[:, 0]) @ to_quadratic
+        quadratic[np.arange(1, rank + 1).cumsum() - 1] += 1
+        precision = lapack.stpttr(rank, quadratic)[0]
+        return lapack.sposv(precision, statistics.ravel() @ to_linear, overwrite_a=True)[1]
+
     def check_fits(self, ubm: Ubm) -> None:
         if ubm.means.shape != self.projections.shape[:2]:
             raise InputError(

@@ -99,6 +99,11 @@ def _batch_statistics(
     return sums.reshape(len(segments), gaussians, -1), _second_moments(posteriors, extended) if with_moments else None
 
 
+def segment_statistics(ubm: Ubm, frames: Matrix) -> Matrix:
+    """`collect_statistics` for one segment, with its default pruning."""
+    return _batch_statistics(ubm, [frames], 20, 0.025)[0][0]
+
+
 def _batches(ubm: Ubm, features: Iterable[tuple[str, Matrix]]) -> Iterator[list[tuple[str, Matrix]]]:
     # A short segment's statistics can be far larger than its frames, so it counts as at least this long.
     shortest = _BATCH_FRAMES * ubm.means.size // _BATCH_STATISTICS

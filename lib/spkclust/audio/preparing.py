@@ -1,0 +1,109 @@
+"""Data folders that Kaldi's own scripts accept, checked before any long work starts."""
+
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spkclust.audio.decoding import check_readable, measure_seconds
+from spkclust.audio.folders import file_stamp, read_data
+from spkclust.errors import InputError, some
+from spkclust.kaldi.data import DataFolder, channel_command, split_channel_command
+from spkclust.kaldi.streams import check_allowed, is_plain_file, split_offset, write_files
+from spkclust.parallel import parallel_map
+
+_LEAST_SECONDS = 0.001
+
+
+def _side_location(location: str, channel: int) -> str:
+    if is_plain_file(location):
+        return channel_command(location, channel)
+    return (
+        f"{location} {channel_command('-', channel)}" if location.endswith("|") else channel_command(location, channel)
+    )
+
+
+def _seconds_or_nothing(location: str) -> float:
+    try:
+        return measure_seconds(location)
+    except InputError:  # the stage that reads it gives the reason, beside the key
+        return 0.0
+
+
+def for_kaldi(data: DataFolder, *, always_segments: bool = True) -> DataFolder:
+    """The same segments with true ends in place of -1, and a recording of its own for each channel that is named."""
+    recordings, sides, segments = dict(data.recordings), dict(data.sides), []
+    for segment in data.segments:
+        if segment.channel is not None:
+            letter = chr(ord("a") + segment.channel) if segment.channel < 26 else str(segment.channel)
+            side, location = (
+                f"{segment.recording}-{letter}",
+                _side_location(data.recordings[segment.recording], segment.channel),
+            )
+            if recordings.setdefault(side, location) != location:
+                raise InputError(f"{side} is both a recording and a channel of {segment.recording}; rename one")
+            sides[side] = data.sides.get(segment.recording, (segment.recording,))[0], letter.upper()
+            segment = replace(segment, recording=side, channel=None)
+        segments.append(segment)
+    data = DataFolder(recordings, segments, data.speakers, sides)
+    if data.is_whole_recordings and not always_segments:
+        return data
+    open_ended = sorted({segment.recording for segment in segments if segment.end < 0})
+    ends = dict(
+        zip(open_ended, parallel_map(_seconds_or_nothing, map(recordings.__getitem__, open_ended)), strict=True)
+    )
+    for place, segment in enumerate(segments):
+        end = math.ceil(ends[segment.recording] * 10_000) / 10_000 if segment.end < 0 else segment.end
+        segments[place] = replace(segment, end=end if end > segment.start else segment.start + _LEAST_SECONDS)
+    return data
+
+
+def _files_behind(data: DataFolder) -> set[str]:
+    files: set[str] = set()
+    for key in sorted({segment.recording for segment in data.segments}):
+        location = data.recordings[key]
+        location = side[0] if (side := split_channel_command(location)) else location
+        if location.endswith("|"):
+            check_allowed(location[:-1])
+            files.update(word for word in location.split() if os.path.isfile(word))
+        elif not Path(path := split_offset(location)[0]).is_file():
+            raise InputError(f"wav.scp, key {key}: no such file {path}")
+        else:
+            files.add(path)
+    return files
+
+
+def prepare_data(
+    sources: Sequence[str | Path],
+    target: str | Path,
+    *,
+    speakers_from_folders: bool = False,
+    skip: Path | None = None,
+    always_segments: bool = True,
+) -> DataFolder:
+    """Check data folders or folders of audio, and write them as one, with `audio.stamps` and `ignored` beside it."""
+    data, ignored, target = DataFolder({}, [], {}), {}, Path(target)
+    for folder in map(Path, sources):
+        if folder.resolve() == target.resolve():
+            raise InputError(f"{folder} would be overwritten: give another folder for the output")
+        more, others = read_data(folder, speakers_from_folders=speakers_from_folders, skip=skip)
+        ignored.update(others)
+        data.add(more, str(folder))
+    if unlabelled := data.speakers and {segment.key for segment in data.segments} - data.speakers.keys():
+        warnings.warn(f"{len(unlabelled)} segments have no speaker: {some(unlabelled)}", stacklevel=1)
+    if ignored:
+        warnings.warn(
+            f"{len(ignored)} files are left out, as listed in {target / 'ignored'}: {some(ignored)}", stacklevel=1
+        )
+    files = _files_behind(data)
+    check_readable(Path(x) for x in data.recordings.values() if x in files and x.lower().endswith(".sph"))
+    data = for_kaldi(data, always_segments=always_segments)
+    data.write(target, always_segments=always_segments)
+    known = {segment.key: data.speakers[segment.key] for segment in data.segments if segment.key in data.speakers}
+    lists = {"audio.stamps": {path: file_stamp(path) for path in files}, "ignored": ignored, "reference": known}
+    write_files(
+        {target / name: "".join(f"{x} {rows[x]}\n" for x in sorted(rows)).encode() for name, rows in lists.items()}
+    )
+    return data

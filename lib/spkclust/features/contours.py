@@ -1,0 +1,51 @@
+"""A segment's contour: how its spectrum moves. Two receivers of one call agree in it, and two utterances do not."""
+
+from functools import cache
+
+import numpy as np
+
+from spkclust.arrays import Matrix
+from spkclust.features.options import MfccOptions
+
+_BAND_EDGES_HZ = np.geomspace(300, 3000, 14)  # what every telephone and radio passes
+_MOST_FRAMES = 600
+_STEP_FRAMES = 2
+_MOST_OFFSET = 0.25  # of the longer segment; receivers open and close at slightly different times
+_LEAST_FRAMES = 12
+# Different utterances of one speaker, even of one word, stay under this, and two noisy receivers of one pass it.
+_SAME_SPEECH, _SAME_SPEECH_IN_ONE_FRAME = 0.42, 2.2
+
+
+@cache
+def _bands(options: MfccOptions) -> Matrix:
+    bands = np.digitize(np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency), _BAND_EDGES_HZ)
+    return (bands[:, None] == np.arange(1, len(_BAND_EDGES_HZ))).astype(np.float32)
+
+
+def band_energies(power: Matrix, options: MfccOptions) -> Matrix:
+    """(frames, bands) from power spectra."""
+    return power @ _bands(options)
+
+
+def contour_of(energies: Matrix) -> Matrix:
+    """The changes in time of the slopes between bands, which no gain or equaliser alters."""
+    energies = energies[:_MOST_FRAMES]
+    slopes = np.diff(np.log(energies + 0.02 * energies.mean(axis=0) + 1e-3), axis=1)
+    return np.clip(slopes[_STEP_FRAMES:] - slopes[:-_STEP_FRAMES], -1, 1).astype(np.float32)
+
+
+def may_be_copies(frames: np.ndarray, other_frames: np.ndarray) -> np.ndarray:
+    """Whether contours of these lengths can hold the same speech."""
+    shorter, longer = np.minimum(frames, other_frames), np.maximum(frames, other_frames)
+    return (shorter >= _LEAST_FRAMES) & (shorter >= (1 - _MOST_OFFSET) * longer)
+
+
+def hold_same_speech(contour: Matrix, other: Matrix) -> bool:
+    """Whether two contours match over nearly all of both, at some offset."""
+    longer = max(len(contour), len(other))
+    spectra = np.fft.rfft(contour, 2 * longer, axis=0) * np.fft.rfft(other, 2 * longer, axis=0).conj()
+    offsets = np.arange(-len(other) + 1, len(contour))
+    overlaps = np.minimum(len(contour), len(other) + offsets) - np.maximum(0, offsets)
+    products = np.fft.irfft(spectra.sum(axis=1))[offsets[overlaps >= (1 - _MOST_OFFSET) * longer]]
+    correlation = products.max(initial=0) / (np.linalg.norm(contour) * np.linalg.norm(other) + 1e-6)
+    return bool(correlation > _SAME_SPEECH + _SAME_SPEECH_IN_ONE_FRAME / longer**0.5)

@@ -1,0 +1,43 @@
+"""Telling music and steady tones from speech: their partials stay where they are, and a voice's never do."""
+
+from functools import cache
+
+import numpy as np
+
+from spkclust.arrays import Matrix, Vector
+from spkclust.features.options import MfccOptions
+
+_BAND_HZ = (150, 4000)
+_ENVELOPE_HZ = 230  # wider than the spacing of most harmonics
+_LAG_SECONDS = 0.12  # longer than a vowel holds its pitch, shorter than most notes
+# No clip of the everyday sets, and none with music 10 dB below the speech, is steadier than these bounds. Nine in ten
+# 5 s excerpts of five pieces of hold music are. A short clip can be one long vowel, so it must be steadier still.
+_STEADY, _STEADY_FOR_A_SECOND = 0.31, 0.75
+
+
+@cache
+def _band_and_reach(options: MfccOptions) -> tuple[slice, int]:
+    bins_a_hertz = options.fft_size / options.sample_frequency
+    return slice(*(round(hertz * bins_a_hertz) for hertz in _BAND_HZ)), max(1, round(_ENVELOPE_HZ * bins_a_hertz / 2))
+
+
+def steadiness(power: Matrix, options: MfccOptions) -> Vector:
+    """For every other frame, the correlation of its spectrum's fine structure with that of a moment before; else
+    NaN.
+    """
+    (band, reach), lag = _band_and_reach(options), max(1, round(500 * _LAG_SECONDS / options.frame_shift))
+    spectra = power[::2, band]
+    logs = np.log(spectra + (1e-3 * spectra.max(axis=1, keepdims=True) + 1e-3))
+    totals, width = logs.cumsum(axis=1), 2 * reach + 1
+    fine = logs[:, reach + 1 : -reach] - (totals[:, width:] - totals[:, :-width]) / width
+    fine /= np.sqrt(np.einsum("tf,tf->t", fine, fine))[:, None] + 1e-2
+    result = np.full(len(power), np.nan, np.float32)
+    result[2 * lag :: 2] = np.einsum("tf,tf->t", fine[lag:], fine[:-lag])
+    return result
+
+
+def is_music(levels: Vector, steady: Vector, options: MfccOptions) -> bool:
+    """Whether a segment's louder frames are too steady for speech. Their levels are in dB."""
+    measured = (levels >= np.median(levels[levels > levels.max() - 40])) & ~np.isnan(steady)
+    seconds = 4 * np.count_nonzero(measured) * options.frame_shift / 1000
+    return bool(seconds and np.median(steady[measured]) > max(_STEADY, _STEADY_FOR_A_SECOND / seconds**0.5))
