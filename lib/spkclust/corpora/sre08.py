@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spkclust.audio.decoding import check_readable
+from spkclust.audio.preparing import for_kaldi
 from spkclust.corpora._sheets import check_word, find_files, read_keyed_sheet, read_sheet, require_file
 from spkclust.errors import InputError, located
 from spkclust.kaldi.data import DataFolder, Segment
@@ -33,8 +34,10 @@ def _side(place: str, recording: str, channel: str) -> _Side:
     return re.sub(r"^.*/|\.sph$", "", recording.lower()), channel.lower()
 
 
-def _key(side: _Side) -> str:
-    return "-".join(side)
+def _key(side: _Side, speaker: str | None = None) -> str:
+    """Kaldi needs each key to start with its speaker."""
+    name = "-".join(side)
+    return name if speaker in (None, name) else f"{speaker}-{name}"
 
 
 def _read_models(path: Path) -> dict[str, _Model]:
@@ -48,8 +51,9 @@ def _read_models(path: Path) -> dict[str, _Model]:
 
 def _data_folder(sides: dict[_Side, str], audio: dict[str, Path]) -> DataFolder:
     recordings = {recording: str(audio[recording]) for recording, _ in sides}
-    segments = [Segment(_key(side), side[0], channel="ab".index(side[1])) for side in sides]
-    return DataFolder(recordings, segments, {_key(side): speaker for side, speaker in sides.items()})
+    segments = [Segment(_key(side, speaker), side[0], channel="ab".index(side[1])) for side, speaker in sides.items()]
+    speakers = {_key(side, speaker): speaker for side, speaker in sides.items()}
+    return for_kaldi(DataFolder(recordings, segments, speakers))
 
 
 def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str | Path) -> Counter[str]:
@@ -59,7 +63,9 @@ def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str 
     """
     roots, folder = [Path(training_root), Path(test_root)], Path(folder)
     models, trial_key = _read_models(require_file(roots[1], MODEL_KEY)), require_file(roots[1], TRIAL_KEY)
-    trials: dict[str, list[str]] = {name: [] for name in ("trials", *(f"trials.{number}" for number in CONDITIONS))}
+    pairs: dict[str, list[tuple[str, _Side, str]]] = {
+        name: [] for name in ("trials", *(f"trials.{number}" for number in CONDITIONS))
+    }
     tests: dict[_Side, str] = {}
     of_paper: set[_Side] = set()
     lines: dict[tuple[str, _Side], int] = {}
@@ -75,7 +81,7 @@ def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str 
             raise InputError(f"{place}: the same trial is on line {lines[model, side]}")
         conditions = [condition for condition, flag in zip(CONDITIONS, flags, strict=True) if flag.upper() == "Y"]
         for name in ("trials", *(f"trials.{condition}" for condition in conditions)):
-            trials[name].append(f"{model} {_key(side)} {status}\n")
+            pairs[name].append((model, side, status))
         if status == "target":
             tests[side] = models[model].speaker
         tests.setdefault(side, _key(side))  # with no target trial, its speaker is unknown
@@ -94,6 +100,10 @@ def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str 
         check_readable(audio[recording] for recording in needed)
     for name, sides in sets.items():
         _data_folder(sides, audio).write(folder / name)
-    trials["model2utt"] = [f"{name} {_key(model.side)}\n" for name, model in models.items()]
+    trials = {
+        name: [f"{model} {_key(side, tests[side])} {status}\n" for model, side, status in rows]
+        for name, rows in pairs.items()
+    }
+    trials["model2utt"] = [f"{name} {_key(model.side, sets['enrol'][model.side])}\n" for name, model in models.items()]
     write_files({folder / name: "".join(sorted(rows)).encode() for name, rows in trials.items()})
     return Counter({name: len(rows) for name, rows in (*sets.items(), *trials.items())})

@@ -8,7 +8,8 @@ from spkclust.arrays import Labels, Matrix, compact_labels
 from spkclust.backend.model import Backend
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.evaluate.purity import Purity, score_purity
-from spkclust.state.incremental import Arrival, IncrementalClusterer
+from spkclust.state.incremental import IncrementalClusterer
+from spkclust.state.records import Arrival
 from spkclust.state.store import Store
 
 OPERATING_POINTS = ((80, 80), (80, 20), (50, 50), (20, 20))
@@ -57,7 +58,7 @@ def run_session(
         clusterer = IncrementalClusterer(store, backend, rule=rule, options=settings, recluster_every=recluster_every)
         first = [answer.speaker for answer in clusterer.add_offline(early)] if early else []
         later = [answer.speaker for batch in clusterer.add(late) for answer in batch]
-        full = clusterer._rule.cluster(vectors[everything], np.full(len(everything), -1)).labels
+        full = clusterer.rule.cluster(vectors[everything], np.full(len(everything), -1)).labels
     views = ((session.offline, first), (session.online, later), (everything, first + later), (everything, list(full)))
     return {
         name: score_purity(speakers[rows], labels)

@@ -2,13 +2,15 @@
 
 import math
 import os
-from dataclasses import dataclass
+import re
+import shlex
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from spkclust.errors import InputError
 from spkclust.kaldi.streams import is_plain_file, split_offset, write_files
 from spkclust.kaldi.tables import read_labels
-from spkclust.kaldi.text import read_keyed_lines
+from spkclust.kaldi.text import read_keyed_lines, read_lines
 
 _CHANNEL_LETTERS = {"a": 0, "b": 1}
 
@@ -22,6 +24,28 @@ class Segment:
     start: float = 0.0
     end: float = -1.0
     channel: int | None = None
+
+
+def channel_command(path: str, channel: int) -> str:
+    """An entry of wav.scp for one channel of a file, which Kaldi can run."""
+    return f"decode-audio --channel={channel} {shlex.quote(path)} |"
+
+
+def split_channel_command(location: str) -> tuple[str, int] | None:
+    """(path, channel) if `channel_command` made this. We then read the file ourselves, with no shell."""
+    match = re.fullmatch(r"decode-audio --channel=(\d{1,3}) (.+) \|", location)
+    path = match and match[2].removeprefix("'").removesuffix("'").replace("'\"'\"'", "'")
+    return (path, int(match[1])) if match and path and shlex.quote(path) == match[2] else None
+
+
+def read_sides(name: str | Path) -> dict[str, tuple[str, str]]:
+    """Kaldi's reco2file_and_channel: each recording's file name and channel, as an RTTM gives them."""
+    sides = {}
+    for number, key, rest in read_keyed_lines(name):
+        if len(words := rest.split()) != 2:
+            raise InputError(f"{name}, line {number}: expected <recording> <file> <channel>, found '{key} {rest[:80]}'")
+        sides[key] = words[0], words[1]
+    return sides
 
 
 def read_wav_scp(name: str | Path) -> dict[str, str]:
@@ -69,14 +93,20 @@ def _read_spk2utt(path: Path) -> dict[str, str]:
 
 @dataclass
 class DataFolder:
+    """The lists of a Kaldi data folder."""
+
     recordings: dict[str, str]
     segments: list[Segment]
     speakers: dict[str, str]
     """Segment to speaker; empty for unlabelled data."""
+    sides: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """From reco2file_and_channel, where there is one."""
 
     @classmethod
     def read(cls, folder: str | Path) -> "DataFolder":
         folder = Path(folder)
+        if folder.is_dir() and not (folder / "wav.scp").exists():
+            raise InputError(f"{folder} has no wav.scp; prepare-data makes a data folder from a folder of audio")
         recordings = read_wav_scp(folder / "wav.scp")
         if (folder / "segments").exists():
             segments = read_segments(folder / "segments")
@@ -90,7 +120,11 @@ class DataFolder:
             speakers = read_labels(str((folder / "utt2spk").absolute()))
         elif (folder / "spk2utt").exists():
             speakers = _read_spk2utt(folder / "spk2utt")
-        return cls(recordings, segments, speakers)
+        if (folder / "unlabelled").exists():
+            unlabelled = {key.strip() for _, key in read_lines(folder / "unlabelled")}
+            speakers = {key: speaker for key, speaker in speakers.items() if key != speaker or key not in unlabelled}
+        has_sides = (folder / "reco2file_and_channel").exists()
+        return cls(recordings, segments, speakers, read_sides(folder / "reco2file_and_channel") if has_sides else {})
 
     def add(self, other: "DataFolder", name: str = "the other folder") -> None:
         """Take in another folder. A speaker of both is one person; a recording of both must be the same audio."""
@@ -101,24 +135,39 @@ class DataFolder:
         self.recordings.update(other.recordings)
         self.segments += other.segments
         self.speakers.update(other.speakers)
+        self.sides.update(other.sides)
 
-    def write(self, folder: str | Path) -> None:
-        """Write the lists sorted, as Kaldi wants them."""
-        folder = Path(folder)
+    @property
+    def is_whole_recordings(self) -> bool:
+        """Whether Kaldi needs no segments file for it."""
+        return all(segment == Segment(segment.recording, segment.recording) for segment in self.segments)
+
+    def write(self, folder: str | Path, *, always_segments: bool = True) -> None:
+        """Write the lists sorted, as Kaldi wants them.
+
+        Kaldi needs a speaker for every segment, so one that has none is its own, and is listed in `unlabelled`.
+        Kaldi takes neither an end of -1 nor a channel in `segments`: `audio.preparing.for_kaldi` removes both.
+        """
+        folder, used = Path(folder), {segment.recording for segment in self.segments}
+        speakers = {segment.key: self.speakers.get(segment.key, segment.key) for segment in self.segments}
+        members: dict[str, list[str]] = {}
+        for key in sorted(speakers):
+            members.setdefault(speakers[key], []).append(key)
         lists = {
-            "wav.scp": [f"{key} {location}" for key, location in self.recordings.items()],
+            "wav.scp": [f"{key} {self.recordings[key]}" for key in used],
+            "utt2spk": [f"{key} {speaker}" for key, speaker in speakers.items()],
+            "spk2utt": [" ".join([speaker, *keys]) for speaker, keys in members.items()],
+        }
+        optional = {
             "segments": [
                 f"{cut.key} {cut.recording} {cut.start!r} {cut.end!r}"
                 + ("" if cut.channel is None else f" {cut.channel}")
-                for cut in self.segments
+                for cut in (self.segments if always_segments or not self.is_whole_recordings else [])
             ],
+            "unlabelled": list(speakers.keys() - self.speakers.keys()),
+            "reco2file_and_channel": [" ".join([key, *self.sides.get(key, (key, "A"))]) for key in used if self.sides],
         }
-        if self.speakers:
-            members: dict[str, list[str]] = {}
-            for key in sorted(self.speakers):
-                members.setdefault(self.speakers[key], []).append(key)
-            lists["utt2spk"] = [f"{key} {speaker}" for key, speaker in self.speakers.items()]
-            lists["spk2utt"] = [" ".join([speaker, *keys]) for speaker, keys in members.items()]
+        lists.update({name: lines for name, lines in optional.items() if lines})
         write_files({folder / name: "".join(f"{x}\n" for x in sorted(lines)).encode() for name, lines in lists.items()})
-        for stale in {"utt2spk", "spk2utt"} - set(lists):
+        for stale in optional.keys() - lists.keys():
             (folder / stale).unlink(missing_ok=True)

@@ -25,3 +25,22 @@ def split_copy_key(key: str) -> tuple[str, str]:
     """(original key, speed) of a copy; any other key is its own original, at speed 1."""
     match = re.fullmatch(r"(.+)@\d+@([\d.]+)", key)
     return (match[1], match[2]) if match else (key, "1")
+
+
+def escape_cell(text: object) -> str:
+    """Text for one column of one line: tabs, line breaks and other control characters become \\t, \\n and so on."""
+    return "".join(x if x.isprintable() else x.encode("unicode_escape").decode() for x in str(text))
+
+
+def unescape_cell(text: str) -> str:
+    """The text that `escape_cell` was given, unless that held such a backslash itself."""
+    return re.sub(
+        r"\\([tnr]|x[0-9a-f]{2}|u[0-9a-f]{4})", lambda match: match[0].encode().decode("unicode_escape"), text
+    )
+
+
+def short_file_name(text: str) -> str:
+    """Any text as the name of one file, and different texts as different names."""
+    name = text.replace("%", "%25").replace("/", "%2F")
+    too_long = len(name.encode()) > 200
+    return hashlib.sha256(name.encode()).hexdigest()[:12] + "-" + name[-45:] if too_long else name

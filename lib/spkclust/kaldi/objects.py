@@ -157,6 +157,11 @@ def encode_integer(value: int) -> bytes:
 
 def encode_array(array: Array, *, text: bool = False, compress: str | None = None) -> bytes:
     """Doubles stay doubles, and all else becomes float."""
+    return b"".join(array_parts(array, text=text, compress=compress))
+
+
+def array_parts(array: Array, *, text: bool = False, compress: str | None = None) -> list[bytes | memoryview]:
+    """`encode_array` in pieces, with no copy of a large array."""
     kind = "D" if array.dtype == np.float64 else "F"
     if array.ndim not in (1, 2):
         raise InputError(f"a table holds vectors and matrices, not arrays of shape {array.shape}")
@@ -166,11 +171,11 @@ def encode_array(array: Array, *, text: bool = False, compress: str | None = Non
         number = "{!r} " if kind == "D" else "{:.9g} "
         rows = ["".join(map(number.format, row)) for row in np.atleast_2d(array).tolist()]
         body = " " + "".join(rows) if array.ndim == 1 or not rows else "".join("\n  " + row for row in rows)
-        return f" [{body}]\n".encode()
+        return [f" [{body}]\n".encode()]
     if compress and array.ndim == 2 and array.size:
-        return _compressed.encode(array, compress)
+        return [_compressed.encode(array, compress)]
     header = f"{kind}{'VM'[array.ndim - 1]} ".encode() + b"".join(map(encode_integer, array.shape))
-    return header + array.astype(_DTYPES[kind], copy=False).tobytes()
+    return [header, np.ascontiguousarray(array, _DTYPES[kind]).reshape(-1).view(np.uint8).data]
 
 
 def encode_symmetric(matrix: Array) -> bytes:

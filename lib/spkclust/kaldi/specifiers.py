@@ -25,7 +25,10 @@ def is_specifier(text: str) -> bool:
 
 def parse_specifier(text: str, *, writing: bool = False) -> Specifier:
     if not is_specifier(text):
-        raise InputError(f"'{text}' is not a table specifier: write ark:FILE or scp:FILE")
+        raise InputError(
+            f"'{text}' is not a table specifier: write ark:FILE or scp:FILE; vectors can also be in a "
+            ".npy, .npz, .csv or .tsv file"
+        )
     prefix, _, name = text.partition(":")
     options = [option.strip() for option in prefix.split(",")]
     if unknown := set(options) - (_WRITE_OPTIONS if writing else _READ_OPTIONS):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from spkclust.errors import InputError
+from spkclust.parallel import child_environment
 
 _BUFFER_BYTES = 1 << 16
 _children: set[subprocess.Popen[bytes]] = set()
@@ -47,7 +48,9 @@ def check_allowed(command: str) -> None:
 def _run(command: str, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
     check_allowed(command)
     # Its own process group lets us stop every program of a pipeline.
-    child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], start_new_session=True, **pipes)
+    child = subprocess.Popen(
+        ["bash", "-o", "pipefail", "-c", command], start_new_session=True, env=child_environment(), **pipes
+    )
     _children.add(child)
     try:
         yield child
@@ -62,8 +65,10 @@ def _run(command: str, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
 
 
 @contextmanager
-def _read_command(command: str) -> Iterator[io.BufferedReader]:
-    with _run(command, stdout=subprocess.PIPE, bufsize=_BUFFER_BYTES) as child:
+def _read_command(command: str, share_input: bool) -> Iterator[io.BufferedReader]:
+    with _run(
+        command, stdin=None if share_input else subprocess.DEVNULL, stdout=subprocess.PIPE, bufsize=_BUFFER_BYTES
+    ) as child:
         stream = cast(io.BufferedReader, child.stdout)
         try:
             yield stream
@@ -78,10 +83,14 @@ def _read_command(command: str) -> Iterator[io.BufferedReader]:
 
 
 @contextmanager
-def open_input(name: str | Path) -> Iterator[io.BufferedReader]:
-    """Open `file`, `file:offset`, `-` or `command |`. A Path is always a plain file."""
+def open_input(name: str | Path, *, share_input: bool = True) -> Iterator[io.BufferedReader]:
+    """Open `file`, `file:offset`, `-` or `command |`. A Path is always a plain file.
+
+    Args:
+        share_input: let a command read our standard input. One from a list must not: ffmpeg would take the terminal.
+    """
     if isinstance(name, str) and name.rstrip().endswith("|"):
-        with _read_command(name.rstrip()[:-1]) as stream:
+        with _read_command(name.rstrip()[:-1], share_input) as stream:
             yield stream
         return
     path, offset = split_offset(name) if isinstance(name, str) else (name, None)
@@ -169,5 +178,6 @@ def write_files(contents: dict[Path, bytes]) -> None:
 
 
 def write_bytes(name: str | Path, content: bytes) -> None:
+    """Write a whole output, as `open_output` names it."""
     with open_output(name) as stream:
         stream.write(content)

@@ -5,16 +5,18 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, encode_array, encode_integer, read_word
+from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, array_parts, encode_integer, read_word
+from spkclust.kaldi.sheets import is_sheet
 from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
-from spkclust.kaldi.streams import open_input, open_output
-from spkclust.kaldi.text import read_keyed_lines
+from spkclust.kaldi.streams import open_input, open_output, write_bytes
+from spkclust.kaldi.text import distinct_keys, read_keyed_lines
+from spkclust.kaldi.vector_files import is_vector_file, read_label_sheet, read_vector_file, vector_file_bytes
 
 _Value = TypeVar("_Value")
 _Read = Callable[[io.BufferedReader], _Value]
@@ -65,7 +67,7 @@ def _read_script(name: str, read: _Read[_Value], permissive: bool, part: Part) -
             continue
         ranged = re.fullmatch(r"(.+)\[([\d:,]+)\]", location)
         try:
-            with open_input(ranged[1] if ranged else location) as stream:
+            with open_input(ranged[1] if ranged else location, share_input=False) as stream:
                 value = read(stream)
             if ranged and isinstance(value, np.ndarray):
                 value = _take_range(value, ranged[2])  # type: ignore[assignment]
@@ -81,12 +83,18 @@ def _read_script(name: str, read: _Read[_Value], permissive: bool, part: Part) -
 def read_entries(
     rspecifier: str, read: _Read[_Value], *, part: Part = (1, 1), repeats: bool = False
 ) -> Iterator[tuple[str, _Value]]:
+    """Stream (key, what `read` makes of each entry). With `repeats`, an archive may give a key twice."""
     specifier = parse_specifier(rspecifier)
     if specifier.archive is None:
-        yield from _read_script(str(specifier.script), read, specifier.permissive, part)
-        return
+        return _read_script(str(specifier.script), read, specifier.permissive, part)
+    return _distinct(rspecifier, _read_archive(specifier.archive, read, specifier.permissive), part, repeats)
+
+
+def _distinct(
+    rspecifier: str, entries: Iterator[tuple[str, _Value]], part: Part, repeats: bool
+) -> Iterator[tuple[str, _Value]]:
     seen: dict[str, int] = {}
-    for position, (key, value) in enumerate(_read_archive(specifier.archive, read, specifier.permissive)):
+    for position, (key, value) in enumerate(entries):
         if not repeats and seen.setdefault(key, position) != position:
             raise InputError(f"{rspecifier}: the key {key} is entry {seen[key] + 1} and again entry {position + 1}")
         if in_part(position, part):
@@ -97,16 +105,23 @@ def _read_array(stream: io.BufferedReader) -> Array:
     return ObjectReader(stream).array()
 
 
+def _read_arrays(rspecifier: str, part: Part, repeats: bool = False) -> Iterator[tuple[str, Array]]:
+    if not is_specifier(rspecifier) and is_vector_file(rspecifier):
+        yield from _distinct(rspecifier, read_vector_file(rspecifier), part, repeats)
+    else:
+        yield from read_entries(rspecifier, _read_array, part=part, repeats=repeats)
+
+
 def read_table(rspecifier: str, *, part: Part = (1, 1)) -> Iterator[tuple[str, Array]]:
     """Stream (key, vector or matrix) as stored. Arrays may be read-only."""
-    return read_entries(rspecifier, _read_array, part=part)
+    return _read_arrays(rspecifier, part)
 
 
 def _read_checked(
     rspecifier: str, ndim: int, dim: int | None, part: Part, repeats: bool = False
 ) -> Iterator[tuple[str, Array]]:
     expected = "the model takes" if dim else "earlier entries have"
-    for key, array in read_entries(rspecifier, _read_array, part=part, repeats=repeats):
+    for key, array in _read_arrays(rspecifier, part, repeats):
         problem = None
         if not array.size and ndim == 2:
             array = np.zeros((0, dim or 0), np.float32)
@@ -118,9 +133,12 @@ def _read_checked(
             problem = f"dimension {array.shape[-1]}, but {expected} dimension {dim}"
         elif not float(np.abs(array).max()) < _MAX_MAGNITUDE:
             problem = f"holds NaN, infinity or a value past {_MAX_MAGNITUDE:g}"
-        if problem:
+        if not problem:
+            yield key, array.astype(np.float32, copy=False)
+        elif is_specifier(rspecifier) and parse_specifier(rspecifier).permissive:
+            warnings.warn(f"{rspecifier}, key {key}: {problem}; skipped", stacklevel=1)
+        else:
             raise InputError(f"{rspecifier}, key {key}: {problem}")
-        yield key, array.astype(np.float32, copy=False)
 
 
 def read_matrices(rspecifier: str, *, dim: int | None = None, part: Part = (1, 1)) -> Iterator[tuple[str, Matrix]]:
@@ -159,11 +177,26 @@ def read_labels(source: str) -> dict[str, str]:
     if is_specifier(source):
         return dict(read_entries(source, _read_token))
     labels = {}
-    for number, key, label in read_keyed_lines(source):
+    for number, key, label in (
+        distinct_keys(source, read_label_sheet(source)) if is_sheet(source) else read_keyed_lines(source)
+    ):
         if len(label.split()) > 1:
             raise InputError(f"{source}, line {number}: expected a key and one label, found '{key} {label[:80]}'")
         labels[key] = label
     return labels
+
+
+def read_numbers(path: str) -> dict[str, float]:
+    """A table of one number a key, none negative."""
+    numbers = {}
+    for key, text in read_labels(path).items():
+        try:
+            numbers[key] = float(text.replace(",", "."))
+        except ValueError:
+            numbers[key] = np.nan
+        if not 0 <= numbers[key] < np.inf:
+            raise InputError(f"{path}, key {key}: '{text}' is not a number of 0 or more")
+    return numbers
 
 
 class TableWriter:
@@ -183,26 +216,33 @@ class TableWriter:
     def write(self, key: str, value: Array, *, compress: str | None = None) -> None:
         """Write a vector or a matrix. `compress` is CM, CM2 or CM3."""
         text = self._specifier.text
-        self.write_bytes(key, (b"" if text else BINARY_MARK) + encode_array(value, text=text, compress=compress))
+        self._write_parts(key, b"" if text else BINARY_MARK, *array_parts(value, text=text, compress=compress))
 
     def write_integer(self, key: str, value: int) -> None:
         self.write_bytes(key, b"%d\n" % value if self._specifier.text else BINARY_MARK + encode_integer(value))
 
+    def write_number(self, key: str, value: float) -> None:
+        """Write one number as text, as in utt2dur."""
+        self.write_bytes(key, b"%r\n" % round(float(value), 6))
+
     def write_bytes(self, key: str, content: bytes) -> None:
         """Write an entry that is already encoded, such as a WAV file."""
+        self._write_parts(key, content)
+
+    def _write_parts(self, key: str, *parts: bytes | memoryview) -> None:
         if key.split() != [key]:
             raise InputError(f"the key {key!r} is empty or holds white space")
         if self._archive is None:
             if key in self._targets:
                 with open_output(self._targets[key]) as stream:
-                    stream.write(content)
+                    stream.writelines(parts)
             elif not self._specifier.permissive:
                 raise InputError(f"{self._specifier.script}: no place is given for the key {key}")
             return
         self._archive.write(key.encode() + b" ")
         if self._script:
             self._script.write(f"{key} {self._specifier.archive}:{self._archive.tell()}\n".encode())
-        self._archive.write(content)
+        self._archive.writelines(parts)
         if self._specifier.flush:
             self.flush()
 
@@ -211,15 +251,50 @@ class TableWriter:
             stream.flush()
 
 
+class _FileWriter(TableWriter):
+    """Gathers the entries of a .npy, .npz, .csv or .tsv file, which is written whole at each flush."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._keys, self._values, self._written = name, list[str](), list[Any](), -1
+
+    def write(self, key: str, value: Array, *, compress: str | None = None) -> None:
+        if value.ndim != 1 or (self._values and value.shape != self._values[0].shape):
+            raise InputError(f"{self._name} can only hold vectors of one length, not {key} of shape {value.shape}")
+        self._add(key, value)
+
+    def write_integer(self, key: str, value: int) -> None:
+        self._add(key, value)
+
+    def write_number(self, key: str, value: float) -> None:
+        self._add(key, round(float(value), 6))
+
+    def _write_parts(self, key: str, *parts: bytes | memoryview) -> None:
+        raise InputError(f"{self._name} can only hold vectors and labels; give the file another ending")
+
+    def _add(self, key: str, value: Any) -> None:
+        self._keys.append(key)
+        self._values.append(value)
+
+    def flush(self) -> None:
+        if self._written < len(self._keys):
+            write_bytes(self._name, vector_file_bytes(self._name, self._keys, np.array(self._values)))
+            self._written = len(self._keys)
+
+
 @contextmanager
 def open_table(wspecifier: str, *, atomic: bool = True) -> Iterator[TableWriter]:
     """Open a table for writing. Files appear under their names when the block ends without error."""
     with ExitStack() as stack:
-        writer = TableWriter(parse_specifier(wspecifier, writing=True), stack, atomic)
+        is_file = not is_specifier(wspecifier) and is_vector_file(wspecifier)
+        writer = (
+            _FileWriter(wspecifier)
+            if is_file
+            else TableWriter(parse_specifier(wspecifier, writing=True), stack, atomic)
+        )
         yield writer
         writer.flush()
 
 
 def labels_wspecifier(target: str) -> str:
-    """For labels, a bare path means a text file."""
-    return target if is_specifier(target) else f"ark,t:{target}"
+    """For labels, a bare path means a text file, unless it ends as a sheet or a NumPy file does."""
+    return target if is_specifier(target) or is_vector_file(target) else f"ark,t:{target}"

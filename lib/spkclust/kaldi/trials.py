@@ -12,6 +12,7 @@ from spkclust.errors import InputError
 from spkclust.kaldi.streams import open_output
 from spkclust.kaldi.text import open_text, read_lines
 from spkclust.parallel import slices
+from spkclust.settings import check_choice
 
 _CHUNK_BYTES = 1 << 15  # so that the words of a chunk stay in the cache
 _IS_TARGET = {"target": True, "tgt": True, "nontarget": False, "non-target": False, "imp": False}
@@ -72,6 +73,7 @@ def _third_column(name: str, words: list[str], kind: str) -> Array:
 
 def read_trials(name: str, kind: str = "pairs") -> Trials:
     """Lines of `<model> <test>`, then target or nontarget for kind `key`, or a score for kind `scores`."""
+    check_choice("kind", kind, ("pairs", "key", "scores"))
     numbers = [defaultdict[str, int](count().__next__) for _ in range(2)]
     parts: tuple[list[Array], list[Array], list[Array]] = ([], [], [np.zeros(0, bool)])
     for columns in _columns(name, (2, 3) if kind == "pairs" else (3,)):

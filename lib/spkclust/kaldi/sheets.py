@@ -1,0 +1,62 @@
+"""CSV and TSV: reading them as spreadsheets save them, and writing text that a spreadsheet will not run."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from spkclust.errors import InputError
+from spkclust.kaldi.text import open_text
+
+_FORMULA_MARKS = ("=", "+", "-", "@")
+_SEPARATORS = "\t;,|"
+
+
+def is_sheet(name: str) -> bool:
+    """Whether a path ends as a CSV or TSV file does."""
+    return name.lower().endswith((".csv", ".tsv"))
+
+
+def as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe makes it show the text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_MARKS) else cell
+
+
+def plain_key(cell: str) -> str:
+    """A cell without the apostrophe of `as_text`."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_MARKS) else cell
+
+
+def sheet_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]], name: str = "") -> bytes:
+    """CSV, or TSV if the name ends so."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t" if name.lower().endswith(".tsv") else ",")
+    writer.writerows(chain([header], ([as_text(cell) for cell in row] for row in rows)))
+    # Excel needs the byte-order mark to read anything but ASCII; other readers are happier without.
+    return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
+
+
+def _separator(lines: list[str]) -> str:
+    """The first that the last rows all hold. Commas come late, since numbers may have them too."""
+    filled = [line for line in lines if line.strip()][-3:]
+    found = (x for x in _SEPARATORS if all(len(row) > 1 for row in csv.reader(filled, delimiter=x)))
+    return next(found, "," if any("," in line for line in filled) else " ")
+
+
+def read_rows(name: str | Path) -> Iterator[tuple[int, list[str]]]:
+    """(line number, cells) of each row that holds something, without the empty cells at its end."""
+    with open_text(name) as text:
+        number = 0
+        try:
+            start = list(islice(text, 30))
+            rows = csv.reader(chain(start, text), delimiter=_separator(start), skipinitialspace=True)
+            for row in rows:
+                number, cells = rows.line_num, [cell.strip() for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells and not (len(cells) == 1 and cells[0].lower().startswith("sep=")):
+                    yield number, cells
+        except csv.Error as error:
+            raise InputError(f"{name}, line {number + 1}: {error}") from None

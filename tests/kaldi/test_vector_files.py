@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from helpers import keyed, partition, refused, sh, voices, write_table
+from spkclust.errors import InputError
+from spkclust.kaldi.tables import load_vectors, open_table, read_labels
+
+MATRICES = arrays(np.float32, st.tuples(st.integers(1, 6), st.integers(2, 5)), elements=st.floats(-1e6, 1e6, width=32))
+
+
+@given(MATRICES, st.sampled_from(["x.npy", "x.npz", "x.csv", "x.TSV"]), st.sampled_from(["", "=é,", "-1"]))
+def test_what_is_written_comes_back(matrix, name, prefix):
+    with open_table(name) as table:
+        for key, vector in keyed(matrix, prefix).items():
+            table.write(key, vector)
+    keys, vectors = load_vectors(name)
+    assert np.array_equal(vectors, matrix)
+    assert keys == (list(map(str, range(len(matrix)))) if name == "x.npy" else list(keyed(matrix, prefix)))
+
+
+@pytest.mark.parametrize(
+    "text, keys",
+    [
+        ("0.5,1.5\n2.5,-3\n", "01"),
+        ("a,0.5,1.5\nb,2.5,-3\n", "ab"),
+        ("\ufeffMy vectors\r\n\r\nID;x;y;\r\n7;0,5;1,5;\r\n;;\r\n9;2,5;-3;", "79"),
+        (",0,1\n0,0.5,1.5\n1,2.5,-3\n", "01"),
+        ("0,1\n0.5,1.5\n2.5,-3\n", "01"),
+        ("7\t0.5\t1.5\n9\t2.5\t-3\n", "79"),
+        ('"x","y"\n"0.5", "1.5"\n2.5, -3e0\n', "01"),
+        ("0.5 1.5\n2.5 -3\n", "01"),
+    ],
+)
+def test_a_sheet_reads_the_same_however_it_was_saved(text, keys):
+    Path("x.csv").write_bytes(text.encode())
+    assert load_vectors("x.csv")[0] == list(keys) and load_vectors("x.csv")[1].tolist() == [[0.5, 1.5], [2.5, -3]]
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("a,1,2\nb,1\n", "line 2: 2 cells"),
+        ("a,1,2\nb,1,x\n", "line 2: 'x'"),
+        ("a,1,2\na,3,4\n", "again"),
+        ("a,1,2\nb,nan,1\n", "NaN"),
+        ("", "no vectors"),
+    ],
+)
+def test_a_bad_sheet_names_the_cause(text, message):
+    Path("x.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_vectors("x.csv")
+
+
+def test_numpy_files_in_their_usual_forms_and_no_pickle():
+    np.savez("each.npz", a=[1.0, 2], b=[3.0, 4])
+    np.savez("both.npz", ids=["a", "b"], embeddings=np.array([[1, 2], [3, 4]], np.float16))
+    for name in ("each.npz", "both.npz"):
+        assert load_vectors(name)[0] == ["a", "b"] and load_vectors(name)[1].tolist() == [[1, 2], [3, 4]]
+
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (Path("unpickled"),)
+
+    np.save("trap.npy", np.array([Trap()]))
+    np.save("flat.npy", np.ones(3))
+    refused("cluster-meanshift trap.npy out", "trap.npy", "pickles are never loaded")
+    refused("cluster-meanshift flat.npy out", "a vector a row", "(3,)")
+    assert not Path("unpickled").exists()
+
+
+def test_from_npy_to_labels_as_csv_and_back():
+    vectors, speakers = voices([15] * 5)
+    np.save("x.npy", 1e-6 * (vectors + 40))
+    sh("cluster-meanshift x.npy labels.csv; cluster-incremental state.db x.npy online.tsv")
+    assert Path("labels.csv").read_text().startswith("key,speaker\n0,")
+    assert partition(list(read_labels("labels.csv").values())) == partition(speakers)
+    assert partition(list(read_labels("online.tsv").values())[30:]) == partition(speakers[30:])
+
+
+def test_with_p_a_vector_with_nan_is_a_warning():
+    write_table("x.ark", {"a": np.ones(3), "b": np.array([1, np.nan, 1]), "c": np.ones(3)})
+    refused("cluster-meanshift ark:x.ark -", "key b", "NaN")
+    done = sh("cluster-meanshift ark,p:x.ark -")
+    assert done.stdout == "a 1\nc 1\n" and "warning: ark,p:x.ark, key b" in done.stderr
