@@ -1,5 +1,6 @@
 """Backend folders: plda, and where present mean.vec, transform.mat and calibration.conf."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,10 +51,18 @@ def read_backend(folder: str | Path) -> Backend:
         _read_if_present(folder / "mean.vec", None),
         _read_if_present(folder / "transform.mat", None, None),
     )
-    options = read_option_file(folder / "calibration.conf") if (folder / "calibration.conf").exists() else []
-    values = parse_settings(options, Calibration)
+    calibration = read_calibration(folder, Calibration())
     with located(str(folder)):
-        return Backend(plda, mean, transform, Calibration(**values))
+        return Backend(plda, mean, transform, calibration)
+
+
+def read_calibration(folder: Path, default: Calibration) -> Calibration:
+    """The values of the folder's calibration.conf, if it has one, over the default's."""
+    if not (folder / "calibration.conf").exists():
+        return default
+    values = parse_settings(read_option_file(folder / "calibration.conf"), Calibration)
+    with located(str(folder)):
+        return replace(default, **values)
 
 
 def write_backend(folder: str | Path, backend: Backend) -> None:

@@ -13,9 +13,14 @@ from spkclust.settings import Settings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration(Settings):
-    """What `calibrate` found on speakers that PLDA had not seen."""
+    """What the default clustering knows of a model's vectors."""
 
-    scale: float = setting(0.45, "Weight of one segment's evidence; 1 trusts PLDA fully.", low=0.01, high=10)
+    scale: float = setting(0.45, "From loose to strict: higher gives more speakers.", low=0.01, high=10)
+    likeness: float = setting(
+        0.0, "The cosine between two long segments of one voice; 0 to take it from PLDA or the vectors.", low=0, high=2
+    )
+    half_seconds: float = setting(1.0, "The length at which a segment reaches half of that.", low=0, high=60)
+    mixture: bool = setting(True, "With a backend, refine the clusters by the mixture over PLDA. It suits i-vectors.")
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """Fitting a backend: PCA, whitening, length normalisation, then PLDA."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, check_vectors
-from spkclust.backend.model import Backend, project_vectors
-from spkclust.backend.plda import train_plda
+from spkclust.arrays import Labels, Matrix, Vector, check_vectors, compact_labels, sum_by_label
+from spkclust.backend.model import Backend, Calibration, project_vectors
+from spkclust.backend.plda import Plda, train_plda
 from spkclust.errors import InputError
 from spkclust.parallel import slices
 
 _RANK_TOLERANCE = 1e-9
+# What a network's own cosines count for, on top of as much as the data. With less, ten speakers harm all others.
+_NETWORK_PRIOR_SEGMENTS, _NETWORK_PRIOR_SPEAKERS = 1000, 500
 
 
 def fit_whitening(vectors: Matrix, *, dim: int | None = None) -> tuple[Vector, Matrix]:
@@ -51,3 +54,28 @@ def train_backend(
     mean, transform = fit_whitening(vectors, dim=dim or min(vectors.shape[1], max(2, len(vectors) // 2)))
     plda = train_plda(project_vectors(vectors, mean, transform), speakers, num_iters=num_iters, report=report)
     return Backend(plda, mean, transform)
+
+
+def train_smoothed_backend(vectors: Matrix, speakers: Labels, calibration: Calibration) -> Backend:
+    """PLDA for a network's vectors, whose cosines are good already: it starts from them, and moves as far as the
+    data bears.
+
+    Plain PLDA from a few speakers would know only the directions in which those few differ.
+    """
+    labels, points = compact_labels(speakers), project_vectors(vectors, None, None).astype(np.float64)
+    counts, (total, dim) = np.bincount(labels), points.shape
+    if len(counts) == total:
+        raise InputError("every speaker has one segment, which shows nothing of how a voice varies")
+    means = sum_by_label(points, labels, len(counts)) / counts[:, None]
+    residuals, weights = points - means[labels], counts / (counts + 1)
+    centre = weights @ means / (weights.sum() + _NETWORK_PRIOR_SPEAKERS / 10)
+    within, between = residuals.T @ residuals, ((means - centre).T * weights) @ (means - centre)
+
+    def smoothed(scatter: Matrix, count: float, prior: float) -> Matrix:
+        return (scatter + (np.trace(scatter) / count / dim + 1e-6) * prior * np.eye(dim)) / (count + prior)
+
+    within = smoothed(within, total - len(counts), _NETWORK_PRIOR_SEGMENTS + total)
+    plda = Plda.from_covariances(
+        centre, within, smoothed(between, weights.sum(), _NETWORK_PRIOR_SPEAKERS + len(counts))
+    )
+    return Backend(plda, calibration=replace(calibration, mixture=False))

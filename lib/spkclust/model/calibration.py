@@ -1,11 +1,10 @@
 """Choosing the default clustering's one setting on speakers that PLDA has not seen."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, compact_labels, content_order
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels, content_order
 from spkclust.backend.model import Calibration
 from spkclust.backend.training import train_backend
 from spkclust.cluster.agreement import k_value
@@ -28,6 +27,7 @@ def calibrate(
     *,
     people: Labels | None = None,
     sources: Labels | None = None,
+    seconds: Vector | None = None,
     dim: int | None = None,
     seed: int = 0,
     report: Callable[[float, float], None] = lambda scale, k_value: None,
@@ -40,6 +40,7 @@ def calibrate(
         vectors: (segments, dim) i-vectors, and `speakers` their labels.
         people: who is behind each row, where one person is several speakers (at other speeds).
         sources: the segment behind each row, where it has several augmented copies.
+        seconds: of speech in each row.
         report: called with each scale and its mean K.
     """
     rng = np.random.default_rng(seed)
@@ -70,7 +71,10 @@ def calibrate(
         except InputError:  # all the speakers with several segments were held out
             return Calibration()
         for column, scale in enumerate(_SCALES):
-            found = cluster_speakers(vectors[held], replace(backend, calibration=Calibration(scale=float(scale))))
+            lengths = None if seconds is None else seconds[held]
+            found = cluster_speakers(
+                vectors[held], backend, calibration=Calibration(scale=float(scale)), seconds=lengths
+            )
             results[trial, column] = k_value(speakers[held], found.labels)
     means = results.mean(axis=0)
     for scale, mean in zip(_SCALES, means, strict=True):

@@ -1,22 +1,36 @@
-"""A whole model folder, as the cluster recipe leaves it."""
+"""Models from folders, ONNX files and names, and back into folders."""
 
+import json
 from pathlib import Path
+from typing import Any
 
-from spkclust.backend.files import read_backend
-from spkclust.backend.model import Backend
-from spkclust.errors import InputError
-from spkclust.features.files import read_front_end
+from spkclust.backend.files import read_backend, read_calibration
+from spkclust.backend.model import Backend, Calibration
+from spkclust.errors import InputError, located
+from spkclust.features.files import read_front_end, write_front_end
 from spkclust.ivector.embedder import Embedder
-from spkclust.ivector.files import read_ubm_and_extractor
+from spkclust.ivector.files import encode_ubm, read_ubm_and_extractor
+from spkclust.kaldi.streams import write_files
+from spkclust.kaldi.text import read_option_file
+from spkclust.model import hub
+from spkclust.model.model import Model
+from spkclust.network.embedder import NetworkEmbedder
+from spkclust.network.options import FbankOptions
 from spkclust.resources import STARTER_MODEL
+from spkclust.settings import parse_settings
+
+STARTERS = {"starter": STARTER_MODEL, "starter-1": STARTER_MODEL.with_name("starter-1")}
+"""The packaged models. The earlier one stays for the states and result folders that it made."""
+_NETWORK_FILE, _FBANK_FILE, _ORIGIN_FILE = "network.onnx", "fbank.conf", "trained-on.json"
+_BACKEND_FILES = ("mean.vec", "transform.mat", "plda", "calibration.conf", _ORIGIN_FILE)
+_IVECTOR_FILES = ("final.dubm", "final.ubm", "final.ie", "mfcc.conf", "features.conf")
+# Known by the address in their metadata. The values are searched with those of cluster/_tuned.py.
+_NETWORK_CALIBRATIONS = {"speech_campplus_sv_zh_en_16k-common_advanced": Calibration(likeness=0.8, half_seconds=1.0)}
 
 
-def read_model(folder: str | Path | None = None) -> tuple[Embedder, Backend | None]:
-    """The parts of a model, checked to fit each other; by default the starter model.
-
-    The backend is None if the folder has no plda, as in a Kaldi extractor folder.
-    """
-    folder = Path(folder or STARTER_MODEL)
+def _ivector_embedder(folder: Path) -> Embedder:
+    if not (folder / "final.ie").exists() or not any((folder / name).exists() for name in _IVECTOR_FILES[:2]):
+        raise InputError(f"{folder} lacks final.ie, or both final.dubm and final.ubm, and holds no ONNX file either")
     front_end = read_front_end(folder)
     ubm_file = folder / ("final.ubm" if (folder / "final.ubm").exists() else "final.dubm")
     ubm, extractor = read_ubm_and_extractor(ubm_file, folder / "final.ie")
@@ -24,9 +38,123 @@ def read_model(folder: str | Path | None = None) -> tuple[Embedder, Backend | No
         raise InputError(
             f"{folder}: the feature options give dimension {front_end.dim}, but the UBM takes {ubm.means.shape[1]}"
         )
-    backend = read_backend(folder) if (folder / "plda").exists() else None
-    if backend and backend.input_dim not in (None, extractor.ivector_dim):
-        raise InputError(
-            f"{folder}: final.ie gives dimension {extractor.ivector_dim}, but the backend takes {backend.input_dim}"
+    return Embedder(front_end, ubm, extractor)
+
+
+def _network_embedder(folder: Path, networks: list[Path], device: str) -> NetworkEmbedder:
+    if len(networks) > 1:
+        raise InputError(f"{folder} holds several ONNX files; name the one to use")
+    files = [folder / name for name in (_FBANK_FILE, "mfcc.conf", "features.conf") if (folder / name).exists()]
+    overrides = parse_settings([option for file in files for option in read_option_file(file)], FbankOptions)
+    return NetworkEmbedder(networks[0], device=device, **overrides)
+
+
+def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
+    """The backend in a folder, checked to fit the embedder of the model called `name`."""
+    backend, origin_file = read_backend(folder), Path(folder, _ORIGIN_FILE)
+    if origin_file.exists():
+        try:
+            origin = json.loads(origin_file.read_bytes())
+            trained_on, fingerprint = origin["model"], origin["embedder"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{origin_file} is damaged; train the backend again") from None
+        if fingerprint != embedder.fingerprint:
+            raise InputError(f"the backend in {folder} was trained on vectors of {trained_on}, not of {name}")
+    if backend.input_dim not in (None, embedder.dim):
+        raise InputError(f"{folder}: {name} gives dimension {embedder.dim}, but the backend takes {backend.input_dim}")
+    return backend
+
+
+def mark_backend(folder: str | Path, model: Model | None) -> None:
+    """Note in a backend's folder whose vectors it was trained on, so that no other model is used with it."""
+    if model:
+        origin = json.dumps({"model": model.name, "embedder": model.embedder.fingerprint})
+        write_files({Path(folder, _ORIGIN_FILE): f"{origin}\n".encode()})
+    else:
+        Path(folder, _ORIGIN_FILE).unlink(missing_ok=True)
+
+
+def load_model(model: str | Path | None = None, *, device: str = "cpu", with_backend: bool = True) -> Model:
+    """A model from a folder, an ONNX file or a short name such as campplus; by default the starter.
+
+    Args:
+        device: where a network runs.
+        with_backend: false leaves out a backend that the folder has, as when training a new one.
+    """
+    model = model or "starter"
+    is_name = isinstance(model, str) and (model in STARTERS or model in hub.SPEAKER_NETWORKS)
+    path = STARTERS[str(model)] if is_name and model in STARTERS else hub.locate(model, hub.SPEAKER_NETWORKS, "starter")
+    name = str(model) if is_name else next((x for x in STARTERS if STARTERS[x] == path.resolve()), str(path.absolute()))
+    embedder: Embedder | NetworkEmbedder
+    if not path.is_dir():
+        embedder = NetworkEmbedder(path, device=device)
+    elif networks := sorted(path.glob("*.onnx")):
+        embedder = _network_embedder(path, networks, device)
+    else:
+        embedder = _ivector_embedder(path)
+    if with_backend and (path / "plda").exists():
+        backend = read_backend_for(path, embedder, name)
+        return Model(name, embedder, backend, backend.calibration)
+    address = embedder.network.metadata.get("url", "") if isinstance(embedder, NetworkEmbedder) else ""
+    calibration = next((x for word, x in _NETWORK_CALIBRATIONS.items() if word in address), Calibration())
+    return Model(name, embedder, None, read_calibration(path, calibration) if with_backend else calibration)
+
+
+def read_model(folder: str | Path | None = None) -> tuple[Embedder, Backend | None]:
+    """The parts of an i-vector model, checked to fit each other; by default the starter model.
+
+    The backend is None if the folder has no plda, as in a Kaldi extractor folder. `load_model` takes any model.
+    """
+    model = load_model(Path(folder or STARTER_MODEL))
+    if not isinstance(model.embedder, Embedder):
+        raise InputError(f"{folder} is a network; load_model reads it")
+    return model.embedder, model.backend
+
+
+def starter_in(folder: str | Path) -> str | None:
+    """The name of the packaged model that the folder is a copy of, if it is one."""
+
+    def same(ours: Path, theirs: Path) -> bool:
+        return (
+            theirs.is_file()
+            and theirs.stat().st_size == ours.stat().st_size
+            and theirs.read_bytes() == ours.read_bytes()
         )
-    return Embedder(front_end, ubm, extractor), backend
+
+    return next(
+        (x for x, home in STARTERS.items() if all(same(home / y, Path(folder, y)) for y in ("plda", "final.ie"))), None
+    )
+
+
+def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True) -> None:
+    """Make `folder` a model folder of this model, in place of any other that it holds."""
+    folder, source, embedder = Path(folder), Path(STARTERS.get(model.name, model.name)), model.embedder
+    if source.is_dir() and folder.exists() and source.samefile(folder):
+        return
+    names = [*(_BACKEND_FILES if with_backend else ()), *(_IVECTOR_FILES[:3] if isinstance(embedder, Embedder) else ())]
+    files = {name: (source / name).read_bytes() for name in names if (source / name).is_file()}
+    if isinstance(embedder, NetworkEmbedder):
+        files[_NETWORK_FILE] = embedder.network.path.read_bytes()
+        files[_FBANK_FILE] = embedder.front_end.option_lines(
+            but=vars(embedder.front_end).keys() - embedder.overrides.keys()
+        ).encode()
+        stale = [*_IVECTOR_FILES, *(_BACKEND_FILES if with_backend else ())]
+    elif isinstance(embedder, Embedder):
+        files = {"final.ubm": encode_ubm(embedder.ubm.full), "final.dubm": encode_ubm(embedder.ubm.diagonal), **files}
+        with located(str(folder)):
+            write_front_end(folder, embedder.front_end)
+        stale = [_NETWORK_FILE, _FBANK_FILE, *(_BACKEND_FILES if with_backend else ())]
+    else:
+        raise InputError(f"{model.name} has an embedder of its own kind, which no folder can hold")
+    write_files({folder / name: content for name, content in files.items()})
+    for name in set(stale) - files.keys():
+        (folder / name).unlink(missing_ok=True)
+
+
+def advice_for(model: Model) -> str | None:
+    """What a user of this model should know at the end of a run."""
+    return (
+        "this was the starter model; --model campplus (a 28 MB download) is far more accurate on everyday speech"
+        if model.name in STARTERS
+        else None
+    )

@@ -1,0 +1,103 @@
+"""Models that are known by name, and fetched once from the Hugging Face hub."""
+
+import errno
+import hashlib
+import logging
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from spkclust.errors import InputError
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """One file of a repository, at a pinned revision."""
+
+    repository: str
+    path: str
+    revision: str
+    sha256: str
+
+
+SPEAKER_NETWORKS = {
+    "campplus": HubFile(
+        "csukuangfj/speaker-embedding-models",
+        "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
+        "0743f301363dec56491a490f6d6cbc9d67f9a3bf",
+        "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+    )
+}
+SEGMENTATION_NETWORKS = {
+    "pyannote": HubFile(
+        "onnx-community/pyannote-segmentation-3.0",
+        "onnx/model.onnx",
+        "733a93b6473d019a773298e08cefa686894b1854",
+        "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+    )
+}
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _explain(error: Exception) -> str:
+    """The hub's client wraps the cause, and calls every failure a lost connection."""
+    for cause in _chain(error):
+        number = getattr(cause, "errno", None)
+        if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return "the disk is full; free some space, or set HF_HOME to a folder on another disk"
+        if number in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
+            return "its cache cannot be written; set HF_HOME to a folder of your own"
+        if (status := getattr(getattr(cause, "response", None), "status_code", 0)) >= 400:
+            return f"the hub refused it with status {status}; try again later"
+        if "Consistency check" in str(cause) or type(cause).__name__ in ("RemoteProtocolError", "ChunkedEncodingError"):
+            return "the download was cut off; try again"
+    return "there is no connection to the hub; check the network, a proxy or HF_HUB_OFFLINE"
+
+
+def _is_intact(path: Path, file: HubFile) -> bool:
+    if hashlib.sha256(path.read_bytes()).hexdigest() == file.sha256:
+        return True
+    path.resolve().unlink()
+    path.unlink(missing_ok=True)
+    return False
+
+
+def fetch(name: str, file: HubFile) -> Path:
+    """The file in the hub's cache, checked. Once it is there, no connection is needed or made."""
+    import huggingface_hub as hub
+
+    way_out = f"or download {file.path} from huggingface.co/{file.repository} yourself and give its path"
+    try:
+        cached = hub.try_to_load_from_cache(file.repository, file.path, revision=file.revision)
+        if isinstance(cached, str) and _is_intact(Path(cached), file):
+            return Path(cached)
+        logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # it reports each retry
+        if not sys.stderr.isatty():
+            hub.utils.disable_progress_bars()
+        path = Path(hub.hf_hub_download(file.repository, file.path, revision=file.revision))
+    except Exception as error:  # those of its HTTP library share no base with the rest
+        folder = Path(hub.constants.HF_HUB_CACHE, f"models--{file.repository.replace('/', '--')}", "blobs")
+        for unfinished in folder.glob(f"{file.sha256}*.incomplete"):
+            unfinished.unlink(missing_ok=True)
+        raise InputError(f"cannot fetch {name}: {_explain(error)}, {way_out}") from None
+    if not _is_intact(path, file):
+        raise InputError(
+            f"cannot fetch {name}: the download has the wrong SHA-256 checksum, and was deleted; try again, {way_out}"
+        )
+    return path
+
+
+def locate(model: str | Path, known: dict[str, HubFile], *also_known: str) -> Path:
+    """A file or folder that exists, or the hub's file of that name."""
+    if isinstance(model, str) and model in known:
+        return fetch(model, known[model])
+    if not Path(model).exists():
+        names = ", ".join([*known, *also_known])
+        raise InputError(f"{model}: no such file or folder, and no model of that name; the known names are {names}")
+    return Path(model)

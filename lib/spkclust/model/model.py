@@ -1,0 +1,50 @@
+"""A model as commands see it."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from spkclust.arrays import Vector
+from spkclust.audio.decoding import open_audio
+from spkclust.backend.model import Backend, Calibration
+from spkclust.features.embedding import Embedder, Embedding, embed_blocks
+from spkclust.features.pipeline import NoSpeechError
+from spkclust.kaldi.data import Segment
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that it takes to go from audio to speakers. `load_model` makes one."""
+
+    name: str
+    """Its short name or the path that it came from. `load_model` takes it back."""
+    embedder: Embedder
+    backend: Backend | None
+    calibration: Calibration
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the embedder, the backend or the calibration."""
+        parts = (
+            self.embedder.fingerprint,
+            self.backend.fingerprint if self.backend else "",
+            self.calibration.changed_options(),
+        )
+        return hashlib.sha256("|".join(parts).encode()).hexdigest()
+
+    def embed_blocks(self, blocks: Iterable[Vector], rate: int) -> Embedding:
+        """The embedding of one segment of any length. Raises NoSpeechError."""
+        return embed_blocks(self.embedder, blocks, rate)
+
+    def try_embedding(self, blocks: Iterable[Vector], rate: int) -> Embedding | NoSpeechError:
+        """The same, or the reason that there is none."""
+        try:
+            return self.embed_blocks(blocks, rate)
+        except NoSpeechError as reason:
+            return reason
+
+    def embed_file(self, path: str | Path) -> Embedding:
+        """The embedding of a whole file. Raises InputError, or NoSpeechError which is one."""
+        with open_audio(Path(path)) as reader:
+            return self.embed_blocks(reader.segment_blocks(Segment("", ""), self.embedder.channel), reader.rate)

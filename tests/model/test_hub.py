@@ -1,0 +1,72 @@
+"""Fetching a model by name, from a stand-in for the hub."""
+
+import hashlib
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, refused, sh
+from networks import hub_serving, speaker_network
+from spkclust.model.hub import SPEAKER_NETWORKS
+
+PINNED = SPEAKER_NETWORKS["campplus"]
+
+
+@pytest.fixture
+def content():
+    return speaker_network("tiny.onnx").read_bytes()
+
+
+def copy_command(address, content):
+    """copy-model with the pinned checksum replaced by that of `content`, and no pause between tries."""
+    program = (
+        "import dataclasses, time; from spkclust.model.hub import SPEAKER_NETWORKS as known; "
+        "time.sleep = lambda _: None;"
+        f"known['campplus'] = dataclasses.replace(known['campplus'], sha256='{hashlib.sha256(content).hexdigest()}');"
+        "from spkclust.cli.copy_model import main; main()"
+    )
+    settings = (
+        f"HF_HUB_OFFLINE=0 HF_ENDPOINT={address} HF_HUB_CACHE=cache HF_HOME=home NO_PROXY=127.0.0.1 "
+        f"PYTHONPATH={ROOT}/lib"
+    )
+    return f'{settings} {sys.executable} -c "{program}" --model=campplus out'
+
+
+def cached():
+    return [path for path in Path("cache").glob("models--*/**/*") if path.parent.name in ("blobs", PINNED.revision)]
+
+
+def test_it_is_fetched_once_at_its_revision_and_mended_if_the_cache_is_damaged(content):
+    with hub_serving(content, PINNED.revision) as (address, requests):
+        line = copy_command(address, content)
+        sh(line)
+        assert Path("out/network.onnx").read_bytes() == content and any(
+            f"/resolve/{PINNED.revision}/" in x for x in requests
+        )
+        requests.clear()
+        sh(line)
+        assert not requests
+        cached()[0].resolve().write_bytes(b"damaged")
+        sh(line)
+    assert sh(line).stdout == "campplus\n"  # with the hub gone
+
+
+@pytest.mark.parametrize(
+    "fault, words",
+    [
+        ("refusing", "status 403"),
+        ("cut off", "cut off"),
+        ("other bytes", "SHA-256"),
+        ("gone", "no connection"),
+        ("full disk", "disk is full"),
+    ],
+)
+def test_a_failure_is_one_line_with_a_way_out_and_leaves_no_broken_cache(content, fault, words):
+    with hub_serving(content[::-1] if fault == "other bytes" else content, PINNED.revision, fault) as (address, _):
+        line = ("ulimit -f 8; " if fault == "full disk" else "") + copy_command(address, content)
+        if fault != "gone":
+            refused(line, "cannot fetch campplus", words, "give its path")
+    if fault == "gone":
+        refused(line, "cannot fetch campplus", words)
+    assert not cached() and not Path("out").exists()

@@ -1,0 +1,87 @@
+"""Tiny ONNX networks with the inputs and outputs of the real ones, and a stand-in for the hub that serves them."""
+
+import hashlib
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+SPEAKER_METADATA = {
+    "framework": "3d-speaker",
+    "sample_rate": "16000",
+    "output_dim": "32",
+    "normalize_samples": "1",
+    "feature_normalize_type": "global-mean",
+    "language": "any",
+}
+
+
+def save_graph(path, nodes, inputs, outputs, constants=None, metadata=None):
+    def values(shapes):
+        return [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in shapes.items()]
+
+    arrays = [numpy_helper.from_array(np.asarray(x, np.float32), name) for name, x in (constants or {}).items()]
+    graph = helper.make_graph(nodes, "tiny", values(inputs), values(outputs), arrays)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    helper.set_model_props(model, metadata or {})
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, str(path))
+    return Path(path)
+
+
+def speaker_network(path, *, seed=0, names=("x", "embedding"), metadata=SPEAKER_METADATA):
+    """A random layer, pooled over time. It tells voices apart only where the mean is left in its input."""
+    rng = np.random.default_rng(seed)
+    first = rng.normal(size=(80, 64))
+    nodes = [
+        helper.make_node("MatMul", [names[0], "first"], ["mixed"]),
+        helper.make_node("Elu", ["mixed"], ["bent"]),
+        helper.make_node("ReduceMean", ["bent"], ["pooled"], axes=[1], keepdims=0),
+        helper.make_node("MatMul", ["pooled", "second"], [names[1]]),
+    ]
+    constants = {"first": (first - first.mean(axis=0)) / 9, "second": rng.normal(size=(64, 32))}
+    return save_graph(path, nodes, {names[0]: ["N", "T", 80]}, {names[1]: ["N", 32]}, constants, metadata)
+
+
+def segmentation_network(path):
+    """Speaker 1 talks wherever the audio is loud."""
+    nodes = [
+        helper.make_node("Abs", ["input_values"], ["size"]),
+        helper.make_node("AveragePool", ["size"], ["level"], kernel_shape=[991], strides=[270]),
+        helper.make_node("Transpose", ["level"], ["frames"], perm=[0, 2, 1]),
+        helper.make_node("MatMul", ["frames", "slopes"], ["raised"]),
+        helper.make_node("Add", ["raised", "offsets"], ["logits"]),
+    ]
+    constants = {"slopes": [[0, 1e4, 0, 0, 0, 0, 0]], "offsets": [0, -5, -20, -20, -20, -20, -20]}
+    return save_graph(path, nodes, {"input_values": ["N", 1, "S"]}, {"logits": ["N", "T", 7]}, constants)
+
+
+@contextmanager
+def hub_serving(content, revision, fault=None):
+    """Yields (its address, the requests so far). The fault is `refusing` or `cut off`."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append(self.path)
+            self.send_response(403 if fault == "refusing" else 200 if "/resolve/" in self.path else 404)
+            self.send_header("X-Repo-Commit", revision)
+            self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(content[: len(content) // 2] if fault == "cut off" else content)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", requests
+        server.shutdown()
