@@ -1,5 +1,6 @@
 """Shared by the tests: running commands as a user does, and made-up data with known answers."""
 
+import io
 import json
 import os
 import shutil
@@ -8,9 +9,12 @@ import sys
 import time
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
+import soundfile
 
+from spkclust.audio.samples import resample
 from spkclust.backend.model import Backend, Calibration
 from spkclust.backend.plda import Plda
 from spkclust.evaluate.purity import score_purity
@@ -19,12 +23,12 @@ from spkclust.kaldi.tables import open_table, read_labels
 ROOT = Path(__file__).resolve().parents[1]
 DEMO = ROOT / "demo"
 STARTER = ROOT / "models" / "starter"
-SPEECH = ROOT.parent / "shared" / "speech"
 ENV = {
     **os.environ,
     "PATH": os.pathsep.join([str(ROOT / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
     # Test processes already run side by side.
     "SPKCLUST_NUM_THREADS": "1",
+    "HF_HUB_OFFLINE": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
 
@@ -112,3 +116,64 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def encoded(samples, container, codec, rate=16000, bit_rate=None, codec_options=None, **options):
+    """16 kHz samples on the 16-bit scale as a file of FFmpeg's making."""
+    file = io.BytesIO()
+    with av.open(file, "w", format=container, options=options) as output:
+        stream = output.add_stream(codec, rate=rate, layout="mono", options=codec_options or {})
+        stream.bit_rate = bit_rate or stream.bit_rate or 48000
+        floats = resample(samples.astype(np.float32) / 32768, 16000, rate)
+        frame = av.AudioFrame.from_ndarray(floats[None], format="flt", layout="mono")
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
+def write_wav(path, samples, rate=16000):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, np.clip(samples, -32768, 32767).astype(np.int16), rate)
+
+
+def melody(seconds=6, note=0.4, seed=0):
+    """Plucked chords."""
+    time, rng = np.arange(int(16000 * note)) / 16000, np.random.default_rng(seed)
+    chords = 196 * 2 ** ((rng.choice([0, 2, 5, 7, 9], (int(seconds / note), 1)) + np.array([0, 4, 7])) / 12)
+    partials = np.arange(1, 6)[:, None, None]
+    return 1500 * np.concatenate(
+        [
+            (np.sin(2 * np.pi * partials * x[:, None] * time) / partials).sum(axis=(0, 1)) * np.exp(-3 * time)
+            for x in chords
+        ]
+    )
+
+
+def conversation(long_clips, speakers, turns=8, first=0):
+    """(samples, [(start, end, speaker)]): the speakers take turns, with a pause between."""
+    parts, spans, now = [], [], 0.0
+    for turn in range(turns):
+        speaker = speakers[turn % len(speakers)]
+        samples = long_clips[speaker][(first + turn // len(speakers)) % len(long_clips[speaker])]
+        parts += [np.zeros(8000), samples]
+        spans.append((now + 0.5, now := now + 0.5 + len(samples) / 16000, speaker))
+    return np.concatenate(parts), spans
+
+
+def assert_kaldi_accepts(folder):
+    """The conditions of Kaldi's validate_data_dir.sh --no-feats --no-text, which its packaged builds do not include."""
+    names = ("wav.scp", "utt2spk", "spk2utt", "segments", "reco2file_and_channel")
+    lists = {
+        x: [line.split() for line in Path(folder, x).read_text().splitlines()]
+        for x in names
+        if Path(folder, x).exists()
+    }
+    keys = {name: [row[0] for row in rows] for name, rows in lists.items()}
+    assert all(own and own == sorted(set(own)) for own in keys.values())
+    assert lists["utt2spk"] == sorted(lists["utt2spk"], key=lambda row: row[::-1])
+    assert lists["utt2spk"] == [[key, row[0]] for row in lists["spk2utt"] for key in row[1:]]
+    segments = lists.get("segments", [[key, key, 0, 1] for key in keys["wav.scp"]])
+    assert all(len(row) == 4 and float(row[3]) > float(row[2]) for row in segments)
+    assert [row[0] for row in segments] == keys["utt2spk"] and sorted({row[1] for row in segments}) == keys["wav.scp"]
+    assert keys.get("reco2file_and_channel", keys["wav.scp"]) == keys["wav.scp"]
+    assert all(len(row) == 3 and row[2] in "AB" for row in lists.get("reco2file_and_channel", []))

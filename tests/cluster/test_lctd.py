@@ -87,3 +87,12 @@ def test_limits_are_refused(monkeypatch):
 def test_kmeans_repeats_with_its_seed_and_uses_every_cluster():
     first, again, other = (cosine_kmeans(VECTORS, 40, num_restarts=1, seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(first, again) and partition(first) != partition(other) and len(set(first)) == 40
+
+
+def test_the_locality_constraint_keeps_a_chain_of_strays_from_joining_two_groups():
+    rng = np.random.default_rng(0)
+    angles = np.concatenate([rng.normal(0, 0.05, 60), rng.normal(1.2, 0.05, 60), np.linspace(0, 1.2, 200)])
+    points, groups = np.column_stack([np.cos(angles), np.sin(angles)]), np.repeat([0, 1], 60)
+    assert partition(lctd.cluster_lctd(points, num_clusters=2)[:120]) == partition(groups)
+    near, far = (blockwise(points, "lctd1")[np.abs(angles).argmin(), np.abs(angles - x).argmin()] for x in (0.3, 1.0))
+    assert far > 2.5 * near

@@ -3,9 +3,11 @@
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector
+from spkclust.cluster.options import DISTANCES
 from spkclust.cluster.similarity import Similarity
 from spkclust.cluster.transitive import TransitiveDistance
 from spkclust.parallel import map_blocks
+from spkclust.settings import check_choice
 
 _BLOCK_VALUES = 1 << 24
 _POWER_STEPS = 3
@@ -15,6 +17,7 @@ class DistanceMatrix:
     """Distances between unit-length points. Row and column i belong to point `order[i]`."""
 
     def __init__(self, points: Matrix, distance: str, *, alpha: float = 0.5) -> None:
+        check_choice("distance", distance, DISTANCES)
         self._distance, self._alpha = distance, np.float32(alpha)
         self._tree = None if distance in ("cosine", "euclidean") else TransitiveDistance(points)
         self.order = self._tree.order if self._tree else np.arange(len(points))

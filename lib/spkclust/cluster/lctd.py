@@ -5,7 +5,7 @@ import numpy as np
 from spkclust.arrays import (
     Labels,
     Matrix,
-    check_vectors,
+    as_vectors,
     content_order,
     number_by_size,
     restore_order,
@@ -13,7 +13,6 @@ from spkclust.arrays import (
 )
 from spkclust.backend.model import Backend
 from spkclust.backend.training import fit_whitening
-from spkclust.cluster.counting import cluster_untrained
 from spkclust.cluster.distances import DistanceMatrix
 from spkclust.cluster.kmeans import check_count, cosine_kmeans
 from spkclust.cluster.options import LctdOptions
@@ -41,7 +40,7 @@ def prepare_points(vectors: Matrix, backend: Backend | None = None, *, whiten: b
 
 def estimate_num_speakers(vectors: Matrix, backend: Backend | None = None) -> int:
     """The number of clusters that the default clustering finds, with the backend or with none."""
-    return int((cluster_speakers(vectors, backend) if backend else cluster_untrained(vectors)).labels.max()) + 1
+    return int(cluster_speakers(vectors, backend).labels.max()) + 1
 
 
 def default_num_eigenvectors(num_clusters: int, dim: int) -> int:
@@ -77,7 +76,7 @@ def cluster_lctd(
         (segments,) labels from 0, the largest cluster first.
     """
     options = options or LctdOptions()
-    check_vectors(vectors)
+    vectors = as_vectors(vectors)
     order = content_order(vectors)
     points = prepare_points(vectors[order], backend, whiten=options.whiten)
     if num_clusters is None:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from spkclust.arrays import Array, Labels, Matrix, check_vectors, content_order, number_by_size, restore_order
+from spkclust.arrays import Array, Labels, Matrix, as_vectors, content_order, number_by_size, restore_order
 from spkclust.backend.model import Backend
 from spkclust.cluster._graph import components
 from spkclust.cluster.neighbours import NeighbourIndex, is_exact
@@ -74,7 +74,7 @@ def shift_to_modes(vectors: Matrix, backend: Backend | None = None, options: Mea
         (segments, dim) modes, in the same order.
     """
     options = options or MeanShiftOptions()
-    check_vectors(vectors)
+    vectors = as_vectors(vectors)
     order = content_order(vectors)
     originals = vectors[order].astype(np.float32, copy=False)
     shifter = _Shifter(originals, similarity_for(backend, options), options)
@@ -130,4 +130,4 @@ def cluster_meanshift(
     Returns:
         (segments,) labels from 0, the largest cluster first, whatever the order of the rows.
     """
-    return cluster_with_modes(vectors, backend, options or MeanShiftOptions())[0]
+    return cluster_with_modes(as_vectors(vectors), backend, options or MeanShiftOptions())[0]

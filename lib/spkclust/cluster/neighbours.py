@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from spkclust.arrays import Array, Matrix, sum_by_label, unit_rows
-from spkclust.parallel import map_blocks, num_threads
+from spkclust.arrays import Array, Matrix, unit_rows
+from spkclust.parallel import map_blocks, num_threads, parallel_map
 
 EXACT_LIMIT = 20_000
 """Up to this many stored vectors, the default search is exact."""
 
 _GROUP = 16
 _BLOCK_SCORES = 1 << 22
-_PROBED_VECTORS = 4000
+_PROBED_VECTORS = 4000  # finds 96% of the four best neighbours among 100,000 simulated vectors
+_EXACT_PRODUCTS = 3e9  # take about as long as building and searching an index
+_CELL_ROWS = 1500  # the products within a cell then cost about as much as the rest of a merging step
 
 
 def is_exact(count: int, exact: bool | None) -> bool:
@@ -91,12 +93,52 @@ class NeighbourIndex:
         return scores, indices
 
 
-def _direction_centroids(directions: Matrix, count: int) -> Matrix:
-    """A few rounds of cosine k-means on a sample: the cells of the inverted file."""
-    rng = np.random.default_rng(0)
-    sample = unit_rows(directions[rng.permutation(len(directions))[: 100 * count]].astype(np.float32))
-    centroids = sample[:count]
-    for _ in range(8):
-        nearest = exact_search(sample, centroids, 1)[1][:, 0]
-        centroids = unit_rows(sum_by_label(sample, nearest, len(centroids)) + np.float32(1e-3) * centroids)
-    return centroids
+def _direction_centroids(directions: Matrix, count: int, seed: int = 0, rounds: int = 8) -> Matrix:
+    """Cosine k-means on a sample: cells that hold about equally many rows."""
+    import faiss
+
+    faiss.omp_set_num_threads(num_threads())
+    sample = directions[np.random.default_rng(seed).permutation(len(directions))[: 100 * count]]
+    kmeans = faiss.Kmeans(
+        directions.shape[1], count, niter=rounds, spherical=True, seed=seed, min_points_per_centroid=1
+    )
+    kmeans.train(unit_rows(sample.astype(np.float32)))
+    return np.asarray(kmeans.centroids)
+
+
+def _pairs_within_cells(rows: Matrix, k: int, least: float, seed: int) -> Array:
+    centroids = _direction_centroids(rows, -(-len(rows) // _CELL_ROWS), seed, rounds=2)
+    homes = exact_search(rows, centroids, 1)[1][:, 0]
+    cells = np.split(np.argsort(homes, kind="stable"), np.bincount(homes).cumsum()[:-1])
+
+    def pairs_in(cell: Array) -> Array:
+        return cell[_as_pairs(*exact_search(rows[cell], rows[cell], k + 1), least)]
+
+    return np.concatenate(list(parallel_map(pairs_in, (cell for cell in cells if len(cell)))))
+
+
+def _as_pairs(scores: Matrix, nearest: Array, least: float) -> Array:
+    rows, places = np.nonzero((scores > least) & (nearest >= 0) & (nearest != np.arange(len(nearest))[:, None]))
+    return np.column_stack([rows, nearest[rows, places]])
+
+
+def close_pairs(
+    rows: Matrix, k: int, *, least: float = -np.inf, exact: bool | None = None, rng: np.random.Generator | None = None
+) -> Array:
+    """(pairs, 2): each row with about k others that give it the largest products, if those pass `least`.
+
+    Args:
+        rng: lets a large search look only within the cells of one random partition. That takes time in proportion to
+            the rows, and finds some near rows where an index would find the nearest.
+    """
+    if rng and not is_exact(len(rows), exact):
+        return _pairs_within_cells(rows, (k + 1) // 2, least, int(rng.integers(1 << 30)))
+    return _as_pairs(*best_products(rows, rows, k + 1, exact=exact), least)
+
+
+def best_products(queries: Matrix, targets: Matrix, k: int, *, exact: bool | None = None) -> tuple[Matrix, Array]:
+    """As `NeighbourIndex.search`, for rows with no bias terms. An index is built only where it saves time."""
+    if exact or (exact is None and len(queries) * len(targets) <= _EXACT_PRODUCTS):
+        return exact_search(queries, targets, k)
+    padding = ((0, 0), (0, 2))
+    return NeighbourIndex(np.pad(targets, padding), exact=False).search(np.pad(queries, padding), k)

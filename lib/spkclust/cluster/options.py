@@ -2,13 +2,37 @@
 
 from dataclasses import dataclass
 
+from spkclust.errors import InputError
 from spkclust.settings import Settings, setting
 
 DISTANCES = ("lctd1", "lctd2", "transitive", "cosine", "euclidean")
 
 
 @dataclass(frozen=True, kw_only=True)
+class CountOptions(Settings):
+    """What the user knows of the number of speakers."""
+
+    num_clusters: int = setting(0, "The number of speakers; 0 if it is not known.", low=0)
+    min_clusters: int = setting(0, "The least number of speakers; 0 for no bound.", low=0)
+    max_clusters: int = setting(0, "The greatest number of speakers; 0 for no bound.", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = [x for x in (self.min_clusters, self.num_clusters, self.max_clusters) if x]
+        if given != sorted(given):
+            raise InputError("--min-clusters, --num-clusters and --max-clusters contradict each other")
+
+    def bounds(self, num_vectors: int, *, refuse: bool = True) -> tuple[int, int]:
+        """The least and the greatest number of clusters. More than there are vectors are refused, or lowered."""
+        if (least := self.num_clusters or self.min_clusters or 1) > num_vectors and refuse:
+            raise InputError(f"cannot make {least} clusters from {num_vectors} vectors")
+        return min(least, num_vectors), self.num_clusters or self.max_clusters or num_vectors
+
+
+@dataclass(frozen=True, kw_only=True)
 class MeanShiftOptions(Settings):
+    """The settings of the paper's mean shift."""
+
     k: int = setting(10, "Neighbours in each mean.", low=1)
     threshold: float = setting(0.4, "Modes closer than this share a cluster.", low=0)
     score: str = setting(
@@ -40,6 +64,8 @@ class MeanShiftOptions(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class LctdOptions(Settings):
+    """The settings of LCTD clustering."""
+
     distance: str = setting("lctd1", "The pairwise distance.", choices=DISTANCES)
     alpha: float = setting(0.5, "Weight of the transitive distance in lctd2.", low=0, high=1)
     svd: bool = setting(True, "Cluster the top singular vectors, rather than the rows of the distance matrix.")

@@ -1,124 +1,170 @@
-"""Two ways to label a vector on arrival. They hold arrays, and know nothing of storage."""
+"""Ways to label a vector on arrival. They hold arrays, and know nothing of storage."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
-from spkclust.arrays import Array, Labels, Matrix, Vector, compact_labels, sum_by_label
-from spkclust.backend.model import Backend
+from spkclust.arrays import Array, Labels, Matrix, Vector, compact_labels
+from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster import _tuned as tuned
+from spkclust.cluster._growing import GrowingRows, KnownVoices
+from spkclust.cluster.confidence import same_voice_chance, well_placed_chance
+from spkclust.cluster.given import assess_labels
 from spkclust.cluster.meanshift import cluster_with_modes, merge_points, shift_to_modes, similarity_for
-from spkclust.cluster.mixture import VoiceModel, posteriors
 from spkclust.cluster.neighbours import is_exact
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.refine import Refiner, cluster_speakers, plda_points
+from spkclust.cluster.refine import cluster_speakers
+from spkclust.cluster.repeats import Places
+from spkclust.cluster.space import VoiceSpace, directions_of, starting_space
+from spkclust.cluster.voices import Evidence, joining_threshold, queries_of, reliability_of
 from spkclust.parallel import map_blocks
 
-_SHORTLIST = 32
-_SURROUNDINGS_PER_NEIGHBOUR = 100
-# A label cannot be taken back, and a speaker wrongly split costs less than two wrongly joined. So on
-# arrival each segment is trusted more than off-line, and joining needs this much more evidence.
-_ONLINE_TRUST, _MAX_ONLINE_SCALE = 2.1, 1.25
-_JOINING_MARGIN = 7.0
-_PRIOR_SPEAKERS_FOR_MEAN = 2
+RULES = ("posterior", "paper")
+_SURROUNDINGS_PER_NEIGHBOUR = 100  # gave the labels of the exact search on every set tried
 
 
 @dataclass(frozen=True)
 class Decision:
+    """What a rule makes of an arrival."""
+
     speaker: int | None
     """None for a new speaker."""
     confidence: float
     mode: Vector | None = None
+    chances: dict[int, float] = field(default_factory=dict)
+    """The likeliest speakers, best first, each with the chance that this is that voice."""
+    copy_of: int | None = None
+    """The row of a remembered vector that holds the same speech."""
 
 
 @dataclass(frozen=True)
 class Offline:
+    """What a rule makes of all the vectors at once."""
+
     labels: Labels
     confidences: Vector
     modes: Matrix | None = None
+    space: VoiceSpace | None = None
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of a set of segments besides their vectors. The paper's rule uses none of it."""
+
+    seconds: Vector | None = None
+    places: Places | None = None
+    confirmed: Array | None = None
+    is_copy: Array | None = None
+    space: VoiceSpace | None = None
 
 
 class Rule(Protocol):
-    def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None) -> None:
+    """A way to label vectors one at a time, and all at once."""
+
+    def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None, context: Context | None = None) -> None:
         """Replace what the rule remembers."""
 
-    def decide(self, vector: Vector) -> Decision: ...
+    def decide(self, vector: Vector, seconds: float | None = None) -> Decision: ...
 
-    def learn(self, vector: Vector, speaker: int, mode: Vector | None) -> None: ...
+    def learn(
+        self, vector: Vector, speaker: int, mode: Vector | None, seconds: float | None = None, is_copy: bool = False
+    ) -> None: ...
 
-    def cluster(self, vectors: Matrix, pins: Labels) -> Offline:
+    def cluster(self, vectors: Matrix, pins: Labels, context: Context | None = None) -> Offline:
         """Everything at once. Equal pins end up together and different ones apart; -1 is free."""
 
-    def rescore(self, vectors: Matrix, speakers: Labels) -> Offline:
+    def rescore(self, vectors: Matrix, speakers: Labels, context: Context | None = None) -> Offline:
         """Confidences and modes computed afresh, for labels that stay."""
 
 
-class _Rows:
-    """An array that grows by doubling."""
-
-    def __init__(self, rows: Array) -> None:
-        self.all = self._data = np.array(rows)
-
-    def append(self, row: Array | float) -> None:
-        count = len(self.all)
-        if count == len(self._data):
-            grown = np.empty((2 * count + 16, *np.shape(row)), self._data.dtype)
-            grown[:count] = self.all.reshape(grown[:count].shape)
-            self._data = grown
-        self._data[count] = row
-        self.all = self._data[: count + 1]
-
-
 class PosteriorRule:
-    """Score the vector against what PLDA believes of each speaker, and against a voice not yet heard."""
+    """The default: score the vector against each voice as the default clustering does, or open a new one.
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        self._model = VoiceModel(backend.plda.psi, min(_MAX_ONLINE_SCALE, _ONLINE_TRUST * backend.calibration.scale))
+    A voice with confirmed segments also has to match those alone. Else a newcomer, once let in, would draw the
+    voice towards itself until its own segments fitted perfectly.
+    """
 
-    def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None) -> None:
-        numbers, rows, counts = np.unique(speakers, return_inverse=True, return_counts=True)
-        points = (
-            plda_points(vectors, self._backend) if len(vectors) else np.zeros((0, len(self._model.psi)), np.float32)
+    def __init__(self, backend: Backend | None, calibration: Calibration | None = None, search: str = "auto") -> None:
+        self._backend, self._search = backend, search
+        self._calibration = calibration or (backend.calibration if backend else Calibration())
+
+    def _evidence(self, vectors: Matrix, seconds: Vector | None) -> Evidence:
+        reliability = reliability_of(
+            np.full(len(vectors), np.nan) if seconds is None else seconds, self._calibration.half_seconds
         )
-        self._speakers: list[int] = numbers.tolist()
-        self._rows = {speaker: row for row, speaker in enumerate(self._speakers)}
-        self._counts = _Rows(counts.astype(np.float64))
-        self._means = _Rows(sum_by_label(points.astype(np.float64), rows, len(counts)) / counts[:, None])
+        points = directions_of(vectors, self._backend, self._space.origin) if len(vectors) else vectors
+        return Evidence(points, reliability, np.ones(len(vectors), np.float32))
 
-    def decide(self, vector: Vector) -> Decision:
-        point, means, counts = plda_points(vector[None], self._backend)[0], self._means.all, self._counts.all
-        # The voices at one desk share a channel and a language; a new one is expected near their centre.
-        weights = counts / (counts + 1)
-        centre = weights @ means / (weights.sum() + _PRIOR_SPEAKERS_FOR_MEAN)
-        rows = np.arange(len(counts))
-        if len(rows) > _SHORTLIST:
-            closeness = means @ ((point - centre) * self._model.psi / (1 + self._model.psi))
-            rows = np.argpartition(closeness, -_SHORTLIST)[-_SHORTLIST:]
-        ratios = self._model.same_voice(means[rows] - centre, counts[rows], point - centre, 1.0)
-        chances = posteriors(ratios[None] - _JOINING_MARGIN, counts[None, rows])[0]
-        best = int(chances.argmax())
-        return Decision(self._speakers[rows[best]] if best < len(rows) else None, float(chances[best]))
+    def _placed(self, vector: Vector, seconds: float | None) -> Evidence:
+        return self._space.place(self._evidence(vector[None], None if seconds is None else np.array([seconds])))
 
-    def learn(self, vector: Vector, speaker: int, mode: Vector | None) -> None:
-        point = plda_points(vector[None], self._backend)[0]
-        row = self._rows.setdefault(speaker, len(self._speakers))
-        if row == len(self._speakers):
-            self._speakers.append(speaker)
-            self._counts.append(0)
-            self._means.append(point)
-        counts, means = self._counts.all[row : row + 1], self._means.all[row : row + 1]
-        counts += 1
-        means += (point - means) / counts
+    def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None, context: Context | None = None) -> None:
+        context = context or Context()
+        self._space = context.space or starting_space(self._backend, self._calibration)
+        evidence = self._evidence(vectors, context.seconds)
+        evidence = self._space.place(evidence) if len(vectors) else evidence
+        counted = np.ones(len(vectors), bool) if context.is_copy is None else ~context.is_copy
+        if context.confirmed is not None:  # a copy that was moved away is all that its voice has
+            counted |= context.confirmed & ~np.isin(speakers, speakers[counted])
+        confirmed = np.zeros(len(vectors), bool) if context.confirmed is None else context.confirmed & counted
+        self._voices = KnownVoices(evidence[counted], speakers[counted], self._space.likeness)
+        self._anchors = KnownVoices(evidence[confirmed], speakers[confirmed], self._space.likeness)
+        self._points, self._speakers = GrowingRows(evidence.points), GrowingRows(speakers.astype(int))
 
-    def cluster(self, vectors: Matrix, pins: Labels) -> Offline:
-        found = cluster_speakers(vectors, self._backend, pins=pins)
-        return Offline(found.labels, found.confidences)
+    def _copy_among(self, point: Vector, speaker: int) -> int | None:
+        rows = np.flatnonzero(self._speakers.all == speaker)
+        cosines = self._points.all[rows] @ point
+        return int(rows[cosines.argmax()]) if len(point) >= 16 and cosines.max() > tuned.COPY_COSINE else None
 
-    def rescore(self, vectors: Matrix, speakers: Labels) -> Offline:
-        model = VoiceModel(self._model.psi, self._backend.calibration.scale)
-        refiner = Refiner(plda_points(vectors, self._backend), model, np.full(len(vectors), -1), None)
-        return Offline(speakers, refiner.confidences(compact_labels(speakers)))
+    def decide(self, vector: Vector, seconds: float | None = None) -> Decision:
+        if not self._voices.numbers:
+            return Decision(None, tuned.ALONE_CONFIDENCE)
+        evidence = self._placed(vector, seconds)
+        query, reliability = queries_of(evidence, self._space.likeness)[0], float(evidence.reliability[0])
+        threshold = joining_threshold(tuned.THRESHOLD, self._calibration.scale, len(self._voices.numbers))
+        rows, scores = self._voices.best(query)
+        numbers = [self._voices.numbers[row] for row in rows]
+        if (copy := self._copy_among(evidence.points[0], numbers[0])) is None:
+            scores = np.minimum(scores, [self._anchors.score(query, number) for number in numbers])
+        rivals = np.array([np.delete(scores, place).max(initial=0) for place in range(len(rows))])
+        margins = self._voices.gains(rows, scores, reliability) - threshold - tuned.ONLINE_MARGIN
+        placed = well_placed_chance(scores, rivals, reliability, self._voices.describe(rows, self._space.likeness))
+        chances = placed * same_voice_chance(margins, reliability**2)
+        ranked = {numbers[place]: float(chances[place]) for place in np.argsort(-scores, kind="stable")}
+        best = int(scores.argmax())
+        if copy is not None:
+            return Decision(
+                numbers[0], float(max(placed[0], tuned.ALONE_CONFIDENCE * (scores[0] > 1))), None, ranked, copy
+            )
+        if margins[best] > 0:
+            return Decision(numbers[best], float(chances[best]), None, ranked)
+        return Decision(None, tuned.ALONE_CONFIDENCE * (1 - float(chances[best])), None, ranked)
+
+    def learn(
+        self, vector: Vector, speaker: int, mode: Vector | None, seconds: float | None = None, is_copy: bool = False
+    ) -> None:
+        evidence = self._placed(vector, seconds)
+        self._points.append(evidence.points[0])
+        self._speakers.append(speaker)
+        if not is_copy:
+            self._voices.add(evidence, speaker)
+
+    def cosines(self, vector: Vector, seconds: float | None = None) -> Vector:
+        """How alike each remembered vector is to this one."""
+        return self._points.all @ self._placed(vector, seconds).points[0]
+
+    def _options(self, context: Context | None) -> dict[str, Any]:
+        context = context or Context()
+        return {"calibration": self._calibration, "seconds": context.seconds, "places": context.places}
+
+    def cluster(self, vectors: Matrix, pins: Labels, context: Context | None = None) -> Offline:
+        found = cluster_speakers(vectors, self._backend, pins=pins, search=self._search, **self._options(context))
+        return Offline(found.labels, found.confidences, None, found.space)
+
+    def rescore(self, vectors: Matrix, speakers: Labels, context: Context | None = None) -> Offline:
+        found = assess_labels(vectors, compact_labels(speakers), self._backend, **self._options(context))
+        return Offline(speakers, found.confidences, None, found.space)
 
 
 def _scan(rows: Matrix, vector: Vector) -> Vector:
@@ -139,12 +185,12 @@ class PaperRule:
     def _place(self, modes: Matrix) -> Matrix:
         return merge_points(modes, self._similarity, self._options).astype(np.float32)
 
-    def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None) -> None:
+    def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None, context: Context | None = None) -> None:
         self._speakers: list[int] = speakers.tolist()
-        self._vectors = _Rows(vectors.astype(np.float32))
-        self._targets = _Rows(self._vectors.all if modes is None else self._similarity.targets(vectors))
-        self._modes = _Rows(self._vectors.all if modes is None else self._place(modes))
-        self._squares = _Rows((self._modes.all**2).sum(axis=1))
+        self._vectors = GrowingRows(vectors.astype(np.float32))
+        self._targets = GrowingRows(self._vectors.all if modes is None else self._similarity.targets(vectors))
+        self._modes = GrowingRows(self._vectors.all if modes is None else self._place(modes))
+        self._squares = GrowingRows((self._modes.all**2).sum(axis=1))
 
     def _surroundings(self, vector: Vector) -> Array | slice:
         """The stored rows to shift over. A shift goes only a short way, so one pass over a large state is enough."""
@@ -172,7 +218,7 @@ class PaperRule:
             seen.add(members.tobytes())
         return vector
 
-    def decide(self, vector: Vector) -> Decision:
+    def decide(self, vector: Vector, seconds: float | None = None) -> Decision:
         if not self._speakers:
             return Decision(None, 1.0, vector)
         mode = self._shift(vector)
@@ -182,7 +228,9 @@ class PaperRule:
         confidence = max(distance, threshold) / (distance + threshold) if distance + threshold else 0.5
         return Decision(self._speakers[nearest] if distance < threshold else None, confidence, mode)
 
-    def learn(self, vector: Vector, speaker: int, mode: Vector | None) -> None:
+    def learn(
+        self, vector: Vector, speaker: int, mode: Vector | None, seconds: float | None = None, is_copy: bool = False
+    ) -> None:
         place = self._place((vector if mode is None else mode)[None])[0]
         self._speakers.append(speaker)
         self._vectors.append(vector)
@@ -190,7 +238,7 @@ class PaperRule:
         self._modes.append(place)
         self._squares.append(place @ place)
 
-    def cluster(self, vectors: Matrix, pins: Labels) -> Offline:
+    def cluster(self, vectors: Matrix, pins: Labels, context: Context | None = None) -> Offline:
         labels, modes = cluster_with_modes(vectors, self._backend, self._options)
         # A cluster that holds pinned segments goes, with its free ones, to its most frequent pin.
         pairs, counts = np.unique(np.column_stack([labels, pins])[pins >= 0], axis=0, return_counts=True)
@@ -203,8 +251,13 @@ class PaperRule:
             modes,
         )
 
-    def rescore(self, vectors: Matrix, speakers: Labels) -> Offline:
+    def rescore(self, vectors: Matrix, speakers: Labels, context: Context | None = None) -> Offline:
         return Offline(speakers, np.ones(len(vectors)), shift_to_modes(vectors, self._backend, self._options))
+
+
+def is_time_to_recluster(count: int, fresh: int) -> bool:
+    """The default schedule, for `count` stored vectors of which `fresh` came since the last time."""
+    return fresh >= max(tuned.LEAST_RECLUSTERING_PERIOD, tuned.GROWTH_BETWEEN_RECLUSTERINGS * (count - fresh))
 
 
 def keep_numbers(old: Labels, new: Labels, pins: Labels) -> Labels:

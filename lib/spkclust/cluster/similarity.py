@@ -7,6 +7,7 @@ import numpy as np
 from spkclust.arrays import Matrix, Vector, unit_rows
 from spkclust.backend.model import Backend
 from spkclust.errors import InputError
+from spkclust.settings import check_choice
 
 
 def with_biases(directions: Matrix, biases: Vector, *, as_query: bool) -> Matrix:
@@ -35,6 +36,7 @@ class Similarity:
     simple_length_normalization: bool = False
 
     def __post_init__(self) -> None:
+        check_choice("score", self.score, ("plda", "cosine", "euclidean"))
         if self.score == "plda" and self.backend is None:
             raise InputError("PLDA scores need --backend")
 

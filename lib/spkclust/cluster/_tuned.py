@@ -1,0 +1,65 @@
+"""The tuned values of the default clustering, in one place.
+
+Unless its line says otherwise, a value comes from a coordinate search for the best mean K over the sets of
+docs/results.md and random subsets of them, with CAM++ and with the starter. A score is a cosine corrected for the
+segments' lengths, in units of what one voice scores against itself.
+"""
+
+USUAL_SCALE = 0.45  # the default of --scale, at which the thresholds below hold as written
+SCALE_SLOPE = 1.25  # log-odds of the threshold for each log step of the scale: 0.25 to 1 spans all useful counts
+FIRST_THRESHOLD = 0.75  # strict, since adapting to a cluster of two people would teach that they are one
+THRESHOLD = 0.59  # among USUAL_CLUSTERS clusters
+USUAL_CLUSTERS = 40  # only fixes the point at which THRESHOLD is stated
+CROWD_SLOPE = 0.28  # log-odds for each log step of the count: the more voices, the nearer the nearest stranger
+CROWD_FLOOR = 5  # added to the count, so that two speakers are not told apart by a threshold near nothing
+SMALL_PAIR_PENALTY = 0.04  # two clusters with little speech resemble each other by chance
+FRAGMENT_BONUS = 0.0  # a little speech is more likely from a talkative voice than from a new one
+MOVE_SLACK = 0.06  # how far below the threshold a short segment may still move to a cluster
+COHESION_POWER = 0.25  # 0 is average linkage; 0.5 is the cosine between centres, which splits sittings
+COHESION_PRIOR = 1.0  # the set's likeness counts for this many segments in a cluster's cohesion
+LIKENESS_PRIOR = 20.0  # the model's likeness counts for this many segments in the set's
+CENTRING = 0.5  # the share of what a set's voices have in common that is removed
+VOICES_FOR_HALF_CENTRING = 4.0  # what a few clusters share may be one voice, and must stay
+WHITENING = 0.3  # most weight of the set's own covariance within clusters; more only confirms the clusters
+WHITENING_PRIOR = 300.0  # segments at which half of that weight is reached
+SITTING_SHARE = 0.3  # assumed correlation between segments of one recording; the labelled sets cannot tune it
+
+SPLIT_SEPARATION = 6.0  # deviations between a cluster's halves; one sitting of one voice stays under this
+SPLIT_ABOVE_USUAL = 2.0  # and this many times the set's median, which is high where voices have many sittings
+USUAL_SEPARATION = 4.0  # the median over the everyday sets, assumed until a set shows its own
+SPLIT_LEAST_HALF = 10  # segments; in fewer, a wide separation comes by chance or from a sitting
+
+UNKNOWN_LIKENESS = 0.8  # what speaker networks give; vectors of unknown origin start no higher
+CHANCE_DEVIATIONS = 4.5  # cosines of unrelated vectors stay within this many deviations of nought
+COPY_COSINE = 0.99  # different clips of one sitting reach 0.95 with CAM++
+
+ONLINE_MARGIN = 0.04  # a label given on arrival cannot be taken back, so joining takes this much more
+
+SWITCH_COST = 0.1  # of a change of speaker between overlapping windows; chosen on windows of the meetings
+UNPROVEN_VOICE_COST = 1.0  # taken from a window's score against a cluster, over its mass; chosen on the same
+SAME_VOICE_SLOPE = 16.0
+USUAL_RELIABILITY = 0.87  # that of three seconds, for segments whose lengths are not given
+MOST_FIRST_SCALE = 0.6  # a stricter first pass would leave nothing to adapt to
+MOST_TO_START_AFRESH = 20_000  # segments; a larger set goes on from its first pass, which saves half the time
+ALONE_CONFIDENCE = 0.99  # a segment that is alone is well placed by definition
+LEAST_RECLUSTERING_PERIOD = 10  # segments; the space is learnt by re-clustering, so a young state needs it soon
+GROWTH_BETWEEN_RECLUSTERINGS = 0.1  # all the re-clusterings together then cost about eleven times the last
+CONFIDENCE_WEIGHTS = {"constant": -3.0, "fit": 5.0, "margin": 5.0}
+SETTLED = 0.9  # further passes stop once one keeps this share of the clusters
+
+# With a PLDA backend. Searched with the starter.
+MIXTURE_THRESHOLDS = (0.75, 0.8)  # of the linkage passes that start it; the later ones are in the adapted space
+MIXTURE_CENTRING = 0.8  # i-vectors hold much more of the channel than a network's vectors do
+PROPOSAL_THRESHOLD = 0.40  # below it, the mixture is not asked: this is what keeps strangers apart
+PROPOSAL_SLACK = 0.1  # for single segments, over their reliability
+ONE_VOICE_FOR_SURE = 0.95  # halves of one cloud score this, and enough segments would keep them apart for ever
+STRICTNESS_POWER = 0.4  # how these thresholds follow the scale
+FIRST_MIXTURE_TRUST = 1.8  # times the scale, in the round that PLDA is adapted to
+MIXTURE_HALF_SECONDS = 4.0  # the length at which a segment has half the weight of a very long one
+SHORT_STRETCH = 0.25  # power of a segment's weight by which its length is divided
+MERGING_PRIOR = 0.67  # share of `VoiceModel.merging_prior` that is used
+PRIOR_SEGMENTS, PRIOR_SPEAKERS = 1000.0, 1000.0  # what trained PLDA counts for; with less, it confirms any clusters
+VOICES_FOR_HALF_THE_MEAN = 5.0  # as VOICES_FOR_HALF_CENTRING
+USUAL_CLUSTER_SIZE, SIZE_POWER = 25.0, 0.2  # the scale holds at this size, and follows others by this power
+SITTINGS_THRESHOLD, SITTINGS_SLOPE = 0.45, 0.3  # of the last merging, at 15 voices and for each log step of them
+LEAST_SITTINGS_THRESHOLD = 0.2  # above what most pairs of strangers score

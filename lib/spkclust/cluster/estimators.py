@@ -1,0 +1,191 @@
+"""The clustering methods as scikit-learn estimators."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import validate_data
+
+from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.lctd import cluster_lctd
+from spkclust.cluster.meanshift import cluster_with_modes
+from spkclust.cluster.options import LctdOptions, MeanShiftOptions
+from spkclust.cluster.refine import cluster_speakers
+from spkclust.cluster.rules import Context, PaperRule, PosteriorRule, is_time_to_recluster, keep_numbers
+from spkclust.cluster.space import VoiceSpace
+
+
+class _Clusterer(ClusterMixin, BaseEstimator):
+    labels_: Labels
+
+    def _checked(self, vectors: ArrayLike, *, reset: bool) -> Matrix:
+        return validate_data(self, vectors, dtype=[np.float64, np.float32], reset=reset)
+
+    @property
+    def n_clusters_(self) -> int:
+        return len(np.unique(self.labels_))
+
+
+class SpeakerClustering(_Clusterer):
+    """The default clustering; see `cluster_speakers`.
+
+    Args:
+        n_clusters: the number of speakers, if it is known. `partial_fit` ignores it and its bounds.
+        scale: from loose to strict; by default that of the calibration.
+        calibration: that of the vectors' model; by default the backend's, or learnt from the vectors.
+
+    Attributes:
+        labels_: from 0, of the rows of the last call.
+        confidences_: for each of those, the chance that its cluster is mostly its speaker.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        min_clusters: int | None = None,
+        max_clusters: int | None = None,
+        scale: float | None = None,
+        backend: Backend | None = None,
+        calibration: Calibration | None = None,
+    ) -> None:
+        self.n_clusters, self.min_clusters, self.max_clusters = n_clusters, min_clusters, max_clusters
+        self.scale, self.backend, self.calibration = scale, backend, calibration
+
+    def _calibration(self) -> Calibration:
+        own = self.calibration or (self.backend.calibration if self.backend else Calibration())
+        return own if self.scale is None else Calibration(**{**vars(own), "scale": self.scale})
+
+    def _remember(self, vectors: Matrix, seconds: Vector, labels: Labels, space: VoiceSpace | None) -> None:
+        self._vectors, self._seconds, self._all_labels = list(vectors), seconds.tolist(), labels.tolist()
+        self._space, self._fresh, self._next = space, 0, max(getattr(self, "_next", 0), int(labels.max(initial=-1)) + 1)
+        self._rule = None
+
+    def fit(self, X: ArrayLike, y: Any = None, seconds: ArrayLike | None = None) -> "SpeakerClustering":
+        """Cluster (segments, dim) vectors, with each one's `seconds` of speech if they are known."""
+        vectors = self._checked(X, reset=True)
+        lengths = np.full(len(vectors), np.nan) if seconds is None else np.asarray(seconds, float)
+        counts = {"num_clusters": self.n_clusters, "min_clusters": self.min_clusters, "max_clusters": self.max_clusters}
+        found = cluster_speakers(vectors, self.backend, calibration=self._calibration(), seconds=lengths, **counts)  # type: ignore[arg-type]
+        self.labels_, self.confidences_, self._next = found.labels, found.confidences, 0
+        self._remember(vectors, lengths, found.labels, found.space)
+        return self
+
+    def _loaded_rule(self) -> PosteriorRule:
+        rule = self._rule or PosteriorRule(self.backend, self._calibration())
+        if is_time_to_recluster(len(self._vectors), self._fresh):
+            vectors, seconds, free = np.array(self._vectors), np.array(self._seconds), np.full(len(self._vectors), -1)
+            found = rule.cluster(vectors, free, Context(seconds))
+            numbers = keep_numbers(np.array(self._all_labels) + 1, found.labels, free) - 1
+            numbers[numbers < 0] = self._next + np.arange(np.count_nonzero(numbers < 0))
+            self._remember(vectors, seconds, numbers[found.labels], found.space)
+        if not self._rule:
+            vectors = np.array(self._vectors).reshape(-1, self.n_features_in_)
+            rule.load(
+                vectors, np.array(self._all_labels, int), None, Context(np.array(self._seconds), space=self._space)
+            )
+        self._rule = rule  # type: ignore[assignment]
+        return rule
+
+    def partial_fit(self, X: ArrayLike, y: Any = None, seconds: ArrayLike | None = None) -> "SpeakerClustering":
+        """Label further vectors one at a time, as a state does, with the numbers of the earlier ones."""
+        is_first = not hasattr(self, "labels_")
+        vectors = self._checked(X, reset=is_first)
+        if is_first:
+            self._remember(vectors[:0], np.zeros(0), np.zeros(0, int), None)
+        lengths, confidences, labels = (
+            np.full(len(vectors), np.nan) if seconds is None else np.asarray(seconds, float),
+            [],
+            [],
+        )
+        for vector, length in zip(vectors, lengths.tolist(), strict=True):
+            rule = self._loaded_rule()
+            decision = rule.decide(vector, length)
+            labels.append(self._next if decision.speaker is None else decision.speaker)
+            confidences.append(decision.confidence)
+            rule.learn(vector, labels[-1], None, length, decision.copy_of is not None)
+            self._vectors.append(vector)
+            self._seconds.append(length)
+            self._all_labels.append(labels[-1])
+            self._fresh, self._next = self._fresh + 1, max(self._next, labels[-1] + 1)
+        self.labels_, self.confidences_ = np.array(labels), np.array(confidences)
+        return self
+
+
+class PldaMeanShift(_Clusterer):
+    """The paper's mean shift: Algorithm 2, and Algorithm 4 in `partial_fit`. With no backend it scores by cosine.
+
+    Attributes:
+        labels_: from 0, of the rows of the last call.
+    """
+
+    def __init__(self, k: int = 10, *, threshold: float = 0.4, backend: Backend | None = None) -> None:
+        self.k, self.threshold, self.backend = k, threshold, backend
+
+    def _start(self, vectors: Matrix, labels: Labels, modes: Matrix | None) -> None:
+        self._rule, self._next = PaperRule(self.backend, self._options()), int(labels.max(initial=-1)) + 1
+        self._rule.load(vectors, labels, modes)
+
+    def _options(self) -> MeanShiftOptions:
+        return MeanShiftOptions(k=self.k, threshold=self.threshold)
+
+    def fit(self, X: ArrayLike, y: Any = None) -> "PldaMeanShift":
+        """Cluster (segments, dim) vectors."""
+        vectors = self._checked(X, reset=True)
+        self.labels_, modes = cluster_with_modes(vectors, self.backend, self._options())
+        self._start(vectors, self.labels_, modes)
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: Any = None) -> "PldaMeanShift":
+        """Label further vectors one at a time, with the numbers of the earlier ones."""
+        is_first, labels = not hasattr(self, "labels_"), []
+        vectors = self._checked(X, reset=is_first)
+        if is_first:
+            self._start(vectors[:0], np.zeros(0, int), None)
+        for vector in vectors:
+            decision = self._rule.decide(vector)
+            labels.append(self._next if decision.speaker is None else decision.speaker)
+            self._rule.learn(vector, labels[-1], decision.mode)
+            self._next = max(self._next, labels[-1] + 1)
+        self.labels_ = np.array(labels)
+        return self
+
+
+class LctdClustering(_Clusterer):
+    """Locality constrained transitive distance clustering; see `cluster_lctd` and `LctdOptions`.
+
+    Args:
+        n_clusters: by default, estimated.
+
+    Attributes:
+        labels_: from 0, the largest cluster first.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        distance: str = "lctd1",
+        alpha: float = 0.5,
+        num_eigenvectors: int = 0,
+        whiten: bool = False,
+        backend: Backend | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_clusters, self.distance, self.alpha, self.num_eigenvectors = (
+            n_clusters,
+            distance,
+            alpha,
+            num_eigenvectors,
+        )
+        self.whiten, self.backend, self.random_state = whiten, backend, random_state
+
+    def fit(self, X: ArrayLike, y: Any = None) -> "LctdClustering":
+        """Cluster (segments, dim) vectors."""
+        options = LctdOptions.from_values({**self.get_params(deep=False), "seed": self.random_state or 0})
+        self.labels_ = cluster_lctd(
+            self._checked(X, reset=True), self.backend, num_clusters=self.n_clusters, options=options
+        )
+        return self

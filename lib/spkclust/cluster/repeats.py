@@ -1,0 +1,76 @@
+"""Segments that repeat each other: copies, overlapping windows, and the clips of one sitting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels
+from spkclust.cluster import _tuned as tuned
+from spkclust.cluster._graph import components
+from spkclust.cluster.neighbours import close_pairs
+from spkclust.features.contours import hold_same_speech, may_be_copies
+
+_LEAST_DIM_FOR_NEAR_COPIES = 16  # in fewer dimensions, unrelated vectors fall that close together
+_COPY_CANDIDATES = 6
+_LEAST_OVERLAP_SECONDS = 0.1  # less is rounding, or padding around neighbouring turns
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where segments lie: (segments,) recordings, as names or numbers, and times in seconds."""
+
+    recordings: Labels
+    starts: Vector
+    ends: Vector
+
+    def __getitem__(self, rows: Labels) -> "Places":
+        return Places(self.recordings[rows], self.starts[rows], self.ends[rows])
+
+    def overlaps(self) -> tuple[Labels, Vector]:
+        """(rows in order of recording and time, the seconds that each shares with the one before it)"""
+        order = np.lexsort((self.ends, self.starts, self.recordings))
+        recordings, starts, ends = self.recordings[order], self.starts[order], self.ends[order]
+        shared = np.append(0, (np.minimum(ends[:-1], ends[1:]) - starts[1:]) * (recordings[:-1] == recordings[1:]))
+        return order, np.where(shared >= _LEAST_OVERLAP_SECONDS, shared, 0)
+
+    def new_shares(self) -> Vector:
+        """The share of each segment that its predecessor does not hold."""
+        order, shared = self.overlaps()
+        shares = np.empty(len(order), np.float32)
+        shares[order] = 1 - shared / np.fmax((self.ends - self.starts)[order], _LEAST_OVERLAP_SECONDS)
+        return np.clip(shares, 0.05, 1)
+
+
+def _same_speech(points: Matrix, contours: Sequence[Matrix | None]) -> Labels:
+    """Pairs of rows that are near as voices, and whose contours match."""
+    frames = np.array([0 if contour is None else len(contour) for contour in contours])
+    pairs = np.unique(np.sort(close_pairs(points, _COPY_CANDIDATES), axis=1), axis=0)
+    pairs = pairs[may_be_copies(*frames[pairs].T)]
+    known = cast(Sequence[Matrix], contours)
+    return pairs[np.array([hold_same_speech(known[left], known[right]) for left, right in pairs.tolist()], bool)]
+
+
+def group_copies(points: Matrix, contours: Sequence[Matrix | None] | None = None) -> Labels:
+    """One number for each group of segments that hold the same speech.
+
+    Args:
+        points: (segments, dim) of unit length, with equal rows next to each other.
+    """
+    repeated = np.flatnonzero(~np.diff(points, axis=0).any(axis=1))
+    pairs, distinct = [np.column_stack([repeated, repeated + 1])], np.delete(np.arange(len(points)), repeated + 1)
+    if points.shape[1] >= _LEAST_DIM_FOR_NEAR_COPIES:
+        pairs.append(distinct[close_pairs(points[distinct], 3, rng=np.random.default_rng(0), least=tuned.COPY_COSINE)])
+    groups = components(len(points), *np.concatenate(pairs).T)
+    if contours is None:
+        return groups
+    first = np.unique(groups, return_index=True)[1]
+    return components(len(first), *_same_speech(points[first], [contours[row] for row in first]).T)[groups]
+
+
+def balance_sittings(weights: Vector, labels: Labels, recordings: Labels) -> Vector:
+    """Weights under which a long sitting does not drown a voice's short ones. Each cluster keeps its total."""
+    sittings = compact_labels(labels * len(labels) + compact_labels(recordings))
+    shares = weights / (1 + tuned.SITTING_SHARE * np.maximum(np.bincount(sittings, weights)[sittings] - 1, 0))
+    return (shares * (np.bincount(labels, weights) / np.bincount(labels, shares))[labels]).astype(np.float32)
