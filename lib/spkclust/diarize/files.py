@@ -1,0 +1,46 @@
+"""Pieces as Kaldi's files: a segments file, and a table of their activity."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from spkclust.arrays import Vector
+from spkclust.diarize.pieces import Piece
+from spkclust.errors import InputError
+from spkclust.kaldi.data import DataFolder, Segment, read_segments
+from spkclust.kaldi.rttm import Turn
+from spkclust.kaldi.streams import open_output
+from spkclust.kaldi.tables import open_table, read_matrices
+
+
+def write_pieces(segments_file: str, activity_wspecifier: str, pieces: Iterable[Piece]) -> int:
+    """Returns their number."""
+    count = 0
+    with open_output(segments_file) as segments, open_table(activity_wspecifier) as table:
+        for piece in pieces:
+            cut, count = piece.segment, count + 1
+            segments.write(f"{cut.key} {cut.recording} {cut.start} {cut.end}\n".encode())
+            table.write(cut.key, piece.activity)
+    return count
+
+
+def read_pieces(segments_file: str | Path, activity_rspecifier: str) -> list[Piece]:
+    """The pieces that `write_pieces` wrote, in the order of the segments."""
+    activity, segments = dict(read_matrices(activity_rspecifier, dim=2)), read_segments(segments_file)
+    if missing := [x.key for x in segments if x.key not in activity or not activity[x.key][:, 1].any()]:
+        raise InputError(f"{activity_rspecifier} has no activity for {missing[0]}; segment-speech writes both files")
+    return [Piece(segment, activity[segment.key]) for segment in segments]
+
+
+def write_turns_folder(folder: str | Path, data: DataFolder, turns: Sequence[Turn], vectors: Iterable[Vector]) -> None:
+    """A data folder with one segment for each turn, and beside its lists their `labels` and `vectors.ark`."""
+    segments = [
+        Segment(f"{x.recording}-{round(100 * x.start):08d}-{x.speaker}", x.recording, x.start, x.end) for x in turns
+    ]
+    DataFolder(data.recordings, segments, {}, data.sides).write(folder)
+    with (
+        open_table(f"ark:{Path(folder, 'vectors.ark')}") as table,
+        open_table(f"ark,t:{Path(folder, 'labels')}") as labels,
+    ):
+        for segment, turn, vector in zip(segments, turns, vectors, strict=True):
+            table.write(segment.key, vector)
+            labels.write_bytes(segment.key, f"{turn.speaker}\n".encode())

@@ -1,0 +1,181 @@
+"""Cutting recordings into pieces that each hold one speaker."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+
+from spkclust.arrays import Array, Labels, Matrix, Vector
+from spkclust.audio.samples import pieces_of, resample_blocks
+from spkclust.diarize import _tuned as tuned
+from spkclust.features.pipeline import LISTENING, NoSpeechError, find_speech
+from spkclust.kaldi.data import Segment
+from spkclust.network.segmentation import FIRST_FRAME_CENTRE, FRAME_SAMPLES, RATE, WINDOW_SAMPLES, SegmentationNetwork
+from spkclust.parallel import parallel_map
+
+FRAME_SECONDS = FRAME_SAMPLES / RATE
+_FRAME_ZERO = (FIRST_FRAME_CENTRE - FRAME_SAMPLES / 2) / RATE
+_LISTENING_SAMPLES = 1200 * FRAME_SAMPLES
+_LEAST_PIECE_FRAMES = 6
+Marks = list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch in which one speaker talks, though not all the time and not always alone."""
+
+    segment: Segment
+    activity: Matrix
+    """(frames, 2): its vote for the speaker talking in each frame, and 1 for a frame to embed.
+
+    The votes of all pieces on a frame add up to the number of speakers that are expected in it.
+    """
+
+    @property
+    def seconds(self) -> float:
+        """Of the frames to embed."""
+        return float(self.activity[:, 1].sum()) * FRAME_SECONDS
+
+    @property
+    def first_frame(self) -> int:
+        return round((self.segment.start - _FRAME_ZERO) / FRAME_SECONDS)
+
+
+def frame_time(frame: int) -> float:
+    """When a frame starts."""
+    return round(_FRAME_ZERO + frame * FRAME_SECONDS, 4)
+
+
+def runs_of(mask: Array, bridged: int = 0) -> Labels:
+    """(runs, 2): the first frame of each run of True and the one after its last.
+
+    Gaps of up to `bridged` do not part runs.
+    """
+    runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    parted = runs[1:, 0] - runs[:-1, 1] > bridged
+    return np.column_stack([runs[np.append(True, parted), 0], runs[np.append(parted, True), 1]]) if len(runs) else runs
+
+
+def chosen_samples(samples: Vector, activity: Matrix) -> Vector:
+    """The samples of a piece that its activity marks for embedding."""
+    return samples[activity[np.arange(len(samples)) * len(activity) // max(1, len(samples)), 1] > 0.5]
+
+
+def _piece(recording: str, first: int, name: str, votes: Vector, embedded: Array) -> Piece:
+    segment = Segment(f"{recording}-{first:08d}-{name}", recording, frame_time(first), frame_time(first + len(votes)))
+    return Piece(segment, np.column_stack([votes, embedded]).astype(np.float32))
+
+
+def _marked(marks: Marks, first: int, count: int) -> Array:
+    starts, ends = np.sort(np.array(marks, float).reshape(-1, 2), axis=0).T
+    centres = _FRAME_ZERO + (first + 0.5 + np.arange(count)) * FRAME_SECONDS
+    return np.searchsorted(starts, centres) > np.searchsorted(ends, centres)
+
+
+def _windows(blocks: Iterable[Vector]) -> Iterator[Vector]:
+    left, step, is_first = np.zeros(0, np.float32), tuned.STEP_FRAMES * FRAME_SAMPLES, True
+    for block in blocks:
+        left = np.concatenate([left, block])
+        while len(left) >= WINDOW_SAMPLES:
+            yield left[:WINDOW_SAMPLES]
+            left, is_first = left[step:], False
+    if len(left) > (0 if is_first else WINDOW_SAMPLES - step):
+        yield left
+
+
+def _shares(frames: int, is_first: bool, is_last: bool) -> Vector:
+    """A window's share of each of its frames. It fades out as the next fades in, so the shares add up to 1."""
+    overlap, shares = frames - tuned.STEP_FRAMES, np.ones(frames)
+    rising = (np.arange(overlap) + 0.5) / overlap
+    shares[:overlap] = 1 if is_first else rising
+    shares[-overlap:] = 1 if is_last else rising[::-1]
+    return shares
+
+
+def _local_pieces(
+    recording: str, first: int, name: str, chances: Vector, shares: Vector, alone: Array
+) -> Iterator[Piece]:
+    """One speaker of one window. Each long run is a piece, and the short ones go with the nearest."""
+    active = chances > 0.5
+    runs = runs_of(active, round(tuned.PAUSE_SECONDS / FRAME_SECONDS))
+    if active.sum() < _LEAST_PIECE_FRAMES:
+        return
+    lengths = np.array([np.count_nonzero((active & alone)[start:stop]) for start, stop in runs])
+    cores = runs[lengths >= min(lengths.max(), tuned.OWN_PIECE_SECONDS / FRAME_SECONDS)]
+    owners = np.searchsorted((cores[1:, 0] + cores[:-1, 1]) / 2, runs.mean(axis=1))
+    for owner in np.unique(owners):
+        span = slice(runs[owners == owner].min(), runs[owners == owner].max())
+        embedded = (active & alone)[span]
+        embedded = embedded if embedded.sum() * FRAME_SECONDS >= tuned.LEAST_ALONE_SECONDS else active[span]
+        yield _piece(recording, first + span.start, name, (chances * shares)[span], embedded)
+
+
+def _network_pieces(
+    recording: str, blocks: Iterable[Vector], network: SegmentationNetwork, marks: Marks | None
+) -> Iterator[Piece]:
+    def cut(task: tuple[int, tuple[Vector | None, Vector | None]]) -> list[Piece]:
+        number, (samples, following) = task
+        assert samples is not None
+        chances, first = network.activity(samples), number * tuned.STEP_FRAMES
+        shares = _shares(len(chances), not number, following is None)
+        chances[max(0, len(samples) // FRAME_SAMPLES - 1) :] = 0
+        if marks is not None:
+            likeliest = chances == chances.max(axis=1, keepdims=True)
+            inside = _marked(marks, first, len(chances)) & chances.any(axis=1)
+            chances = np.maximum(chances, likeliest) * inside[:, None]
+        alone = (chances > 0.5).sum(axis=1) == 1
+        speakers = enumerate(chances.T)
+        return [
+            x
+            for n, own in speakers
+            for x in _local_pieces(recording, first, f"{number % 2}{'abc'[n]}", own, shares, alone)
+        ]
+
+    return chain.from_iterable(parallel_map(cut, enumerate(pairwise(chain(_windows(blocks), [None])))))
+
+
+def _detected_speech(samples: Vector) -> Array:
+    frames = np.arange(len(samples) // FRAME_SAMPLES)
+    try:
+        speech = find_speech(samples, LISTENING, tuned.SPEECH_MARGIN_SECONDS)[0]
+    except NoSpeechError:
+        return np.zeros(len(frames), bool)
+    centres = (FIRST_FRAME_CENTRE + frames * FRAME_SAMPLES - LISTENING.window_size // 2) // LISTENING.window_shift
+    return speech[np.clip(centres, 0, len(speech) - 1)]
+
+
+def _window_pieces(recording: str, blocks: Iterable[Vector], marks: Marks | None) -> Iterator[Piece]:
+    if marks is None:
+        speech = np.concatenate(list(parallel_map(_detected_speech, pieces_of(blocks, _LISTENING_SAMPLES))))
+    else:
+        speech = _marked(marks, 0, sum(map(len, blocks)) // FRAME_SAMPLES)
+    size, step = round(tuned.WINDOW_SECONDS / FRAME_SECONDS), round(tuned.WINDOW_STEP_SECONDS / FRAME_SECONDS)
+    for first, stop in runs_of(speech[:-1]).tolist():
+        width = min(size, stop - first)
+        if width < _LEAST_PIECE_FRAMES:
+            continue
+        starts = np.linspace(0, stop - first - width, 1 + -(-(stop - first - width) // step)).round().astype(int)
+        peak, totals = np.bartlett(width + 2)[1:-1], np.zeros(stop - first)
+        for start in starts:
+            totals[start : start + width] += peak
+        yield from (
+            _piece(recording, first + x, "w", peak / totals[x : x + width], np.ones(width)) for x in starts.tolist()
+        )
+
+
+def find_pieces(
+    recording: str,
+    blocks: Iterable[Vector],
+    rate: int,
+    network: SegmentationNetwork | None = None,
+    marks: Marks | None = None,
+) -> Iterator[Piece]:
+    """The pieces of one recording that comes in blocks of samples.
+
+    Args:
+        network: finds speakers and overlap. Without it, sliding windows cover the speech.
+        marks: (start, end) of all the speech, if the user knows it.
+    """
+    blocks = resample_blocks(blocks, rate, RATE)
+    return _network_pieces(recording, blocks, network, marks) if network else _window_pieces(recording, blocks, marks)

@@ -1,0 +1,166 @@
+"""Diarization of whole recordings, from audio."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from spkclust.arrays import Matrix, Vector
+from spkclust.audio.decoding import open_audio
+from spkclust.audio.samples import joined
+from spkclust.audio.sources import map_data
+from spkclust.cluster.options import CountOptions
+from spkclust.diarize.pieces import Piece, chosen_samples, find_pieces
+from spkclust.diarize.speakers import EmbeddedPieces, find_speakers
+from spkclust.diarize.turns import rebuild_turns
+from spkclust.errors import InputError, some
+from spkclust.features.embedding import Embedding
+from spkclust.features.pipeline import NoSpeechError
+from spkclust.kaldi.data import DataFolder, Segment
+from spkclust.kaldi.rttm import Spans, Turn
+from spkclust.kaldi.streams import is_plain_file
+from spkclust.model import hub
+from spkclust.model.folders import load_model
+from spkclust.model.model import Model
+from spkclust.network.embedder import NetworkEmbedder
+from spkclust.network.segmentation import SegmentationNetwork
+
+
+def load_segmentation(
+    name: str | Path, model: Model | None = None, *, device: str = "cpu"
+) -> SegmentationNetwork | None:
+    """The network of a file or a name, or None for `none`. `auto` is the hub's, unless the model is an i-vector one."""
+    if name == "auto":
+        name = "pyannote" if model is None or isinstance(model.embedder, NetworkEmbedder) else "none"
+    return (
+        None
+        if name == "none"
+        else SegmentationNetwork(hub.locate(name, hub.SEGMENTATION_NETWORKS, "none", "auto"), device=device)
+    )
+
+
+def marks_for(marks: Spans, recordings: Sequence[str], name: str) -> Spans:
+    """The user's speech marks, checked against the recordings. Labels that name none suit a single recording."""
+    if "" in marks:
+        if len(recordings) > 1:
+            raise InputError(
+                f"{name} names no recording, and there are {len(recordings)}; give an RTTM or a segments file"
+            )
+        return {recordings[0]: marks[""]}
+    if not marks.keys() & set(recordings):
+        raise InputError(f"{name} marks {some(marks) or 'nothing'}, but the recordings are {some(recordings)}")
+    if unmarked := set(recordings) - marks.keys():
+        warnings.warn(f"{name} marks no speech in {len(unmarked)} recordings: {some(unmarked)}", stacklevel=1)
+    return marks
+
+
+def segment_recordings(
+    recordings: Mapping[str, str],
+    network: SegmentationNetwork | None,
+    *,
+    marks: Spans | None = None,
+    channel: int = -1,
+    on_skipped: Callable[[str, InputError], None] | None = None,
+    on_progress: Callable[[float], None] = lambda seconds: None,
+) -> Iterator[Piece]:
+    """The pieces of each recording in turn.
+
+    Args:
+        on_skipped: told of each recording with no speech, and of each unreadable one, which without it is an error.
+        on_progress: told the seconds of each block that is read.
+    """
+
+    def watched(blocks: Iterable[Vector], rate: int) -> Iterator[Vector]:
+        for block in blocks:
+            yield block
+            on_progress(len(block) / rate)
+
+    for key, location in recordings.items():
+        try:
+            with open_audio(location) as reader:
+                blocks = watched(reader.segment_blocks(Segment(key, key), channel), reader.rate)
+                pieces = list(
+                    find_pieces(key, blocks, reader.rate, network, None if marks is None else marks.get(key, []))
+                )
+        except InputError as error:
+            if not on_skipped:
+                raise InputError(f"key {key} ({location}): {error}") from None
+            on_skipped(key, error)
+            continue
+        if on_skipped and not pieces:
+            on_skipped(key, NoSpeechError("no speech"))
+        yield from pieces
+
+
+def embedder_of_pieces(
+    model: Model, activity: Mapping[str, Matrix]
+) -> Callable[[str, Iterator[Vector], int], Embedding | InputError]:
+    """A function for `map_streams`. Of a segment that has an activity, only the marked frames count."""
+    return lambda key, blocks, rate: model.try_embedding(
+        [chosen_samples(joined(blocks), activity[key])] if key in activity else blocks, rate
+    )
+
+
+def embed_spans(
+    model: Model, recordings: Mapping[str, str], segments: Sequence[Segment], pieces: Sequence[Piece] = ()
+) -> dict[str, Embedding]:
+    """By key, for the segments that have usable speech. Some of them may be `pieces`."""
+    embed = embedder_of_pieces(model, {piece.segment.key: piece.activity for piece in pieces})
+    results = map_data(embed, DataFolder(dict(recordings), list(segments), {}), channel=model.embedder.channel)
+    return {segment.key: result for segment, _, result in results if isinstance(result, Embedding)}
+
+
+def label_pieces(
+    pieces: Sequence[Piece],
+    vectors: Mapping[str, Vector],
+    model: Model,
+    *,
+    link: bool = True,
+    count: CountOptions | None = None,
+) -> dict[str, int]:
+    """A speaker from 1 for the key of each piece that has a vector."""
+    usable = [piece for piece in pieces if piece.segment.key in vectors]
+    if not usable:
+        return {}
+    embedded = EmbeddedPieces.of(usable, np.stack([vectors[piece.segment.key] for piece in usable]))
+    labels = find_speakers(embedded, model, link=link, count=count) + 1
+    return dict(zip((piece.segment.key for piece in usable), labels.tolist(), strict=True))
+
+
+def find_turns(
+    recordings: Mapping[str, str],
+    model: Model,
+    network: SegmentationNetwork | None,
+    *,
+    link: bool = True,
+    count: CountOptions | None = None,
+) -> list[Turn]:
+    """All the stages in one process."""
+    pieces = list(segment_recordings(recordings, network, channel=model.embedder.channel))
+    embeddings = embed_spans(model, recordings, [x.segment for x in pieces], pieces)
+    labels = label_pieces(pieces, {key: x.vector for key, x in embeddings.items()}, model, link=link, count=count)
+    return rebuild_turns(pieces, {key: str(label) for key, label in labels.items()})
+
+
+def diarize_files(
+    paths: Sequence[str | Path],
+    model: Model | str | Path | None = None,
+    *,
+    segmentation: str | Path = "auto",
+    link: bool = True,
+    **count: int,
+) -> list[Turn]:
+    """Who spoke when in long recordings. A turn's recording is its path as given.
+
+    Args:
+        model: a model, or what `load_model` takes.
+        segmentation: pyannote, an ONNX file, or none; by default pyannote with a network and else none.
+        link: give a speaker one label in all the files.
+        count: `num_clusters`, `min_clusters` or `max_clusters`.
+    """
+    model = model if isinstance(model, Model) else load_model(model)
+    recordings = {str(path): str(Path(path).absolute()) for path in paths}
+    if odd := [path for path in recordings.values() if not is_plain_file(path)]:
+        raise InputError(f"{odd[0]}: this name would be taken for a command or an offset; rename the file")
+    return find_turns(recordings, model, load_segmentation(segmentation, model), link=link, count=CountOptions(**count))

@@ -1,0 +1,103 @@
+"""From labelled pieces back to turns, overlap included."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from spkclust.arrays import Array, Labels, Vector
+from spkclust.diarize import _tuned as tuned
+from spkclust.diarize.pieces import FRAME_SECONDS, Piece, frame_time, runs_of
+from spkclust.kaldi.rttm import Turn
+
+_LEAST_TURN_FRAMES = 6
+_BLOCK_FRAMES = 1 << 13
+
+
+def _two_best(votes: sparse.csr_array) -> Labels:
+    """(frames, 2) speakers with the most votes, or -1 where there is no such speaker."""
+    best = np.empty((votes.shape[0], 2), int)
+    for start in range(0, len(best), _BLOCK_FRAMES):
+        block = np.pad(votes[start : start + _BLOCK_FRAMES].toarray(), ((0, 0), (0, 1)))
+        ranked = np.argsort(-block, axis=1, kind="stable")[:, :2]
+        best[start : start + _BLOCK_FRAMES] = np.where(np.take_along_axis(block, ranked, 1) > 0, ranked, -1)
+    return best
+
+
+def _nearest_known(speakers: Labels) -> Array:
+    known, frames = np.flatnonzero(speakers >= 0), np.arange(len(speakers))
+    return speakers[known[np.searchsorted((known[1:] + known[:-1]) / 2, frames)]]
+
+
+def _recording_turns(recording: str, pieces: list[Piece], labels: Mapping[str, str], bridged: float) -> Iterable[Turn]:
+    names = sorted({labels[x.segment.key] for x in pieces if x.segment.key in labels})
+    if not names:
+        return
+    # A piece too short to embed is still speech, and goes to whoever talks nearest to it.
+    pieces = [x for x in pieces if x.segment.key in labels or x.seconds < tuned.JUDGED_SECONDS]
+    frames = np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in pieces])
+    votes, numbers = (
+        np.concatenate([x.activity[:, 0] for x in pieces]),
+        {name: number for number, name in enumerate(names)},
+    )
+    speakers = np.repeat(
+        [numbers.get(labels.get(x.segment.key, ""), -1) for x in pieces], [len(x.activity) for x in pieces]
+    )
+    expected, known = np.bincount(frames, votes), speakers >= 0
+    best = _two_best(
+        sparse.csr_array((votes[known], (frames[known], speakers[known])), shape=(len(expected), len(names)))
+    )
+    first, second = (
+        np.where(expected > tuned.ONSET, _nearest_known(best[:, 0]), -1),
+        np.where(expected > tuned.OVERLAP_ONSET, best[:, 1], -1),
+    )
+    for number, name in enumerate(names):
+        for start, stop in runs_of((first == number) | (second == number), round(bridged / FRAME_SECONDS)).tolist():
+            if stop - start >= _LEAST_TURN_FRAMES:
+                yield Turn(recording, frame_time(start), frame_time(stop), name)
+
+
+def rebuild_turns(pieces: Iterable[Piece], labels: Mapping[str, str], *, bridge: bool = True) -> list[Turn]:
+    """Each frame goes to as many speakers as its pieces expect, those with the most votes.
+
+    Args:
+        labels: by the key of each piece that has one.
+        bridge: keep a speaker's short pauses inside the turn. Not wanted where the user has marked the speech.
+    """
+    by_recording: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        by_recording.setdefault(piece.segment.recording, []).append(piece)
+    bridged = tuned.BRIDGED_SECONDS if bridge else 0
+    return sorted(turn for name, own in by_recording.items() for turn in _recording_turns(name, own, labels, bridged))
+
+
+def speaker_vectors(
+    pieces: Iterable[Piece], labels: Mapping[str, str], vectors: Mapping[str, Vector]
+) -> dict[str, Vector]:
+    """Each speaker's mean vector, with the pieces weighted by their speech."""
+    members: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        if piece.segment.key in labels and piece.segment.key in vectors:
+            members.setdefault(labels[piece.segment.key], []).append(piece)
+    return {label: _mean_vector(members[label], vectors) for label in sorted(members, key=lambda x: (len(x), x))}
+
+
+def _mean_vector(pieces: Sequence[Piece], vectors: Mapping[str, Vector]) -> Vector:
+    return np.average([vectors[x.segment.key] for x in pieces], axis=0, weights=[x.seconds for x in pieces]).astype(
+        np.float32
+    )
+
+
+def turn_vectors(
+    turns: Iterable[Turn], pieces: Iterable[Piece], labels: Mapping[str, str], vectors: Mapping[str, Vector]
+) -> Iterator[Vector]:
+    """For each turn, the mean vector of its speaker's pieces that reach into it, or that of the nearest."""
+    members: dict[tuple[str, str], list[Piece]] = {}
+    for piece in pieces:
+        if piece.segment.key in labels:
+            members.setdefault((piece.segment.recording, labels[piece.segment.key]), []).append(piece)
+    times = {key: np.array([(x.segment.start, x.segment.end) for x in own]).T for key, own in members.items()}
+    for turn in turns:
+        own, (starts, ends) = members[turn.recording, turn.speaker], times[turn.recording, turn.speaker]
+        gaps = np.maximum(starts - turn.end, turn.start - ends)
+        yield _mean_vector([own[row] for row in np.flatnonzero((gaps < 0) | (gaps == gaps.min()))], vectors)

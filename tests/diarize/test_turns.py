@@ -1,0 +1,63 @@
+"""Pieces and turns, with a network that knows the truth."""
+
+import numpy as np
+import pytest
+
+from spkclust.diarize.pieces import FRAME_SECONDS, Piece, chosen_samples, find_pieces, frame_time, runs_of
+from spkclust.diarize.turns import rebuild_turns
+from spkclust.evaluate.diarization import score_diarization
+from spkclust.kaldi.rttm import Turn
+
+# Each speaker is one bit of the samples.
+TRUTH = [
+    Turn("r", *x) for x in [(0.5, 7.0, "1"), (6.0, 14.0, "2"), (9.0, 9.6, "4"), (16.0, 21.0, "4"), (21.0, 27.3, "1")]
+]
+
+
+class KnowingNetwork:
+    def activity(self, samples):
+        """It numbers the speakers differently in each window, as the real one does."""
+        bits = np.pad(samples, (0, 160_000 - len(samples)))[495::270][:589].astype(int)
+        return np.roll((bits[:, None] & [1, 2, 4]) > 0, int(samples.sum()) % 3, axis=1).astype(np.float32)
+
+
+def recording(seconds):
+    samples = np.zeros(round(16000 * seconds), np.float32)
+    for turn in TRUTH:
+        samples[round(16000 * turn.start) : round(16000 * turn.end)] += int(turn.speaker)
+    return samples
+
+
+def audio_of(piece, samples):
+    return chosen_samples(
+        samples[round(16000 * piece.segment.start) : round(16000 * piece.segment.end)], piece.activity
+    )
+
+
+@pytest.mark.parametrize("seconds", [27.5, 30, 35.01])
+def test_turns_come_back_with_their_overlap(seconds):
+    samples = recording(seconds)
+    pieces = list(find_pieces("r", np.array_split(samples, 7), 16000, KnowingNetwork()))
+    heard = {x.segment.key: np.bincount(audio_of(x, samples).astype(int)) for x in pieces}
+    assert all(counts.max() > 0.9 * counts.sum() for counts in heard.values())  # no overlapped frames, unless all are
+    labels = {key: str({6: 4}.get(counts.argmax(), counts.argmax())) for key, counts in heard.items()}
+    assert score_diarization(TRUTH, rebuild_turns(pieces, labels), collar=0.03).der == pytest.approx(0, abs=1e-3)
+
+
+def test_windows_cover_the_marked_speech_once():
+    pieces = list(find_pieces("r", [np.zeros(160_000, np.float32)], 16000, marks=[(1, 5.2), (7, 7.5)]))
+    votes = np.bincount(
+        np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in pieces]),
+        np.concatenate([x.activity[:, 0] for x in pieces]),
+    )
+    assert set(votes.round(4)) == {0, 1} and max(x.seconds for x in pieces) <= 1.51
+    assert np.allclose(
+        [list(map(frame_time, run)) for run in runs_of(votes > 0)], [(1, 5.2), (7, 7.5)], atol=FRAME_SECONDS
+    )
+
+
+def test_a_short_piece_with_no_label_goes_to_its_neighbour_and_a_long_one_to_nobody():
+    pieces = list(find_pieces("r", [np.zeros(320_000, np.float32)], 16000, marks=[(1, 2.4), (3, 3.5), (10, 11.5)]))
+    pieces[2] = Piece(pieces[2].segment, np.ones((200, 2)))
+    turns = rebuild_turns(pieces, {pieces[0].segment.key: "a"})
+    assert [(round(x.start, 1), round(x.end, 1), x.speaker) for x in turns] == [(1, 2.4, "a"), (3, 3.5, "a")]
