@@ -21,8 +21,8 @@ def assert_takes_the_same_calls(function, released, place):
     now = parameters(function)
     positional = [x[0] for x in released if x[1] == "POSITIONAL_OR_KEYWORD"]
     assert [x[0] for x in now if x[1] == "POSITIONAL_OR_KEYWORD"][: len(positional)] == positional, place
-    defaults = {name: default for name, _, default in now}
-    for name, _, default in released:
+    defaults = {name: default for name, kind, default in now if not kind.startswith("VAR")}
+    for name, _, default in (x for x in released if not x[1].startswith("VAR")):
         assert name in defaults and default in ("required", defaults.pop(name)), f"{place}: {name}"
     assert "required" not in defaults.values(), place
 

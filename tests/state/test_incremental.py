@@ -10,8 +10,10 @@ from spkclust.cluster.meanshift import cluster_meanshift, shift_to_modes
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.rules import keep_numbers
 from spkclust.errors import InputError
+from spkclust.evaluate.purity import score_purity
 from spkclust.state import corrections
-from spkclust.state.incremental import Arrival, IncrementalClusterer
+from spkclust.state.incremental import IncrementalClusterer
+from spkclust.state.records import Arrival
 from spkclust.state.store import Store
 
 BACKEND = true_backend()
@@ -139,7 +141,7 @@ def test_forgetting_leaves_no_trace_and_blocks_a_replay(filled):
     corrections.name_speaker(filled, 2, "Secret Name")
     doomed = [arrival for arrival in ARRIVALS if labels_of(filled)[arrival.key] == 2]
     corrections.move_segments(filled, [doomed[0].key], 1)
-    modes = filled.store._snapshot().modes
+    modes = filled.store.snapshot().modes
     traces = [b"Secret Name", *(x.key.encode() for x in doomed), *(x.vector[:4].tobytes() for x in doomed)]
     traces += [] if modes is None else [modes[int(x.key[1:]), :4].tobytes() for x in doomed]
 
@@ -157,7 +159,7 @@ def test_forgetting_leaves_no_trace_and_blocks_a_replay(filled):
 def test_writers_take_turns_and_readers_never_wait(filled):
     with Store("state.db", wait=0.05) as store:
         second = IncrementalClusterer(store)
-        with filled.store._transaction():
+        with filled.store.transaction():
             assert len(store.speakers()) == 5
             with pytest.raises(InputError, match="another writer"):
                 add(second, [Arrival("x", VECTORS[0] + 0.1)])
@@ -199,10 +201,10 @@ def test_a_state_of_format_1_opens_whole(rule):
 
 
 def test_algorithm_4_over_the_surroundings_gives_the_labels_of_the_exact_search():
-    (vectors, _), backend = voices([20] * 40, psi=1.0), true_backend(psi=1.0)
+    (vectors, _), backend = voices([20] * 40, psi=3.0), true_backend(psi=3.0)
     arrivals, labels = [Arrival(key, vector) for key, vector in keyed(vectors).items()], []
     for search in ("exact", "approximate"):
         options = {"k": 3, "search": search}
         labels.append(add(IncrementalClusterer(Store(None), backend, rule="paper", options=options), arrivals))
     assert labels[0] == labels[1]
-    assert 40 <= len(set(labels[0])) < 600
+    assert score_purity(voices([20] * 40, psi=3.0)[1], labels[0]).acp > 0.97 and len(set(labels[0])) < 160

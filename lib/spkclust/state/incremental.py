@@ -1,49 +1,41 @@
 """Labelling segments as they arrive. A label is handed out only after it is safely stored."""
 
 import re
+import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from spkclust.arrays import Labels, Vector, check_vectors, compact_labels, unit_rows
 from spkclust.backend.model import Backend
-from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.rules import PaperRule, PosteriorRule, Rule, keep_numbers
+from spkclust.cluster.rules import Context, Decision, is_time_to_recluster
 from spkclust.errors import InputError, located
+from spkclust.model.model import Model
+from spkclust.model.naming import SURE
+from spkclust.state._reclustering import places_of, recluster
+from spkclust.state.records import Arrival, Assignment, Snapshot
+from spkclust.state.settings import agreed_setup, rule_of
 from spkclust.state.store import Store
 
+_WORTH_SUGGESTING = 0.1
 _SAME_VECTOR_COSINE = 0.999
-_LEAST_PERIOD = 200
-_GROWTH_BETWEEN_RECLUSTERINGS = 0.1
-
-
-@dataclass(frozen=True)
-class Arrival:
-    key: str
-    vector: Vector
-    path: str | None = None
-
-
-@dataclass(frozen=True)
-class Assignment:
-    key: str
-    speaker: int | None
-    """None for a segment that was forgotten, and is not taken back."""
-    confidence: float
+_BACKGROUND_ABOVE = 5000  # segments, which take about a second to re-cluster
 
 
 class IncrementalClusterer:
     """A rule that works on a store.
 
     Args:
-        backend: needed for a new state; for an old one it must be the same, or None.
-        rule: posterior or paper. A new state takes posterior if it has a backend; an old one keeps its own.
+        backend: for a new state; for an old one it must be the same, or None.
+        rule: posterior or paper. A new state takes posterior unless it is given `options`; an old one keeps its own.
         options: the fields of `MeanShiftOptions` to set, for the paper's rule. An old state keeps its own.
         recluster_every: segments between re-clusterings, or 0 for never. By default never for the
-            paper's rule, and else whenever the state has grown by a tenth, and by at least 200 segments.
+            paper's rule, and else whenever the state has grown by a tenth.
+        model: the model of the vectors, in place of `backend`. The state remembers it, and refuses any other.
     """
 
     def __init__(
@@ -54,177 +46,228 @@ class IncrementalClusterer:
         rule: str | None = None,
         options: dict[str, Any] | None = None,
         recluster_every: int | None = None,
+        model: Model | None = None,
     ) -> None:
-        self.store, options = store, options or {}
-        if store._setting("rule") is None:
-            self._set_up(backend, rule or ("posterior" if backend and not options else "paper"), options)
-        if backend and backend.fingerprint != store._setting("fingerprint"):
-            raise InputError(
-                f"{store.path} was built with another backend. To rebuild it: export-state --vectors=ark:old.ark "
-                "STATE, then cluster-incremental --backend=DIR --offline NEW-STATE ark:old.ark labels"
-            )
-        stored = {"rule": store._setting("rule"), **store._setting("options")}
-        for name, value in {**options, "rule": rule or stored["rule"]}.items():
-            if value != stored[name]:
-                raise InputError(f"{store.path} was built with --{name.replace('_', '-')}={stored[name]}, not {value}")
-        self.backend = store._load_backend()
-        self._rule: Rule
-        if stored.pop("rule") == "posterior" and self.backend:
-            self._rule, self._period = PosteriorRule(self.backend), recluster_every
-        else:
-            self._rule, self._period = PaperRule(self.backend, MeanShiftOptions(**stored)), recluster_every or 0
-        self._loaded_version: int | None = None
+        self.store, self._wishes, self._every = store, (backend, model, rule, options or {}), recluster_every
+        self._snapshot: Snapshot | None = None
+        self._loaded: tuple[int, int] | None = None
+        self._background: threading.Thread | None = None
+        self._agree()
 
-    def _set_up(self, backend: Backend | None, rule: str, options: dict[str, Any]) -> None:
-        if rule == "posterior" and backend is None:
-            raise InputError("--rule=posterior needs --backend")
-        settings = MeanShiftOptions(**options)
-        PaperRule(backend, settings)  # refuses a score that needs a backend
-        with self.store._transaction():
-            if self.store._setting("rule") is None:
-                self.store._set("rule", rule)
-                self.store._set("options", vars(settings))
-                if backend:
-                    self.store._save_backend(backend)
+    def _agree(self) -> None:
+        self._setup = agreed_setup(self.store, *self._wishes)
+        self.backend, self.rule = self._setup.backend, rule_of(self._setup)
+        self._period = self._every if self._setup.rule == "posterior" else self._every or 0
 
     @contextmanager
-    def _editing(self) -> Iterator[None]:
-        """A transaction that changes labels behind the rule's back."""
-        with self.store._transaction():
-            try:
+    def _labelling(self) -> Iterator[None]:
+        try:
+            with self.store.transaction():
+                self.catch_up()
                 yield
-            finally:
-                self._loaded_version = None
+        except BaseException:
+            self._loaded = self._snapshot = None  # the rule has learnt what was rolled back
+            raise
 
-    def _catch_up(self) -> None:
-        """Reload if this or another process has edited the state."""
-        version = self.store._one("PRAGMA data_version")
-        if version != self._loaded_version:
-            snapshot = self.store._snapshot()
-            self._rule.load(snapshot.vectors, snapshot.voices, snapshot.modes)
-            self._speaker_of_voice = snapshot.speaker_of_voice
-            self._count, self._dim = len(snapshot.ids), snapshot.vectors.shape[1]
-            self._fresh = self.store._setting("since_reclustering") or 0
-            self._loaded_version = version
+    def catch_up(self) -> Snapshot:
+        """Reload the rule if anyone has edited the state. Returns the segments as they were when it was loaded."""
+        with self.store.transaction(write=False):
+            if self._snapshot is None or self._loaded != (self.store.revision(), self.store.last_segment_id()):
+                if self._snapshot is None or not len(self._snapshot.ids):  # an unused state can be set up anew
+                    self._agree()
+                self._snapshot = stored = self.store.snapshot(self._snapshot)
+                context = Context(stored.seconds, None, stored.confirmed, stored.is_copy, self.store.space())
+                self.rule.load(stored.vectors, stored.voices, stored.modes, context)
+                self._speaker_of_voice, self._names = stored.speaker_of_voice, self.store.names()
+                self._ids, self._dim = stored.ids.tolist(), stored.vectors.shape[1]
+                self._loaded = self.store.revision(), self.store.last_segment_id()
+            self._fresh = self.store.since_reclustering()
+        return self._snapshot
 
     def _due(self) -> bool:
-        if self._period is None:
-            return self._fresh >= max(_LEAST_PERIOD, _GROWTH_BETWEEN_RECLUSTERINGS * (self._count - self._fresh))
-        return 0 < self._period <= self._fresh
+        if self._background and self._background.is_alive():
+            return False
+        return (
+            is_time_to_recluster(len(self._ids), self._fresh)
+            if self._period is None
+            else 0 < self._period <= self._fresh
+        )
+
+    def check_vector(self, vector: Vector) -> None:
+        """Refuse a vector that cannot be of this state's model."""
+        check_vectors(vector[None])
+        if self._ids and len(vector) != self._dim:
+            raise InputError(f"dimension {len(vector)}, but the stored vectors have {self._dim}")
+        if self.backend and not self._ids:
+            self.backend.project(vector[None])
+
+    def _answer(
+        self, key: str, speaker: int, confidence: float, decision: Decision | None = None, is_confirmed: bool = False
+    ) -> Assignment:
+        name = self._names.get(speaker)
+        if name and (is_confirmed or confidence >= SURE):
+            return Assignment(key, speaker, confidence, name)
+        likely = (
+            self._speaker_of_voice.get(x, x)
+            for x, chance in (decision.chances if decision else {}).items()
+            if chance > _WORTH_SUGGESTING
+        )
+        return Assignment(
+            key, speaker, confidence, None, name or next(filter(None, map(self._names.get, likely)), None)
+        )
 
     def _recall(self, arrival: Arrival) -> Assignment | None:
         """The answer for a segment seen before; also checks the vector."""
         key, vector = arrival.key, arrival.vector
         with located(f"{self.store.path}, key {key}"):
-            check_vectors(vector[None])
-            if self._count and len(vector) != self._dim:
-                raise InputError(f"dimension {len(vector)}, but the stored vectors have {self._dim}")
-            if self.backend and not self._count:
-                self.backend.project(vector[None])
-            if known := self.store._find(key):
-                cosine = float(unit_rows(vector) @ unit_rows(known[2]))
-                if cosine < _SAME_VECTOR_COSINE and not np.array_equal(vector, known[2]):
+            self.check_vector(vector)
+            if known := self.store.segment(key):
+                stored = self.store.vector(known.id)
+                cosine = float(unit_rows(vector) @ unit_rows(stored))
+                if cosine < _SAME_VECTOR_COSINE and not np.array_equal(vector, stored):
                     raise InputError(f"this key is already stored with a different vector (cosine {cosine:.4f})")
-                return Assignment(key, *known[:2])
-        return Assignment(key, None, 0.0) if self.store._is_forgotten(key, vector) else None
+                return self._answer(key, known.speaker, known.confidence, is_confirmed=known.confirmed)
+        return Assignment(key, None, 0.0) if self.store.is_forgotten(key, vector, arrival.audio) else None
 
-    def _admit(self, arrival: Arrival, voice: int | None = None) -> Assignment:
-        decision = self._rule.decide(arrival.vector)
-        voice = voice or decision.speaker or self.store._new_speaker()
+    def _admit(self, arrival: Arrival, decision: Decision) -> Assignment:
+        voice = decision.speaker or self.store.new_speaker()
         speaker = self._speaker_of_voice.get(voice, voice)
-        self.store._insert(
-            arrival.key, arrival.vector, decision.mode, speaker, voice, decision.confidence, arrival.path
+        original = None if decision.copy_of is None else self._ids[decision.copy_of]
+        self._ids.append(self.store.insert(arrival, speaker, voice, decision.confidence, decision.mode, original))
+        self.rule.learn(arrival.vector, voice, decision.mode, arrival.seconds, original is not None)
+        self._fresh, self._dim, self._loaded = (
+            self._fresh + 1,
+            len(arrival.vector),
+            (self.store.revision(), self._ids[-1]),
         )
-        self._rule.learn(arrival.vector, voice, decision.mode)
-        self._count, self._fresh, self._dim = self._count + 1, self._fresh + 1, len(arrival.vector)
-        return Assignment(arrival.key, speaker, decision.confidence)
+        self.store.set_since_reclustering(self._fresh)
+        return self._answer(arrival.key, speaker, decision.confidence, decision)
 
     def add(self, arrivals: Sequence[Arrival]) -> Iterator[list[Assignment]]:
         """Label the arrivals in order, yielding each run of labels once it is committed.
 
-        The labels do not depend on how arrivals are grouped into calls. A bad arrival raises after
-        those before it have been yielded.
+        The labels do not depend on how arrivals are grouped into calls, until the state is so large that it is
+        re-clustered in the background. A bad arrival raises after those before it have been yielded.
         """
         waiting = [replace(arrival, vector=arrival.vector.astype(np.float32)) for arrival in reversed(arrivals)]
         while waiting:
             done: list[Assignment] = []
             refusal, recalled = None, 0
-            try:
-                with self.store._transaction():
-                    self._catch_up()
-                    while waiting:
-                        try:
-                            known = self._recall(waiting[-1])
-                        except InputError as error:
-                            refusal = error
-                            break
-                        if known is None and self._due():
-                            break
-                        arrival, recalled = waiting.pop(), recalled + (known is not None)
-                        done.append(known or self._admit(arrival))
-                    if len(done) > recalled:
-                        self.store._set("since_reclustering", self._fresh)
-            except BaseException:
-                self._loaded_version = None  # the rule has learnt what was rolled back
-                raise
-            yield done
+            with self._labelling():
+                while waiting:
+                    try:
+                        known = self._recall(waiting[-1])
+                    except InputError as error:
+                        refusal = error
+                        break
+                    if known is None and self._due():
+                        break
+                    arrival, recalled = waiting.pop(), recalled + (known is not None)
+                    done.append(known or self._admit(arrival, self.rule.decide(arrival.vector, arrival.seconds)))
+            if done or not refusal:
+                yield done
             if refusal:
                 raise refusal
-            if self._due() and (waiting or len(done) > recalled):
-                self.recluster()
+            if waiting or len(done) > recalled:
+                self.recluster_if_due()
+
+    def add_voices(self, voices: Sequence[Sequence[Arrival]], speaker: int | None = None) -> list[Assignment]:
+        """Label groups of arrivals that are each known to be one voice, such as the turns of a recording.
+
+        It is all one transaction, or part of the caller's. With `speaker`, they all go to that one.
+        """
+        answers: list[Assignment] = []
+        with self._labelling():
+            for arrivals in voices:
+                known = [self._recall(arrival) for arrival in arrivals]
+                answers += filter(None, known)
+                if not (fresh := [arrival for arrival, answer in zip(arrivals, known, strict=True) if not answer]):
+                    continue
+                seconds = [arrival.seconds or 1.0 for arrival in fresh]
+                mean = np.average([arrival.vector for arrival in fresh], axis=0, weights=seconds).astype(np.float32)
+                whole = self.rule.decide(mean, sum(seconds) if fresh[0].seconds else None)
+                voice = speaker or whole.speaker or self.store.new_speaker()
+                for arrival in fresh:
+                    own = whole if len(fresh) == 1 else self.rule.decide(arrival.vector, arrival.seconds)
+                    copy_of = own.copy_of if own.speaker == voice else None
+                    confidence = 1.0 if speaker else whole.confidence
+                    answers.append(self._admit(arrival, Decision(voice, confidence, own.mode, whole.chances, copy_of)))
+        return answers
+
+    def _numbers_and_names(self, labels: Labels) -> tuple[Labels, list[str | None]]:
+        given = labels.astype(str)
+        if all(re.fullmatch("[1-9][0-9]{0,8}", label) for label in given):
+            return given.astype(int), [None] * len(given)
+        return compact_labels(given) + 1, [f"#{label}" if label.isdecimal() else label for label in given.tolist()]
+
+    def _fill(self, arrivals: list[Arrival], labels: Labels | None) -> list[Assignment]:
+        vectors, names = np.stack([arrival.vector for arrival in arrivals]), [None] * len(arrivals)
+        seconds = np.array([arrival.seconds for arrival in arrivals], float)
+        context = Context(seconds, places_of([(x.recording, x.start, x.end) for x in arrivals]))
+        if labels is None:
+            found = self.rule.cluster(vectors, np.full(len(arrivals), -1), context)
+            numbers = found.labels + 1
+        else:
+            numbers, names = self._numbers_and_names(labels)  # type: ignore[assignment]
+            found = self.rule.rescore(vectors, numbers, context)
+        speakers, confidences = (numbers + self.store.highest_speaker_number()).tolist(), found.confidences.tolist()
+        for speaker, name in set(zip(speakers, names, strict=True)):
+            self.store.new_speaker(speaker, name)
+        for row, arrival in enumerate(arrivals):
+            self.store.insert(
+                arrival,
+                speakers[row],
+                speakers[row],
+                confidences[row],
+                None if found.modes is None else found.modes[row],
+            )
+        if names[0]:
+            self.store.confirm_speakers(*set(speakers))
+        self.store.save_space(found.space)
+        return list(map(Assignment, [arrival.key for arrival in arrivals], speakers, confidences, names))
 
     def add_offline(self, arrivals: Sequence[Arrival], labels: Labels | None = None) -> list[Assignment]:
         """Fill an empty state from one clustering of all the arrivals, or from `labels` made elsewhere.
 
         Labels that are all positive whole numbers are kept; any others become the names of confirmed speakers.
         """
-        vectors = np.stack([arrival.vector for arrival in arrivals]).astype(np.float32)
-        with self._editing():
-            self._catch_up()
+        arrivals = [replace(arrival, vector=arrival.vector.astype(np.float32, copy=False)) for arrival in arrivals]
+        with self._labelling():
             known = [self._recall(arrival) for arrival in arrivals]
             fresh = [row for row, answer in enumerate(known) if answer is None]
-            if fresh and self._count:
+            if fresh and self._ids:
                 raise InputError(f"{self.store.path} is not empty: an off-line start needs a new state")
-            if fresh:
-                names: list[str | None] = [None] * len(fresh)
-                if labels is None:
-                    found = self._rule.cluster(vectors[fresh], np.full(len(fresh), -1))
-                    numbers = found.labels + 1
-                else:
-                    given = labels[fresh].astype(str)
-                    if all(re.fullmatch("[1-9][0-9]{0,8}", label) for label in given):
-                        numbers = given.astype(int)
-                    else:
-                        numbers = compact_labels(given) + 1
-                        names = [f"#{label}" if label.isdecimal() else label for label in given.tolist()]
-                    found = self._rule.rescore(vectors[fresh], numbers)
-                used = self.store._one("SELECT seq FROM sqlite_sequence WHERE name = 'speakers'") or 0
-                numbers = (numbers + used).tolist()
-                self.store._db.executemany("INSERT INTO speakers VALUES (?, ?)", set(zip(numbers, names, strict=True)))
-                for place, row in enumerate(fresh):
-                    key, confidence = arrivals[row].key, float(found.confidences[place])
-                    mode = None if found.modes is None else found.modes[place]
-                    self.store._insert(
-                        key, vectors[row], mode, numbers[place], numbers[place], confidence, arrivals[row].path
-                    )
-                    known[row] = Assignment(key, numbers[place], confidence)
-                if names[0]:
-                    self.store._db.execute("UPDATE segments SET confirmed = 1, confidence = 1")
-        return [answer for answer in known if answer]
+            filled = iter(
+                self._fill([arrivals[row] for row in fresh], None if labels is None else labels[fresh]) if fresh else ()
+            )
+        return [answer or next(filled) for answer in known]
 
     def recluster(self) -> int:
-        """Cluster everything afresh, keeping corrections and, where it can, numbers. Returns the labels changed."""
-        with self._editing():
-            stored = self.store._snapshot()
-            self.store._set("since_reclustering", 0)
-            if not len(stored.ids):
-                return 0
-            pins, speaker_of_voice = np.where(stored.confirmed, stored.voices, -1), stored.speaker_of_voice
-            found = self._rule.cluster(stored.vectors, pins)
-            numbers = [x or self.store._new_speaker() for x in keep_numbers(stored.voices, found.labels, pins).tolist()]
-            voices = np.array(numbers)[found.labels]
-            speakers = np.array([speaker_of_voice.get(voice, voice) for voice in numbers])[found.labels]
-            moves = np.column_stack([stored.ids, speakers, voices])[voices != stored.voices]
-            self.store._relabel(moves.tolist(), "recluster")
-            self.store._rescore(stored.ids, found.confidences, found.modes)
-        return int(np.count_nonzero(speakers != stored.speakers))
+        """Cluster everything afresh, keeping corrections and, where it can, numbers. Returns the labels changed.
+
+        Other writers go on meanwhile.
+        """
+        return recluster(self.store, self.rule, self._snapshot)
+
+    def _recluster_in_background(self) -> None:
+        try:
+            with Store(self.store.path, wait=self.store.wait) as own:
+                recluster(own, rule_of(self._setup), self._snapshot)
+        except InputError as error:
+            warnings.warn(f"re-clustering is put off: {error}", stacklevel=1)
+
+    def recluster_if_due(self) -> None:
+        """A large state is re-clustered in the background, while labelling goes on."""
+        self.catch_up()
+        if not self._due():
+            return
+        if len(self._ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
+            self.recluster()
+        else:
+            self._background = threading.Thread(target=self._recluster_in_background)
+            self._background.start()
+
+    def finish(self) -> None:
+        """Wait for a re-clustering that runs in the background."""
+        if self._background:
+            self._background.join()

@@ -1,0 +1,85 @@
+"""Clustering a state afresh from a snapshot, and committing only what differs."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import numpy as np
+
+from spkclust.cluster.repeats import Places
+from spkclust.cluster.rules import Context, Offline, Rule, keep_numbers
+from spkclust.parallel import slices
+from spkclust.state.records import Snapshot
+from spkclust.state.store import Store
+
+_TRIES = 3
+_ROWS_A_COMMIT = 10_000  # so that no other writer waits long
+
+
+def places_of(rows: Sequence[tuple[str | None, float | None, float | None]]) -> Places | None:
+    """From (recording, start, end). A segment with no recording is one of its own."""
+    numbers: dict[str | int, int] = {}
+    recordings = np.array([numbers.setdefault(row[0] or place, len(numbers)) for place, row in enumerate(rows)])
+    if len(numbers) == len(rows):
+        return None
+    return Places(recordings, *np.array([(row[1] or 0, row[2] or 0) for row in rows], float).T)
+
+
+def _commit(store: Store, stored: Snapshot, found: Offline, fresh: int) -> int:
+    pins, speaker_of_voice = np.where(stored.confirmed, stored.voices, -1), stored.speaker_of_voice
+    numbers = [x or store.new_speaker() for x in keep_numbers(stored.voices, found.labels, pins).tolist()]
+    voices = np.array(numbers)[found.labels]
+    speakers = np.array([speaker_of_voice.get(voice, voice) for voice in numbers])[found.labels]
+    moves = np.column_stack([stored.ids, speakers, voices])[voices != stored.voices].tolist()
+    # A segment that came meanwhile, to a voice that is now dissolved, follows the voice's other segments.
+    dissolved = np.flatnonzero(~np.isin(stored.voices, numbers))
+    heirs = dict(zip(stored.voices[dissolved].tolist(), dissolved.tolist(), strict=True))
+    for segment, voice in store.voices_after(int(stored.ids[-1])):
+        if voice in heirs:
+            moves.append([segment, int(speakers[heirs[voice]]), int(voices[heirs[voice]])])
+    store.relabel(moves, "recluster")
+    store.save_space(found.space)
+    if found.modes is not None:
+        store.set_modes(stored.ids, found.modes)
+    store.set_since_reclustering(max(0, store.since_reclustering() - fresh))
+    return int(np.count_nonzero(speakers != stored.speakers))
+
+
+def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None) -> int:
+    """Returns the labels changed.
+
+    An edit made meanwhile wins, and the work starts again; the last try keeps writers out.
+    """
+    for tries_left in reversed(range(_TRIES)):
+        with nullcontext() if tries_left else store.transaction():
+            with store.transaction(write=False):
+                earlier = stored = store.snapshot(earlier)
+                revision, fresh, places = store.revision(), store.since_reclustering(), places_of(store.places())
+            if not len(stored.ids):
+                return 0
+            found = rule.cluster(
+                stored.vectors, np.where(stored.confirmed, stored.voices, -1), Context(stored.seconds, places)
+            )
+            first, *rest = slices(len(stored.ids), _ROWS_A_COMMIT)
+            with store.transaction():
+                if store.revision() != revision:
+                    continue
+                changed = _commit(store, stored, found, fresh)
+                store.set_confidences(stored.ids[first], found.confidences[first])
+        for rows in rest:
+            with store.transaction():
+                store.set_confidences(stored.ids[rows], found.confidences[rows])
+        break
+    return changed
+
+
+def rescore(store: Store, rule: Rule) -> None:
+    """Compute confidences, modes and the space again, for labels that stay."""
+    stored = store.snapshot()
+    if not len(stored.ids):
+        store.save_space(None)
+        return
+    found = rule.rescore(stored.vectors, stored.voices, Context(stored.seconds, places_of(store.places())))
+    store.set_confidences(stored.ids, found.confidences)
+    store.save_space(found.space)
+    if found.modes is not None:
+        store.set_modes(stored.ids, found.modes)

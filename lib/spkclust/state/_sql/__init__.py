@@ -1,0 +1,1 @@
+"""All the SQL there is. `state.store.Store` puts these parts together."""

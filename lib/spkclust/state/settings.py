@@ -1,0 +1,118 @@
+"""Which model and rule a state has, and whether they are what a caller asks for."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from spkclust.backend.files import read_backend
+from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.options import MeanShiftOptions
+from spkclust.cluster.rules import RULES, PaperRule, PosteriorRule, Rule
+from spkclust.errors import InputError
+from spkclust.model.folders import STARTERS, load_model, starter_in
+from spkclust.model.model import Model
+from spkclust.settings import check_choice, option_name
+from spkclust.state._sql.setup import Setup
+from spkclust.state.store import Store
+
+
+def rule_of(setup: Setup) -> Rule:
+    """A rule that remembers nothing yet."""
+    options = MeanShiftOptions(**setup.options)
+    return (
+        PaperRule(setup.backend, options)
+        if setup.rule == "paper"
+        else PosteriorRule(setup.backend, setup.calibration, options.search)
+    )
+
+
+def identity_of(model: Model) -> dict[str, str]:
+    """What a state keeps of its model."""
+    return {"name": model.name, "fingerprint": model.fingerprint, "embedder": model.embedder.fingerprint}
+
+
+def _fingerprint(backend: Backend | None) -> str | None:
+    return backend.fingerprint if backend else None
+
+
+def _model_name(setup: Setup) -> str | None:
+    """A state that was given only vectors or is of format 1 shows a starter by its backend."""
+    if setup.model or not setup.backend:
+        return setup.model and setup.model["name"]  # type: ignore[return-value]
+    return next(
+        (name for name, home in STARTERS.items() if read_backend(home).fingerprint == setup.backend.fingerprint), None
+    )
+
+
+def _conflict(
+    store: Store, stored: Setup, backend: Backend | None, model: Model | None, wanted: dict[str, Any]
+) -> str | None:
+    is_other_embedder = model and stored.model and stored.model["embedder"] != model.embedder.fingerprint
+    if model and (is_other_embedder or _fingerprint(backend) != _fingerprint(stored.backend)):
+        built = _model_name(stored) or "another backend"
+        other = f"not {model.name}" if built != model.name else "which has changed since"
+        return (
+            f"{store.path} was built with {built}, {other}. Leave --model out, or move it over with "
+            "spkclust change-model"
+        )
+    if backend and backend.fingerprint != _fingerprint(stored.backend):
+        return (
+            f"{store.path} was built with another backend. To rebuild it: export-state --vectors=ark:old.ark "
+            "STATE, then cluster-incremental --backend=DIR --offline NEW-STATE ark:old.ark labels"
+            + (f". Its own is that of {name}" if (name := _model_name(stored)) else "")
+        )
+    has = {"rule": stored.rule, **stored.options}
+    differing = (
+        f"{store.path} was built with {option_name(x)}={has[x]}, not {wanted[x]}" for x in wanted if wanted[x] != has[x]
+    )
+    return next(differing, None)
+
+
+def agreed_setup(
+    store: Store, backend: Backend | None, model: Model | None, rule: str | None, options: dict[str, Any]
+) -> Setup:
+    """The state's setup, which must be what is asked for. Until it holds a segment, what is asked for wins."""
+    backend = backend or (model.backend if model else None)
+    wanted = {name: value for name, value in options.items() if name != "search"}  # which suits both rules
+    new_rule = rule or ("paper" if wanted else "posterior")
+    check_choice("rule", new_rule, RULES)
+    calibration = backend.calibration if backend else model.calibration if model else Calibration()
+    new = Setup(
+        new_rule, vars(MeanShiftOptions(**options)), backend, calibration, identity_of(model) if model else None
+    )
+    wanted.update({"rule": rule} if rule else {})
+    for may_write in (False, True):
+        with store.transaction(write=may_write):
+            stored = store.setup()
+            conflict = stored and _conflict(store, stored, backend, model, wanted)
+            if stored and not conflict and (stored.model or not model or not store.is_unused()):
+                return replace(stored, options={**stored.options, **options})
+            if conflict and not store.is_unused():
+                raise InputError(conflict)
+            if may_write:
+                rule_of(new)  # refuses a score that needs a backend
+                store.save_setup(new)
+    return new
+
+
+def remember_model(store: Store, model: Model) -> None:
+    """Note where the state's model now is, once it has been accepted."""
+    if (setup := store.setup()) and setup.model != identity_of(model):
+        with store.transaction():
+            store.save_setup(replace(setup, model=identity_of(model)))
+
+
+def model_for(store: Store, given: str | Path | None = None, *, device: str = "cpu") -> Model:
+    """The model that is given, else the state's own, else the starter. A state keeps the starter that it began with."""
+    setup = None if store.is_unused() and given else store.setup()
+    own = setup and _model_name(setup)
+    if given and not (own in STARTERS and (given in STARTERS or starter_in(given))):
+        return load_model(given, device=device)
+    if setup and not own and not store.is_unused():
+        raise InputError(f"{store.path} does not know the model of its vectors; give it with --model")
+    try:
+        if setup and setup.model and own in STARTERS:  # a later release may have given the name to a newer one
+            own = _model_name(replace(setup, model=None)) or own
+        return load_model(own or None, device=device)
+    except InputError as error:
+        raise InputError(f"{store.path} needs its model, which --model can point to: {error}") from None

@@ -1,0 +1,86 @@
+"""Running an inbox: learning which of its files have changed, from the system's events or by looking."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from spkclust.audio.folders import is_passed_over, walk_files
+from spkclust.errors import InputError
+from spkclust.state.inbox import Inbox, Labelled
+from spkclust.state.links import update_links
+
+_QUIET_MILLISECONDS = 20
+
+
+def _behind_events(top: Path, skip: Path | None, changed: set[Path]) -> Iterator[Path]:
+    for path in changed:
+        is_hidden = any(part.startswith(".") for part in path.relative_to(top).parts)
+        if not (is_hidden or is_passed_over(path) or (skip and skip != top and path.is_relative_to(skip))):
+            yield from walk_files(path, skip) if path.is_dir() else [path]
+
+
+def changed_files(
+    folder: str | Path, *, every: float, polling: bool = False, skip: Path | None = None
+) -> Iterator[list[Path]]:
+    """All the files, and then for ever those that may have changed. A list comes at least `every` so many seconds.
+
+    Args:
+        polling: list the whole folder each time. A network disk sends no events for what other computers write.
+    """
+    top, skip = Path(folder).absolute(), skip and skip.absolute()
+    while polling:
+        yield list(walk_files(top, skip))
+        time.sleep(every)
+    import watchfiles
+
+    events = watchfiles.watch(
+        top,
+        watch_filter=None,
+        step=_QUIET_MILLISECONDS,
+        debounce=200,
+        rust_timeout=int(1000 * min(every, 1)) + 1,
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
+    )
+    try:
+        next(events)  # the watch is now set, so no file falls between it and the listing
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{folder} cannot be watched ({error}); use --polling") from None
+    yield list(walk_files(top, skip))
+    for changes in events:
+        real = top.resolve()  # some systems report the path behind a link
+        paths = (Path(name) for _, name in changes)
+        inside = {
+            x if x.is_relative_to(top) else top / x.relative_to(real)
+            for x in paths
+            if x.is_relative_to(top) or x.is_relative_to(real)
+        }
+        try:
+            found = list(_behind_events(top, skip, inside))
+        except FileNotFoundError:  # a folder went as soon as it came
+            found = list(walk_files(top, skip))
+        yield found
+
+
+def _until_settled(inbox: Inbox, every: float, skip: Path | None) -> Iterator[list[Path]]:
+    yield list(walk_files(inbox.folder, skip))
+    while inbox.is_waiting:
+        time.sleep(every)
+        yield []
+
+
+def run_inbox(
+    inbox: Inbox, *, watch: bool = False, polling: bool = False, every: float = 0.25, links: Path | None = None
+) -> Iterator[Labelled]:
+    """Label what is in the folder and, with `watch`, what comes. The links follow, and follow corrections too."""
+    store, linked = inbox.store, None
+    for paths in (
+        changed_files(inbox.folder, every=every, polling=polling, skip=links)
+        if watch
+        else _until_settled(inbox, every, links)
+    ):
+        inbox.notice(paths)
+        yield from inbox.label_ready()
+        if links and linked != (writes := store.writes()):
+            update_links(links, store.segments())
+            linked = writes

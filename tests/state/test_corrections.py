@@ -1,0 +1,190 @@
+"""Undoing, binding answers, re-clustering beside other writers, and the migration from format 1."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from helpers import ENV, ROOT, json_of, k_value, keyed, refused, sh, true_backend, voices, write_table
+from spkclust.backend.files import write_backend
+from spkclust.errors import InputError
+from spkclust.state import Arrival, IncrementalClusterer, Store, corrections, incremental
+
+VECTORS, SPEAKERS = voices([20] * 5)
+ARRIVALS = [Arrival(key, vector) for key, vector in keyed(VECTORS).items()]
+
+
+def add(clusterer, arrivals):
+    return [answer for run in clusterer.add(arrivals) for answer in run]
+
+
+def standing(store):
+    return [(x.key, x.speaker, x.name, x.confirmed, x.confidence) for x in store.segments()], store.answers()
+
+
+@pytest.fixture
+def desk():
+    with Store("state.db", create=True) as store:
+        clusterer = IncrementalClusterer(store, true_backend(), recluster_every=0)
+        clusterer.add_offline(ARRIVALS, SPEAKERS + 1)
+        yield clusterer
+
+
+def test_every_correction_is_undone_in_turn_and_none_changes_a_confidence(desk):
+    stranger = [Arrival(key, vector) for key, vector in keyed(voices([3], seed=5)[0], "s").items()]
+    steps = [
+        lambda: corrections.name_speaker(desk, 2, "Ann"),
+        lambda: corrections.merge_speakers(desk, 1, "Ann", 3),
+        lambda: corrections.split_speaker(desk, "Ann"),
+        lambda: corrections.move_segments(desk, ["u0000", "u0001"], "new"),
+        lambda: corrections.keep_apart(desk, 4, 5),
+        lambda: corrections.enrol_speaker(desk, "Sam", [*stranger, ARRIVALS[7]]),
+        lambda: corrections.name_speaker(desk, "Sam", ""),
+    ]
+    history = [standing(desk.store)]
+    for step in steps:
+        step()
+        assert standing(desk.store) != history[-1]
+        history.append(standing(desk.store))
+    assert [row[-1] for row in history.pop()[0][:100]] == [row[-1] for row in history[0][0]]
+    while history:
+        corrections.undo(desk)
+        assert standing(desk.store) == history.pop()
+    refused("spkclust undo state.db", "no correction to undo")
+
+
+def test_what_came_after_a_merge_follows_its_voice_when_that_is_undone(desk):
+    corrections.merge_speakers(desk, 1, 2)
+    assert add(desk, [Arrival("late", VECTORS[SPEAKERS == 1].mean(axis=0))])[0].speaker == 1
+    corrections.forget(desk, speakers=[5])
+    assert "merging 2 into speaker 1" in sh("spkclust undo state.db").stderr
+    assert desk.store.segment("late").speaker == 2 and not desk.store.find_speaker(5)
+
+
+def test_different_binds_later_clustering():
+    clusterer = IncrementalClusterer(Store(None), true_backend())
+    clusterer.add_offline(ARRIVALS, np.where((SPEAKERS == 0) & (np.arange(100) % 2 == 0), 9, SPEAKERS + 1))
+    corrections.keep_apart(clusterer, 1, 9)
+    assert clusterer.recluster() == 0
+    corrections.undo(clusterer)
+    assert clusterer.recluster() > 0 and clusterer.store.count_speakers() == 5
+
+
+def test_a_newcomer_is_not_printed_under_a_name_after_merges(desk):
+    corrections.merge_speakers(desk, 1, 2, 3)
+    corrections.name_speaker(desk, 1, "Ann")
+    rng, ann = np.random.default_rng(3), VECTORS[SPEAKERS == 0].mean(axis=0)
+    # It starts halfway to Ann's voice and drifts off, as it would draw an unanchored voice with it.
+    drifting = (
+        np.linspace(0.5, 1, 65)[:, None] * (voices([9], seed=8)[0].mean(axis=0) - ann) + ann + rng.normal(size=(65, 30))
+    )
+    assert not any(
+        x.name for x in add(desk, [Arrival(key, vector) for key, vector in keyed(drifting, "n").items()])[20:]
+    )
+    assert add(desk, [Arrival("ann", ann)])[0].name == "Ann"
+
+
+def test_a_doubtful_clip_gets_a_suggestion_in_place_of_the_name(desk):
+    corrections.name_speaker(desk, 1, "Ann")
+    ann, other = (VECTORS[x == SPEAKERS].mean(axis=0) for x in (0, 1))
+    (answer,) = add(
+        desk, [Arrival("between", 0.505 * ann / np.linalg.norm(ann) + 0.495 * other / np.linalg.norm(other))]
+    )
+    assert (answer.name, answer.suggestion) == (None, "Ann") and answer.confidence < 0.9
+
+
+def test_a_forgotten_vector_is_known_through_rounding(desk):
+    corrections.forget(desk, speakers=[1])
+    replayed = VECTORS[SPEAKERS == 0] * (1 + np.random.default_rng(0).normal(0, 3e-6, (20, 30)))
+    assert not any(x.speaker for x in add(desk, [Arrival(key, vector) for key, vector in keyed(replayed, "r").items()]))
+
+
+def test_forgetting_that_cannot_rewrite_the_file_has_still_succeeded(desk, monkeypatch):
+    def full_disk():
+        raise InputError("state.db: database or disk is full")
+
+    monkeypatch.setattr(desk.store, "scrub", full_disk)
+    with pytest.warns(UserWarning, match="forgotten, but .*disk is full"):
+        assert corrections.forget(desk, keys=["u0000"]) == 1
+    assert desk.store.segment("u0000") is None
+
+
+def test_labels_and_corrections_made_during_reclustering_stand(desk, monkeypatch):
+    corrections.move_segments(desk, ["u0000"], "new")
+    corrections.undo(desk)
+    cluster, meanwhile = desk.rule.cluster, []
+
+    def interrupted(*arguments):
+        if not meanwhile:
+            with Store("state.db", wait=0) as other:
+                meanwhile.extend(
+                    add(second := IncrementalClusterer(other, recluster_every=0), [Arrival("late", VECTORS[5] + 0.8)])
+                )
+                meanwhile.append(corrections.move_segments(second, ["u0001"], "new"))
+        return cluster(*arguments)
+
+    monkeypatch.setattr(desk.rule, "cluster", interrupted)
+    desk.recluster()
+    assert (desk.store.segment("late").speaker, desk.store.segment("u0001").speaker) == (
+        meanwhile[0].speaker,
+        meanwhile[1],
+    )
+
+
+def test_a_large_state_is_reclustered_in_the_background(monkeypatch):
+    monkeypatch.setattr(incremental, "_BACKGROUND_ABOVE", 10)
+    with Store("state.db", create=True) as store:
+        clusterer = IncrementalClusterer(store, true_backend(), recluster_every=10)
+        clusterer.add_offline(ARRIVALS[:80], np.arange(1, 81))
+        assert len(add(clusterer, ARRIVALS[80:])) == 20
+        clusterer.finish()
+        assert k_value(SPEAKERS, [x.speaker for x in store.segments()]) > 0.9
+
+
+def test_search_does_not_choose_the_papers_rule_and_a_failed_first_run_binds_nothing():
+    write_table("x.ark", keyed(VECTORS))
+    write_backend("right", true_backend())
+    write_backend("wrong", true_backend(dim=20))
+    for number, corrected in enumerate(("--backend=right", "")):
+        refused(f"cluster-incremental --backend=wrong {number}.db ark:x.ark -", "dimension")
+        sh(f"cluster-incremental --search=exact {corrected} {number}.db ark:x.ark -")
+        with Store(f"{number}.db") as store:
+            assert store.setup().rule == "posterior"
+
+
+def format_of(path):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+@pytest.mark.parametrize("statement", ["ADD seconds", "CREATE TABLE answers", "COMMIT"])
+def test_a_kill_during_the_migration_leaves_format_1_whole(statement):
+    shutil.copy(ROOT / "tests/fixtures/state-v1-daily.db", "state.db")
+    before = json_of("list-speakers --json state.db")
+    program = f"""
+import os, sqlite3
+connect, writing = sqlite3.connect, []
+def watch(text):
+    writing.extend(["ALTER"] if "ALTER" in text else [])
+    if writing and {statement!r} in text:
+        os.kill(os.getpid(), 9)
+def traced(*arguments, **options):
+    database = connect(*arguments, **options)
+    database.set_trace_callback(watch)
+    return database
+sqlite3.connect = traced
+from spkclust.state import Store
+Store("state.db")
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", program], env={**ENV, "PYTHONPATH": str(ROOT / "lib")}).returncode == -9
+    )
+    assert format_of("state.db") == 1
+    with Store("state.db") as store:
+        assert [vars(x) for x in store.speakers()] == before
+    assert format_of("state.db") == 2 and Path("state.db").stat().st_size
