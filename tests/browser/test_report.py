@@ -1,27 +1,17 @@
 """The report in a real browser."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
-from helpers import need_program, voices
+from helpers import voices, wait_until
 from spkclust.arrays import unit_rows
 from spkclust.kaldi.data import Segment
-from spkclust.report.page import Clip, Report, encode_clip
+from spkclust.report.clips import Clip
+from spkclust.report.page import Report, encode_clip
 
 HOSTILE = "</script><img/src=x/onerror=window.pwned=1>{{data}}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-        )
 
 
 def show(browser, sizes, key="clip"):
@@ -59,18 +49,43 @@ def test_names_stay_text_and_clips_play(browser):
     assert page.evaluate("window.pwned") is None and not trouble
 
 
-def test_ten_thousand_segments_can_be_searched_and_pointed_at(browser):
+def test_ten_thousand_segments_can_be_searched(browser):
     page, trouble = show(browser, [25] * 400)
     assert page.locator("#speakers tr").count() == 100 and page.locator("*").count() < 3000
     page.fill("#filter", "clip9999")
-    assert page.locator("#speakers tr").count() == 1
-    x, y, *_ = page.evaluate("plots.map(clips[7], byId('map').clientWidth, byId('map').clientHeight)")
-    page.locator("#map").click(position={"x": x + 1, "y": y + 1})
-    assert (
-        f"speaker {page.locator('#speakers button').first.inner_text()}," in page.inner_text("#pointed") and not trouble
-    )
+    assert page.locator("#speakers tr").count() == 1 and page.inner_text("#found") == "Found 1 clip of 1 speaker."
+    page.fill("#filter", "nobody")
+    assert "Nothing matches" in page.inner_text("#found") and not trouble
 
 
-def test_one_segment(browser):
-    page, trouble = show(browser, [1])
-    assert page.locator("#speakers tr").count() == 1 and not trouble
+def test_a_clip_with_a_number_for_a_name_is_found_before_the_speaker_with_that_number(browser):
+    page, _ = show(browser, [8, 6, 4], key="")
+    labels = voices([8, 6, 4])[1] + 1
+    key = next(number for number in (1, 2, 3) if labels[number] != number)
+    page.fill("#filter", str(key))
+    assert page.locator("#speakers tr button").first.inner_text() == str(labels[key])
+
+
+@pytest.mark.parametrize("plot", ["map", "timeline"])
+def test_a_click_on_a_plot_plays_and_another_speaker_stops_it(browser, plot):
+    page, trouble = show(browser, [8, 6, 4])
+    x, y, *_ = page.evaluate(f"plots.{plot}.box(clips[7])")
+    page.locator(f"#{plot}").click(position={"x": x + 2, "y": y + 2})
+    wait_until(lambda: page.evaluate("player.currentTime > 0 && !player.paused"))
+    starts = [float(text.split()[0]) for text in page.locator("#clips td[data-label=time]").all_inner_texts()]
+    assert len(starts) > 3 and starts == sorted(starts) and page.locator("#speakers tr").count() == 1
+    page.click("#everyone")
+    assert page.evaluate("player.paused") and not trouble
+
+
+def test_one_segment_with_a_long_name_in_a_narrow_window(browser):
+    page, trouble = show(browser, [1], key="x" * 200)
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("[...document.querySelectorAll('html, .play')].every(x => x.scrollWidth <= x.clientWidth)")
+    assert page.inner_text("#figures").split("\n")[:4] == ["1", "speaker found", "1", "clip"] and not trouble
+
+
+def test_all_the_clips_are_wanted_where_they_fit():
+    clips = [Clip(Segment(str(n), "r"), "", str(n % 3)) for n in range(30)]
+    report = Report(clips, unit_rows(voices([30])[0]))
+    assert sorted(report.wanted_audio(400)) == list(range(30)) and {n % 3 for n in report.wanted_audio(3)} == {0, 1, 2}

@@ -1,74 +1,52 @@
-"""One offline HTML page about a clustering: what it holds is worked out here, and drawn by report.html."""
+"""One offline HTML page about a clustering: what it holds is worked out here, and drawn by assets/report.js."""
 
 import base64
-import io
 import json
+import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, sum_by_label, unit_rows
-from spkclust.cluster.neighbours import exact_search
+from spkclust.arrays import Matrix, Vector, sum_by_label, unit_rows
+from spkclust.audio.codecs import encode_mp3
+from spkclust.audio.decoding import read_excerpts
+from spkclust.cluster.space import directions_of
+from spkclust.errors import InputError
 from spkclust.evaluate.purity import score_purity
-from spkclust.kaldi.data import Segment
+from spkclust.parallel import parallel_map
+from spkclust.report.clips import Clip, stored_clip
+from spkclust.report.voice_map import unit_square, voice_map
+from spkclust.state.store import Store
 
-_MAP_LANDMARKS = 1200
 _EXAMPLES = 2  # typical ones, and doubtful ones, for each speaker
-_CLIP_RATE = 16000
 _CLIP_SECONDS = 6
 
 
-@dataclass(frozen=True)
-class Clip:
-    segment: Segment
-    location: str
-    label: str
-    confidence: float | None = None
-    speaker: str | None = None
-    """The true one, where it is known."""
-
-
-def voice_map(points: Matrix, clusters: Labels, *, seed: int = 0) -> Matrix:
-    """(points, 2) by t-SNE on a sample; the other points go among their nearest neighbours in it."""
-    rng = np.random.default_rng(seed)
-    # The sample takes each cluster's first member, then each one's second, and so on.
-    order = np.lexsort((rng.random(len(points)), clusters))
-    turns = np.arange(len(points)) - np.searchsorted(clusters[order], clusters[order])
-    landmarks = order[np.argsort(turns, kind="stable")[:_MAP_LANDMARKS]]
-    if len(np.unique(points[landmarks], axis=0)) < 5 or points.shape[1] < 2:
-        return np.column_stack([clusters, np.arange(len(points)) % 3]).astype(float)
-    from sklearn.manifold import TSNE
-
-    perplexity = min(20, (len(landmarks) - 1) / 3)
-    placed = TSNE(perplexity=perplexity, max_iter=400, random_state=seed).fit_transform(points[landmarks])
-    scores, nearest = exact_search(points, points[landmarks], 3)
-    weights = np.exp(20 * (scores - scores[:, :1]))[:, :, None]
-    places = (weights * placed[nearest]).sum(axis=1) / weights.sum(axis=1)
-    places += rng.standard_normal(places.shape) * 0.004 * np.ptp(placed)
-    places[landmarks] = placed
-    return places
+def asset(name: str) -> str:
+    """A part of the pages: the review page uses parts.js and parts.css too."""
+    return files(__package__).joinpath("assets", name).read_text("utf-8")
 
 
 def encode_clip(samples: Vector, rate: int) -> str:
     """The start of a clip as a data URL. MP3, because every browser plays it."""
-    import soundfile
-
-    from spkclust.audio.samples import resample
-
-    samples = resample(samples[: _CLIP_SECONDS * rate], rate, _CLIP_RATE)
-    file = io.BytesIO()
-    soundfile.write(file, 0.8 * samples / np.abs(samples).max(initial=1), _CLIP_RATE, format="MP3")
-    return "data:audio/mpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    samples = samples[: _CLIP_SECONDS * rate].astype(np.float32)
+    return (
+        "data:audio/mpeg;base64,"
+        + base64.b64encode(encode_mp3(0.8 * samples / np.abs(samples).max(initial=1), rate)).decode()
+    )
 
 
 class Report:
-    """Args:
-    clips: in the order of the timeline.
-    points: (clips, dim) of unit length.
+    """The page for one clustering.
+
+    Args:
+        clips: in the order of the timeline.
+        points: (clips, dim) of unit length.
     """
 
     def __init__(self, clips: Sequence[Clip], points: Matrix) -> None:
@@ -88,10 +66,32 @@ class Report:
         return members[:_EXAMPLES], members[_EXAMPLES:][::-1][:_EXAMPLES]
 
     def wanted_audio(self, limit: int) -> list[int]:
-        """The clips to embed: a typical one of every speaker before a doubtful one of any."""
-        examples = [self._examples(cluster) for cluster in range(len(self._members))]
-        turns = (kinds[kind][turn : turn + 1] for turn in range(_EXAMPLES) for kind in (0, 1) for kinds in examples)
-        return [row for rows in turns for row in rows][:limit]
+        """The clips to embed: a typical one of every speaker, a doubtful one of each, and so on until all are in."""
+        turns = []
+        for members in self._members:
+            places = np.arange(len(members))
+            turns.append(np.minimum(2 * places, 2 * places[::-1] + 1))
+        return np.concatenate(self._members)[np.argsort(np.concatenate(turns), kind="stable")][:limit].tolist()
+
+    def encode_audio(self, limit: int) -> dict[int, str]:
+        """The wanted clips as `render` takes them. Audio that cannot be read is a warning."""
+        wanted: dict[str, list[int]] = {}
+        for number in sorted(self.wanted_audio(limit), key=lambda number: self._clips[number].segment.start):
+            wanted.setdefault(self._clips[number].location, []).append(number)
+
+        def encode(location: str) -> dict[int, str]:
+            cuts = (self._clips[number].segment for number in wanted[location])
+            starts = [replace(x, end=min(x.end if x.end >= 0 else np.inf, x.start + _CLIP_SECONDS)) for x in cuts]
+            try:
+                return {
+                    n: encode_clip(*audio)
+                    for n, audio in zip(wanted[location], read_excerpts(location, starts), strict=True)
+                }
+            except InputError as error:
+                warnings.warn(f"{location}: {error}; its clips will not play", stacklevel=1)
+                return {}
+
+        return {number: url for urls in parallel_map(encode, filter(None, wanted)) for number, url in urls.items()}
 
     def _speaker(self, cluster: int) -> dict[str, Any]:
         clips = [self._clips[row] for row in self._members[cluster]]
@@ -99,8 +99,9 @@ class Report:
         typical, doubtful = self._examples(cluster)
         return {
             "label": clips[0].label,
+            "name": clips[0].name,
             "size": len(clips),
-            "seconds": round(sum(clip.segment.end - clip.segment.start for clip in clips), 1),
+            "seconds": round(sum(max(0, clip.segment.end - clip.segment.start) for clip in clips), 1),
             "truth": [[name, count / known.total()] for name, count in known.most_common(1)],
             "typical": typical,
             "doubtful": doubtful,
@@ -108,17 +109,27 @@ class Report:
 
     def render(self, audio: Mapping[int, str], skipped: Mapping[str, str]) -> str:
         """The page, with `audio` from `encode_clip` by clip number, and the reason for each skipped key."""
-        places = voice_map(self._points, self._clusters)
-        places = (places - places.min(axis=0) + 1e-9) / (np.ptp(places, axis=0) + 2e-9)
-        locations = {location: number for number, location in enumerate(dict.fromkeys(x.location for x in self._clips))}
-        known = [clip for clip in self._clips if clip.speaker]
+        sources = {
+            x: number for number, x in enumerate(dict.fromkeys((x.segment.recording, x.location) for x in self._clips))
+        }
+        known, places = (
+            [clip for clip in self._clips if clip.speaker],
+            unit_square(voice_map(self._points, self._clusters)),
+        )
         data = {
-            "files": list(locations),
+            "recordings": list(sources),
             "clips": [
-                [x.segment.key, cluster, locations[x.location], x.segment.start, x.segment.end, x.confidence, *place]
-                for x, cluster, place in zip(
-                    self._clips, self._clusters.tolist(), places.astype(float).round(4).tolist(), strict=True
-                )
+                [
+                    x.segment.key,
+                    cluster,
+                    sources[x.segment.recording, x.location],
+                    x.segment.start,
+                    x.segment.end,
+                    x.confidence,
+                    x.heard,
+                    *place,
+                ]
+                for x, cluster, place in zip(self._clips, self._clusters.tolist(), places, strict=True)
             ],
             "speakers": [self._speaker(cluster) for cluster in range(len(self._members))],
             "purity": vars(score_purity([x.speaker for x in known], [x.label for x in known])) if known else None,
@@ -127,4 +138,27 @@ class Report:
         }
         # With no "<" in it, no name can close the script element.
         text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-        return files(__package__).joinpath("report.html").read_text("utf-8").replace("{{data}}", text)
+        return re.sub(
+            r"\{\{([\w.]+)\}\}", lambda match: text if match[1] == "data" else asset(match[1]), asset("report.html")
+        )
+
+
+def state_report(store: Store, max_clips: int) -> str:
+    """The page for a state as it stands."""
+    with store.transaction(write=False):
+        segments, stored, setup, space, skipped = (
+            store.segments(order="time"),
+            store.snapshot(),
+            store.setup(),
+            store.space(),
+            store.skipped(),
+        )
+    if not segments or not setup:
+        raise InputError(f"{store.path} holds no segment yet")
+    points = directions_of(
+        stored.vectors[np.searchsorted(stored.ids, [x.id for x in segments])],
+        setup.backend,
+        space.origin if space else None,
+    )
+    report = Report(list(map(stored_clip, segments)), points)
+    return report.render(report.encode_audio(max_clips), {key: reason for key, (_, reason) in skipped.items()})

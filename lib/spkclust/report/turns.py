@@ -1,0 +1,60 @@
+"""Turns as people take them: a sheet, Audacity's labels, and WebVTT captions."""
+
+import html
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from spkclust.kaldi.keys import escape_cell, short_file_name
+from spkclust.kaldi.rttm import Turn
+from spkclust.kaldi.sheets import sheet_bytes
+from spkclust.kaldi.streams import write_files
+
+_Names = Mapping[str, str]
+
+
+def turns_sheet(turns: Sequence[Turn], names: _Names, locations: Mapping[str, str], name: str = "") -> bytes:
+    """One row a turn."""
+    rows = (
+        (
+            x.recording,
+            round(x.start, 3),
+            round(x.end, 3),
+            x.speaker,
+            names.get(x.speaker),
+            escape_cell(locations.get(x.recording, "")),
+        )
+        for x in turns
+    )
+    return sheet_bytes(("recording", "start", "end", "speaker", "name", "file"), rows, name)
+
+
+def _called(turn: Turn, names: _Names) -> str:
+    return escape_cell(names.get(turn.speaker) or f"Speaker {turn.speaker}")
+
+
+def audacity_labels(turns: Sequence[Turn], names: _Names) -> str:
+    """For File, Import, Labels."""
+    return "".join(f"{x.start:.3f}\t{x.end:.3f}\t{_called(x, names)}\n" for x in turns)
+
+
+def _stamp(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"
+
+
+def webvtt(turns: Sequence[Turn], names: _Names) -> str:
+    """Captions that show who talks."""
+    cues = ((x, html.escape(_called(x, names), quote=False)) for x in turns)
+    return "WEBVTT\n" + "".join(f"\n{_stamp(x.start)} --> {_stamp(x.end)}\n<v {name}>{name}\n" for x, name in cues)
+
+
+def write_for_each_recording(
+    folder: str | Path, ending: str, form: Callable[[Sequence[Turn], _Names], str], turns: Sequence[Turn], names: _Names
+) -> None:
+    """One file for each recording that has turns."""
+    grouped: dict[str, list[Turn]] = {}
+    for turn in turns:
+        grouped.setdefault(turn.recording, []).append(turn)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for recording, own in grouped.items():
+        write_files({Path(folder, short_file_name(recording) + ending): form(own, names).encode()})

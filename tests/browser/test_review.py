@@ -1,0 +1,141 @@
+"""The review page's tasks in a real browser, and what its server refuses."""
+
+import http.client
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from helpers import ENV, refused, sh, wait_until, write_wav
+from spkclust.state import Arrival, IncrementalClusterer, Store
+
+HOSTILE = "<img src=x onerror=window.pwned=1>"
+# One person under 1 and 2, two people under 3, and one under 4.
+LABELS = {"so0024": [1, 2] * 4, "so0981": [3] * 6, "so9617": [3] * 5, "so2355": [4] * 6}
+
+
+@pytest.fixture
+def address(starter, long_clips):
+    arrivals, labels = [], []
+    for speaker, numbers in LABELS.items():
+        for number, (samples, label) in enumerate(zip(long_clips[speaker], numbers, strict=False)):
+            write_wav(path := Path(f"in/{speaker}-{number}.wav").absolute(), samples)
+            found = starter.embedder.embedding(samples, 16000)
+            arrivals.append(
+                Arrival(path.name, found.vector, str(path), found.seconds, path.name, 0, len(samples) / 16000)
+            )
+            labels.append(label)
+    with Store("state.db", create=True) as store:
+        IncrementalClusterer(store, model=starter).add_offline(arrivals, np.array(labels))
+    with subprocess.Popen(["spkclust", "review", "state.db"], env=ENV, stdout=subprocess.PIPE, text=True) as server:
+        yield server.stdout.readline().strip()
+        server.terminate()
+
+
+@pytest.fixture
+def page(browser, address):
+    page, trouble = browser.new_page(), []
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("request", lambda request: request.url.startswith(address) or trouble.append(request.url))
+    page.goto(address)
+    yield page
+    assert not trouble and page.evaluate("window.pwned") is None
+    page.close()
+
+
+def speakers():
+    with Store("state.db", read_only=True) as store:
+        return {x.name or x.speaker: x.segments for x in store.speakers()}
+
+
+def said(page, text):
+    expect(page.locator("#said")).to_contain_text(text)
+
+
+def plays(page):
+    wait_until(lambda: page.evaluate("player.currentTime > 0 && !player.paused"))
+
+
+def test_the_queue_is_heard_and_answered_by_keyboard(page):
+    page.get_by_role("link", name="To check").press("Enter")
+    page.locator("a[href*='first=1&second=2']").press("Enter", timeout=60_000)
+    expect(page.locator(".side")).to_have_count(2)
+    page.keyboard.press("2")
+    plays(page)
+    page.keyboard.press("s")
+    said(page, "Merged speaker 2 into speaker 1.")
+    page.locator("a[href*='first=3&second=3']").press("Enter")
+    expect(page.locator("main h2")).to_have_text("Is Speaker 3 one person?")
+    assert page.evaluate("player.paused")
+    page.keyboard.press("d")
+    said(page, "Split 5 clips off speaker 3, as speaker 5.")
+    assert speakers() == {1: 8, 3: 6, 4: 6, 5: 5}
+    expect(page.locator("#undo")).to_have_text("Undo splitting speaker 3")
+    page.keyboard.press("u")
+    said(page, "Undid splitting speaker 3.")
+    sh("spkclust undo state.db")
+    assert speakers() == {1: 4, 2: 4, 3: 11, 4: 6}
+    expect(page.locator("#refresh")).to_be_visible()
+
+
+def test_naming_merging_moving_searching_forgetting_and_exporting_in_a_narrow_window(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.get_by_role("link", name="Speaker 4").click()
+    page.get_by_label("Name", exact=True).fill(HOSTILE)
+    page.keyboard.press("Enter")
+    expect(page.locator("main h2")).to_have_text(f"{HOSTILE} (speaker 4)")
+    page.get_by_label("Select so2355-0.wav").check()
+    page.get_by_role("button", name="Move selected").click()
+    said(page, "Moved 1 clip to speaker 5.")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.get_by_role("link", name="Speakers").click()
+    for name in ("Speaker 1", "Speaker 5", HOSTILE):
+        page.get_by_label(f"Select {name}").check()
+    page.get_by_role("button", name="Merge selected").click()
+    said(page, f"Merged speaker 1, speaker 5 into {HOSTILE}.")
+    for text, heading in (("nobody", "Search"), ("SO9617-3", "1 clip found")):
+        page.get_by_role("searchbox").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.locator("main h2")).to_have_text(heading)
+    page.get_by_label("Select so9617-3.wav").check()
+    page.get_by_role("button", name="Forget selected").click()
+    page.get_by_role("button", name="Forget for good").click()
+    said(page, "Forgot 1 clip.")
+    assert speakers() == {2: 4, 3: 10, HOSTILE: 10}
+    page.get_by_role("link", name="Export").click()
+    for name in ("speakers.csv", "report.html"):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=name).click()
+        assert "so0024-0.wav" in Path(download.value.path()).read_text()
+
+
+def test_the_map_and_the_timeline_play(page):
+    page.get_by_role("link", name="Map and timeline").click()
+    wait_until(lambda: page.evaluate("byId('map')?.plot.clips.length"))
+    for plot in ("map", "timeline"):
+        x, y, *_ = page.evaluate(f"byId('{plot}').plot.box(byId('{plot}').plot.clips[3])")
+        page.locator(f"#{plot}").click(position={"x": x + 2, "y": y + 2})
+        plays(page)
+        page.keyboard.press("Escape")
+        assert page.evaluate("player.paused")
+
+
+def test_the_server_answers_only_its_own_page(address):
+    url = urlsplit(address)
+
+    def status(path, body=None, **headers):
+        connection = http.client.HTTPConnection(url.hostname, url.port)
+        connection.request("POST" if body else "GET", path, body, {"Content-Type": "application/json", **headers})
+        return connection.getresponse().status
+
+    naming = f"{url.path}api/name", '{"speakers": [1], "text": "Ann"}'
+    assert url.hostname == "127.0.0.1" and status(url.path) == status(f"{url.path}audio/1") == 200
+    assert status("/") == status("/wrong/api/speakers") == status(url.path, Host=f"other.example:{url.port}") == 403
+    assert status(*naming, Origin="http://other.example") == status(*naming, Origin="null") == 403
+    assert status(f"{url.path}audio/999") == status(f"{url.path}audio/../../state.db") == 404
+    assert status(naming[0], '{"speakers": "1"}') == status(f"{url.path}api/merge", '{"speakers": [1]}') == 400
+    assert "Ann" not in speakers() and status(*naming, Origin=f"http://{url.netloc}") == 200 and "Ann" in speakers()
+    refused(f"spkclust review --port={url.port} state.db", "already in use", "--port")
