@@ -49,3 +49,27 @@ def clips():
 
     pieces = map_folder(lambda key, samples, rate: np.clip(samples, -32768, 32767).astype(np.int16), str(DEMO))
     return {segment.key: samples for segment, samples in pieces}
+
+
+@pytest.fixture(scope="session")
+def starter():
+    from spkclust import load_model
+
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def embeddings(starter, clips):
+    """The starter's embeddings of the demo's segments that have speech."""
+    results = {key: starter.try_embedding([samples], 16000) for key, samples in clips.items()}
+    return {key: result for key, result in results.items() if not isinstance(result, Exception)}
+
+
+@pytest.fixture(scope="session")
+def long_clips(clips):
+    """{speaker: its segments of over two seconds}"""
+    speakers = {}
+    for key, samples in clips.items():
+        if len(samples) > 32000:
+            speakers.setdefault(key[:6], []).append(samples)
+    return speakers

@@ -3,23 +3,27 @@
 #
 # usage: recipes/daily/run.sh [options] <folder> <state>
 #
-# Prints path, speaker, confidence and any name, separated by tabs. The models are loaded once, in one
-# process, so there are no jobs to spread: --nj and --cmd are taken and have no effect.
+# Prints path, speaker, confidence and any name, separated by tabs; see label-folder --help for the rest. A long file
+# with several speakers gets a line for each turn. The models are loaded once, in one process, so there are no jobs
+# to spread: --nj and --cmd are taken and have no effect.
 #
 # Example: recipes/daily/run.sh --links by-speaker demo/audio desk.db
 set -euo pipefail
 
-model=           # model folder; by default the starter model
-watch=false      # keep looking for new files until stopped
-links=           # keep one folder of links for each speaker here
-settle=2         # seconds that a file must stay unchanged to count as complete
-poll=0.25        # seconds between looks at the folder
-recluster_every= # re-cluster after this many new files, or 0 for never; by default after 200 or a tenth more
-
-options=(model watch links settle poll recluster_every)
+model=            # a model folder, an .onnx file or a name such as campplus; by default the state's own, or the starter
+watch=false       # keep looking for new files until stopped
+polling=false     # watch by listing the folder, as a network disk needs, and not by file events
+links=            # keep one folder of links for each speaker here
+settle=2          # seconds that a file must stay unchanged to count as complete
+poll=0.25         # seconds between looks
+diarize_above=20  # seconds above which a file is searched for several speakers; 0 for never
+segmentation=auto # for that: pyannote, an .onnx file or none; auto is pyannote with a network
+device=cpu        # where a network runs: cpu, cuda, coreml, directml or openvino
+recluster_every=  # re-cluster after this many new files, or 0 for never; by default whenever there are a tenth more
+options=(model watch polling links settle poll diarize_above segmentation device recluster_every)
 numbers=(recluster_every)
 recipe=daily
-root=$(cd "$(dirname "$(readlink -f "$0")")/../.." && pwd)
+root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
 # shellcheck source=recipes/utils/steps.sh
 . "$root/recipes/utils/steps.sh"
 
@@ -27,5 +31,6 @@ parse_options "$@"
 ((${#arguments[@]} == 2)) || die "expected <folder> <state>; see --help"
 ((${#feature_options[@]} == 0)) || die "$conf: unknown option ${feature_options[0]%%=*}"
 exec label-folder "--watch=$watch" "--settle=$settle" "--poll=$poll" "--num-threads=$num_threads" \
+  "--polling=$polling" "--diarize-above=$diarize_above" "--segmentation=$segmentation" "--device=$device" \
   ${model:+"--model=$model"} ${links:+"--links=$links"} ${recluster_every:+"--recluster-every=$recluster_every"} \
   -- "${arguments[@]}"

@@ -20,7 +20,7 @@ num_eigenvectors=0           # 0 for cluster-lctd's default
 numbers=(dim num_clusters num_eigenvectors)
 options=(simulate scale methods submit "${numbers[@]}")
 recipe=ivector_challenge
-root=$(cd "$(dirname "$(readlink -f "$0")")/../.." && pwd)
+root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
 # shellcheck source=recipes/utils/steps.sh
 . "$root/recipes/utils/steps.sh"
 

@@ -25,7 +25,7 @@ numbers=(num_gauss ubm_frames ubm_iters ivector_dim tv_iters plda_dim k num_seed
 options=(train threshold speakers "${numbers[@]}")
 repeatable=(train)
 recipe=sre08
-root=$(cd "$(dirname "$(readlink -f "$0")")/../.." && pwd)
+root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
 # shellcheck source=recipes/utils/steps.sh
 . "$root/recipes/utils/steps.sh"
 # shellcheck source=recipes/steps/features.sh
@@ -46,7 +46,7 @@ data=$exp/data model=$exp/model results=$exp/results
 # These check everything, programs for shorten included, before any long work starts.
 logged prepare_sre08 prepare-sre08 -- "${arguments[@]:0:2}" "$data/sre08"
 for name in enrol test test7_male; do logged "prepare_$name" prepare-data "$data/sre08/$name" "$data/$name"; done
-logged prepare_train prepare-data -- "${folders[@]}" "$data/train"
+logged prepare_train prepare-data --always-segments=false -- "${folders[@]}" "$data/train"
 ((${#feature_options[@]})) || feature_options=("--config=$root/recipes/sre08/conf/features.conf")
 logged front_end write-front-end "${feature_options[@]}" "$model"
 
@@ -97,7 +97,7 @@ current_stage=8
 for place in "${!folders[@]}"; do
   name=$(basename "${folders[place]}")
   name=lctd_$((place + 1))_${name//[^a-zA-Z0-9_.-]/_}
-  logged "prepare_$name" prepare-data -- "${folders[place]}" "$data/$name"
+  logged "prepare_$name" prepare-data --always-segments=false -- "${folders[place]}" "$data/$name"
   compare "$name" "$data/$name/utt2spk"
 done
 ((${#folders[@]} == 1)) || compare lctd_union "$data/train/utt2spk"

@@ -45,7 +45,7 @@ _tv_statistics() {
   rm -f "$3"/stats.*.ark
   in_jobs collect-tv-stats --part=JOB/N "$2" "scp:$1" "ark,scp:$3/stats.JOB.ark,$3/stats.scp.JOB" "$3/moments.JOB"
   _sum_jobs "$3/moments"
-  _merge_job_lists "$3" stats.scp
+  merge_job_lists "$3" stats.scp
 }
 
 _tv_iteration() {

@@ -15,7 +15,7 @@ usage() {
   echo "Options, as --name value or --name=value:"
   local name
   for name in "${options[@]:?}"; do
-    sed -n "s/^$name=\(.*[^ ]\)\{0,1\}  *# \(.*\)/\1	\2/p" "$0" "${root:?}/recipes/utils/steps.sh" |
+    sed -n "s/^$name=\(.*[^ ]\)\{0,1\}  *# \(.*\)/\1	\2/p" "$0" "${root:?}"/recipes/{utils/steps.sh,steps/speakers.sh} |
       awk -F '\t' -v name="--${name//_/-}" 'NR == 1 { printf "  %-24s %s%s\n", name, $2, $1 == "" ? "" : " [" $1 "]" }'
   done
 }

@@ -1,7 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # What every recipe shares: its common options, jobs in Kaldi's way, and steps that resume.
 
-((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || { echo "the recipes need bash 4.4 or later" >&2 && exit 1; }
+# shellcheck source=recipes/utils/bash_version.sh
+. "${root:?}/recipes/utils/bash_version.sh"
+need_bash "${BASH_VERSINFO[0]}" "${BASH_VERSINFO[1]}" ${1+"$@"}
 # shellcheck source=path.sh
 [[ ! -f ${root:?}/path.sh ]] || . "$root/path.sh"
 # shellcheck source=recipes/utils/options.sh
@@ -30,26 +32,45 @@ start_recipe() {
     die "$exp: Kaldi's runners hand the log's path to the shell, so it cannot hold spaces or shell characters"
   { mkdir -p "$exp/log" "$exp/.done" && [[ -w $exp ]]; } 2>/dev/null || die "cannot write to $exp"
   exp=$(cd "$exp" && pwd)
+  exec 9>>"$exp/.lock"
+  spkclust lock <&9 2>/dev/null || die "another run is working in $exp: wait for it, stop it, or give another folder"
+  find "$exp" -maxdepth 4 -type f -name '*.partial' -delete
   cores=${SPKCLUST_NUM_THREADS:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
   [[ ${runner[0]} == *run-jobs || ${runner[0]} == *run.pl ]] && shared=$cores || shared=1
   ((nj)) || nj=$((num_threads ? (cores > num_threads ? cores / num_threads : 1) : cores < 8 ? cores : 8))
   job_threads=$((num_threads ? num_threads : shared > nj ? shared / nj : 1))
   # A scheduler has to reserve the cores too.
   ((shared > 1 || num_threads < 2)) || runner+=(--num-threads "$num_threads")
+  # Jobs write to logs, so those on this machine are told the terminal for their progress bars.
+  terminal=
+  [[ ! -t 2 || ! ${runner[0]} =~ run(-jobs|\.pl)$ ]] || terminal=$(tty <&2)
   lone_threads=$((num_threads ? num_threads : shared))
   [[ $allow_commands == true ]] || export SPKCLUST_ALLOW_COMMANDS=false
 }
 
-# Runners join their words into a shell line, so each word but a lone | is quoted, leaving no white space in it.
+# _quote WORD: sets `quoted` to the word for a shell, in ASCII and with no white space. JOB stays outside any
+# quotes, because queue.pl and slurm.pl put a variable in its place.
+_quote() {
+  local LC_ALL=C rest=$1 part
+  quoted=
+  while true; do
+    printf -v part %q "${rest%%JOB*}"
+    [[ $part == "\$'"* ]] && quoted+=${part// /\\x20} || quoted+=${part//\\ /\$\'\\x20\'}
+    [[ $rest == *JOB* ]] || break
+    quoted+=JOB rest=${rest#*JOB}
+  done
+}
+
+# Runners join their words into a shell line, so each word but a lone | is quoted.
 _submit() {
-  local threads=$1 range=$2 log=$3 word words=() status=0
+  local threads=$1 range=$2 log=$3 word words=() status=0 quoted
   shift 3
   for word; do
-    [[ $word == '|' ]] || printf -v word %q "$word"
-    [[ $word == "\$'"* ]] && words+=("${word// /\\x20}") || words+=("${word//\\ /\$\'\\x20\'}")
+    [[ $word == '|' ]] && quoted=$word || _quote "$word"
+    words+=("$quoted")
   done
   "${runner[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
-    "SPKCLUST_ALLOW_COMMANDS=${SPKCLUST_ALLOW_COMMANDS:-true}" \; "${words[@]}" || status=$?
+    "SPKCLUST_ALLOW_COMMANDS=${SPKCLUST_ALLOW_COMMANDS:-true}" "SPKCLUST_TERMINAL=$terminal" \; "${words[@]}" || status=$?
   ((status)) || return 0
   for word in $(seq "$nj"); do
     [[ -f ${log//JOB/$word} ]] || continue
@@ -87,6 +108,16 @@ job_files() {
 merge_lists() {
   LC_ALL=C sort -- "${@:2}" >"$1.partial"
   mv "$1.partial" "$1"
+}
+
+# merge_job_lists FOLDER LIST...: each list from its jobs' parts.
+merge_job_lists() {
+  local list
+  for list in "${@:2}"; do
+    job_files "$1/$list.JOB"
+    merge_lists "$1/$list" "${files[@]:?}"
+    rm "${files[@]}"
+  done
 }
 
 # step NAME INPUT... -- OUTPUT... -- COMMAND...
@@ -127,4 +158,13 @@ logged() {
   "${@:2}" 2>"$log" || status=$?
   ((status == 0)) || { cat "$log" >&2 && exit "$status"; }
   grep ': warning: ' "$log" >&2 || true
+}
+
+# embedder_of MODEL: sets `embedder_files` and `backend_files`, on which vectors and labels depend.
+embedder_of() {
+  local file
+  embedder_files=("$1/none") backend_files=()
+  for file in "$1"/*; do
+    [[ ${file##*/} =~ ^(mean.vec|transform.mat|plda|calibration.conf|trained-on.json)$ ]] && backend_files+=("$file") || embedder_files+=("$file")
+  done
 }

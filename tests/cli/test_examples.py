@@ -1,6 +1,5 @@
 """The examples in --help and in the manual run as they are written."""
 
-import configparser
 import os
 import re
 import shutil
@@ -9,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from cli.launchers import wanted_files
 from helpers import ROOT, need_program, sh
-from spkclust.cli import COMMANDS, load_command
+from spkclust.cli import COMMANDS, EXECUTABLES, load_command, module_of
 
 NAMES = ["spkclust", *(name for names in COMMANDS.values() for name in names)]
 
@@ -30,7 +30,18 @@ def test_every_help_example_runs_in_the_listed_order(checkout):
     assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in pictures)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/kaldi.md", "docs/library.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/kaldi.md",
+        "docs/library.md",
+        "docs/state.md",
+        "docs/diarization.md",
+        "docs/models.md",
+    ],
+)
 def test_the_manuals_examples_run(checkout, page):
     """Blocks marked `sh` and `python` run; those marked `console` install or need the reader's own data."""
     if "kaldi" in page:
@@ -55,11 +66,11 @@ def test_links_in_the_manual_lead_somewhere():
             assert (page.parent / target).exists(), f"{page}: {target}"
 
 
-def test_every_command_has_a_launcher_and_an_entry_point():
-    setup = configparser.ConfigParser()
-    setup.read(ROOT / "setup.cfg")
-    assert sorted(re.findall(r"(\S+) =", setup["options.entry_points"]["console_scripts"])) == sorted(NAMES)
-    assert sorted(set(os.listdir(ROOT / "bin")) - {"__pycache__"}) == sorted(NAMES)
+def test_the_launchers_and_entry_points_follow_the_table_of_commands():
+    assert all(path.read_text() == text for path, text in wanted_files().items()), "run make commands"
+    assert sorted(set(os.listdir(ROOT / "bin")) - {"__pycache__"}) == EXECUTABLES
+    modules = {path.stem for path in (ROOT / "lib" / "spkclust" / "cli").glob("[a-z]*.py")}
+    assert modules == {module_of(name).rpartition(".")[2] for name in NAMES}
 
 
 def test_no_command_takes_a_name_of_kaldis(kaldi):

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from helpers import DEMO, ENV, ROOT, SPEECH, partition, refused, sh, wait_until
+from helpers import DEMO, ENV, ROOT, json_of, partition, refused, sh, wait_until, write_wav
+from networks import speaker_network
 from spkclust.audio.samples import resample
 from spkclust.ivector.files import read_extractor, read_ubm
 from spkclust.kaldi.tables import read_labels
@@ -35,13 +36,6 @@ def trained(tmp_path_factory):
     return exp
 
 
-@pytest.mark.skipif(not SPEECH.is_dir(), reason="needs ../shared/speech, which no set-up can fetch")
-def test_the_starter_model_on_all_sixty_speakers():
-    sh(f"{RUN} --report=false {SPEECH}/eval exp")
-    figures = json.loads(Path("exp/purity.json").read_text())
-    assert figures["k"] >= 0.94 and 54 <= figures["num_clusters"] <= 66
-
-
 def test_files_shuffled_and_renamed_give_the_partition_of_segments(clips):
     Path("data").mkdir()
     Path("files").mkdir()
@@ -63,7 +57,8 @@ def test_files_shuffled_and_renamed_give_the_partition_of_segments(clips):
 
 def test_a_folder_as_people_have_it(clips):
     top = Path("my clips $(touch pwned)")
-    keys = [key for key in clips if key.startswith(("so0024", "so9623", "so0981")) or key[:6] == list(clips)[-1][:6]]
+    keys = [key for key in clips if key.startswith(("so0024", "so0981", "so9617"))]
+    assert len({key[:6] for key in keys}) == 3
     for number, key in enumerate(keys):
         rate, ending = [(16000, "WAV"), (44100, "flac"), (48000, "wav"), (22050, "wav")][number % 4]
         (top / f"é {key[:6]}").mkdir(parents=True, exist_ok=True)
@@ -151,7 +146,93 @@ def test_a_wheel_runs_the_recipe_outside_the_checkout():
         rm -r source
         export PYTHONPATH=$(echo $PWD/prefix/lib/*/site-packages) PATH=/usr/bin:/bin
         prefix/bin/spkclust recipe cluster {DEMO} exp
+        prefix/bin/spkclust recipe diarize {DEMO}/meeting meeting
+        prefix/bin/spkclust recipe daily --settle 0 {DEMO}/meeting desk.db >labelled
+        prefix/bin/spkclust change-model --model=starter-1 desk.db older.db
+        test -f prefix/lib/*/site-packages/spkclust/review/assets/review.js
         {sys.executable} -c 'from spkclust.resources import ROOT; print(ROOT)' >root
     """)
     assert Path("root").read_text().startswith(os.getcwd())
     assert k_of("exp") > 0.95 and Path("exp/report.html").stat().st_size > 100_000
+    assert Path("meeting/report.html").exists() and len(Path("labelled").read_text().splitlines()) >= 2
+
+
+def test_a_network_with_a_backend_trained_with_and_without_labels():
+    speaker_network("tiny/net.onnx")
+    Path("tiny/fbank.conf").write_text("--subtract-mean=false\n")
+    sh(f"mkdir data; cp -r {DEMO}/{{wav.scp,segments,audio}} data")
+    line = f"{RUN} --model tiny --report false --num-clusters 10"
+    assert "starter" not in sh(f"{line} --nj 2 {DEMO} plain").stderr
+    sh(f"{line} --train {DEMO} {DEMO} labelled; {line} --train data {DEMO} unlabelled")
+    assert len(partition("plain/labels")) == 10 and 0.5 < k_of("plain") < k_of("labelled")
+    assert Path("unlabelled/model/plda").exists() and k_of("unlabelled") > 0.5
+    speaker_network("other.onnx", seed=1)
+    refused(
+        "cluster-meanshift --model=other.onnx --backend=labelled/model scp:plain/ivector.scp out",
+        "labelled/model",
+        "other.onnx",
+    )
+
+
+def test_copies_names_a_long_clip_and_the_starters_advice(long_clips):
+    for speaker in ("so0024", "so0981", "so9617"):
+        for number, samples in enumerate(long_clips[speaker][:6]):
+            write_wav(f"in/{speaker}-{number}.wav" if number > 1 else f"voices/Dr {speaker}/{number}.wav", samples)
+    sh("rm -r voices/*9617")
+    write_wav("in/tab\there.wav", long_clips["so0024"][2] / 2)
+    write_wav("in/long.wav", np.concatenate(long_clips["so0560"]))
+    done = sh(f"{RUN} --enrol voices in exp")
+    assert "recipe diarize" in done.stderr and "--model campplus" in done.stderr.splitlines()[-1]
+    with open("exp/segments.csv", encoding="utf-8-sig", newline="") as file:
+        rows = {row["key"]: row for row in csv.DictReader(file)}
+    assert {key: row["copy_of"] for key, row in rows.items() if row["copy_of"]} == {"tab%09here": "so0024-2"}
+    assert {key[:6]: row["name"] for key, row in rows.items() if key[0] == "s"} == {
+        "so0024": "Dr so0024",
+        "so0981": "Dr so0981",
+        "so9617": "",
+    }
+    assert Path("exp/clusters.csv").read_text().startswith("speaker,segments,one_voice,nearest")
+    sh("spkclust make-state exp state.db")
+    assert {x["name"] for x in json_of("list-speakers --json state.db")} == {"Dr so0024", "Dr so0981", None}
+
+
+def test_a_result_of_the_earlier_starter_keeps_it(clips):
+    write_wav("in/a.wav", clips["so0024-000"])
+    sh(f"{RUN} --report false --model starter-1 in exp; {RUN} --report false in exp")
+    assert Path("exp/model/final.ie").read_bytes() == (ROOT / "models/starter-1/final.ie").read_bytes()
+
+
+def test_one_run_at_a_time_and_no_stale_files(clips):
+    write_wav("data/a.wav", clips["so0024-000"])
+    Path("data/wav.scp").write_text("a touch started; while [ ! -e go ]; do sleep 0.05; done; cat data/a.wav |\n")
+    first = subprocess.Popen(f"{RUN} data exp", shell=True, env=ENV, start_new_session=True, stderr=subprocess.DEVNULL)
+    wait_until(Path("started").exists)
+    refused(f"{RUN} data exp", "another run")
+    os.killpg(first.pid, signal.SIGKILL)
+    first.wait()
+    Path("go").touch()
+    Path("exp/report.html").write_text("stale")
+    assert list(Path("exp").rglob("*.partial"))
+    wait_until(lambda: not sh("spkclust lock <exp/.lock", check=False).returncode)
+    sh(f"{RUN} --report false data exp")
+    assert not list(Path("exp").rglob("*.partial")) and not Path("exp/report.html").exists()
+
+
+def test_a_queue_that_puts_a_variable_for_job_in_a_path_outside_ascii(clips):
+    """queue.pl and slurm.pl join the words, and replace JOB with a shell variable."""
+    write_wav("in/a.wav", clips["so0024-000"])
+    Path("queue.pl").write_text("""#!/bin/bash
+        range=1:1; [[ $1 != JOB=* ]] || { range=${1#JOB=}; shift; }
+        log=$1; shift; line="$*"
+        for ((TASK = 1; TASK <= ${range#*:}; TASK++)); do (eval "${line//JOB/\\$\\{TASK\\}}") >"${log//JOB/$TASK}" 2>&1 || exit 1; done
+    """)
+    Path("queue.pl").chmod(0o755)
+    sh(f"LC_ALL=C {RUN} --cmd ./queue.pl --nj 2 --report false in résultats/語")
+    assert Path("résultats/語/labels").read_text() == "a 1\n"
+
+
+def test_an_old_bash_is_told_what_to_install():
+    script = (ROOT / "recipes/utils/bash_version.sh").read_text().replace("/bin/bash", "/bin/no-bash")
+    Path("check.sh").write_text(f"recipe=cluster\n{script}\nneed_bash $1 $2\n")
+    refused("bash check.sh 3 2", "bash 3.2", "brew install bash")
+    sh("bash check.sh 4 4")

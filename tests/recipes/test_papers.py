@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from helpers import DEMO, ROOT, refused, sh
+from helpers import DEMO, ROOT, assert_kaldi_accepts, refused, sh
 from spkclust.corpora.sre08 import TRIAL_KEY
 from spkclust.kaldi.data import DataFolder
 from spkclust.kaldi.tables import load_vectors
@@ -44,6 +44,8 @@ def test_the_sre08_recipe_on_a_miniature_tree():
     line = f"""{ROOT}/recipes/sre08/run.sh --conf {ROOT}/recipes/sre08/conf/small.conf --train mini/train1 --train mini/train2 \
         --num-gauss 16 --ivector-dim 15 --plda-dim 10 --tv-iters 2 --speakers 3,7 --num-seeds 1 --nj 2 mini/LDC2011S05 mini/LDC2011S08 exp"""
     sh(line)
+    for name in ("sre08/enrol", "sre08/test", "train", "test7_male_short"):
+        assert_kaldi_accepts(f"exp/data/{name}")
     rates = error_rates("exp/results/verification.md")
     assert {key for _, key in rates} == {"trials", "trials.6", "trials.7", "trials.8"} and rates[
         "scores", "trials"

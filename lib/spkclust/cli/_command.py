@@ -8,6 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields
 from typing import Any, NoReturn, TypeVar
 
@@ -15,15 +16,18 @@ import click
 from click.core import ParameterSource
 
 from spkclust import __version__
+from spkclust.cli import EXECUTABLES
 from spkclust.errors import InputError
+from spkclust.parallel import limit_native_threads
 from spkclust.settings import Settings, option_name
 
 Item = TypeVar("Item")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 POSITIVE = click.IntRange(min=1)
 NATURAL = click.IntRange(min=0)
-_THREAD_VARIABLES = ("SPKCLUST_NUM_THREADS", "OMP_NUM_THREADS")
+_THREADS_VARIABLE = "SPKCLUST_NUM_THREADS"
 _program = "spkclust"
+_last_signal: int = signal.SIGINT
 
 
 def log(message: str) -> None:
@@ -36,18 +40,35 @@ def warn(message: object, *_: object) -> None:
     log(f"warning: {message}")
 
 
-def progress(items: Iterable[Item], unit: str = "segments") -> Iterator[Item]:
-    if not sys.stderr.isatty():
-        return iter(items)
+def _bar(**settings: Any) -> Any:
+    """A progress bar on the terminal, or None without one. Of a recipe's jobs, only the first shows one."""
+    terminal, part = os.environ.get("SPKCLUST_TERMINAL"), click.get_current_context().params.get("part", (1, 1))
+    if not sys.stderr.isatty() and not (terminal and part[0] == 1 and os.access(terminal, os.W_OK)):
+        return None
     from tqdm import tqdm
 
-    return iter(tqdm(items, unit=f" {unit}", leave=False, delay=0.5))
+    file = sys.stderr if sys.stderr.isatty() else open(str(terminal), "w")  # noqa: SIM115
+    return tqdm(file=file, leave=False, delay=0.5, desc=_program, **settings)
 
 
-def some(keys: Iterable[str]) -> str:
-    """A few of many keys, for a message."""
-    ordered = sorted(keys)
-    return ", ".join(ordered[:5]) + (", ..." if len(ordered) > 5 else "")
+def progress(items: Iterable[Item], unit: str = "segments", total: int | None = None) -> Iterator[Item]:
+    bar = _bar(iterable=items, unit=f" {unit}", total=total)
+    return iter(items if bar is None else bar)
+
+
+@contextmanager
+def audio_progress() -> Iterator[Callable[[float], None]]:
+    """Gives a function to tell the seconds of audio that are done."""
+    bar = _bar(bar_format="{desc}: {n:.1f} minutes of audio in {elapsed}")
+    with nullcontext() if bar is None else bar:
+        yield lambda seconds: None if bar is None else bar.update(seconds / 60)
+
+
+def print_row(*cells: object) -> None:
+    """One line of tab-separated columns, whatever they hold. Empty ones at the end are left out."""
+    from spkclust.kaldi.keys import escape_cell
+
+    print("\t".join("" if cell is None else escape_cell(cell) for cell in cells).rstrip("\t"), flush=True)
 
 
 def given_options() -> dict[str, Any]:
@@ -62,13 +83,16 @@ class _Stopped(BaseException):
 
 
 def _raise_stopped(number: int, _: object) -> None:
+    global _last_signal
+    _last_signal = number
     raise _Stopped(number)
 
 
 def _describe(error: Exception) -> str | None:
     """The line for a failure that is not a bug."""
     if isinstance(error, click.ClickException):
-        return f"{' '.join(error.format_message().split())} See {_program} --help."
+        called = _program if _program in EXECUTABLES else f"spkclust {_program}"
+        return f"{' '.join(error.format_message().split())} See {called} --help."
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
     if isinstance(error, MemoryError):
@@ -90,12 +114,14 @@ def _leave(status: int) -> NoReturn:
 
 class Command(click.Command):
     example = ""
+    rewrite: Callable[[list[str]], list[str]] | None = None
+    """For a command that also takes another program's spelling."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         known = {name: param for param in self.get_params(ctx) for name in param.opts}
         from_files: list[str] = []
         direct: list[str] = []
-        words = iter(args)
+        words = iter(self.rewrite(args) if self.rewrite else args)
         for word in words:
             name, equals, value = word.partition("=")
             name = name.replace("_", "-")
@@ -134,13 +160,14 @@ class Command(click.Command):
         for name, value in ctx.params.items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise InputError(f"{option_name(name)} must be a finite number")
-        if threads := ctx.params.pop("num_threads", 0) or os.environ.get(_THREAD_VARIABLES[0]):
+        if threads := ctx.params.pop("num_threads", 0) or os.environ.get(_THREADS_VARIABLE):
             if not re.fullmatch("[1-9][0-9]*", str(threads)):
-                raise InputError(f"{_THREAD_VARIABLES[0]} must be a positive number, not '{threads}'")
-            os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+                raise InputError(f"{_THREADS_VARIABLE} must be a positive number, not '{threads}'")
+            os.environ[_THREADS_VARIABLE] = str(threads)
+            limit_native_threads(OMP_NUM_THREADS=str(threads))
         # Our own threads share out the work. Those of BLAS spin while they wait for each other, which on a busy
         # machine makes small products many times slower. Commands import numpy only after this point.
-        os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+        limit_native_threads(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
         if not ctx.params.pop("allow_commands", True):
             os.environ["SPKCLUST_ALLOW_COMMANDS"] = "false"
         # Once glibc has freed a block this large, it reuses smaller ones without faulting in fresh pages.
@@ -162,8 +189,8 @@ class Command(click.Command):
             except click.exceptions.Exit:
                 pass
             sys.stdout.flush()
-        except _Stopped as stop:
-            _leave(-stop.args[0])
+        except (_Stopped, KeyboardInterrupt):  # the folder watcher raises the second in place of the first
+            _leave(-_last_signal)
         except BrokenPipeError:
             _leave(-signal.SIGPIPE)
         except Exception as error:

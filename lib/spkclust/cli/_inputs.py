@@ -1,15 +1,21 @@
 """Reading what several commands read, with the same checks and warnings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.backend.files import read_backend
 from spkclust.backend.model import Backend
-from spkclust.cli._command import progress, some, warn
-from spkclust.errors import InputError
-from spkclust.kaldi.tables import Part, load_vectors, read_labels, read_matrices
+from spkclust.cli._command import progress, warn
+from spkclust.errors import InputError, some
+from spkclust.kaldi.data import Segment, read_segments
+from spkclust.kaldi.tables import Part, load_vectors, read_labels, read_matrices, read_numbers
+
+if TYPE_CHECKING:
+    from spkclust.model.model import Model
 
 
 def read_features(
@@ -27,9 +33,35 @@ def read_features(
         raise InputError(f"{rspecifier}: no features")
 
 
-def read_vectors_for(rspecifier: str, backend_folder: str | None) -> tuple[list[str], Matrix, Backend | None]:
-    backend = read_backend(backend_folder) if backend_folder else None
-    return *load_vectors(rspecifier, dim=backend.input_dim if backend else None), backend
+def read_scoring(backend_folder: str | None, model_name: str | None) -> tuple[Backend | None, "Model | None"]:
+    """What --backend and --model name. With both, the model gets that backend, which must be for its vectors."""
+    if not model_name:
+        return read_backend(backend_folder) if backend_folder else None, None
+    from spkclust.model.folders import load_model, read_backend_for
+
+    model = load_model(model_name)
+    if backend_folder:
+        backend = read_backend_for(backend_folder, model.embedder, model.name)
+        model = replace(model, backend=backend, calibration=backend.calibration)
+    return model.backend, model
+
+
+def vectors_for(rspecifier: str, backend: Backend | None, model: "Model | None") -> tuple[list[str], Matrix]:
+    return load_vectors(rspecifier, dim=model.embedder.dim if model else backend.input_dim if backend else None)
+
+
+def read_vectors_for(
+    rspecifier: str, backend_folder: str | None, model_name: str | None = None
+) -> tuple[list[str], Matrix, Backend | None]:
+    backend, model = read_scoring(backend_folder, model_name)
+    return *vectors_for(rspecifier, backend, model), backend
+
+
+def segments_for(keys: list[str], path: str) -> list[Segment]:
+    segments = {segment.key: segment for segment in read_segments(path)}
+    if missing := [key for key in keys if key not in segments]:
+        raise InputError(f"{path} lacks {len(missing)} keys: {some(missing)}")
+    return [segments[key] for key in keys]
 
 
 def labelled_rows(keys: list[str], utt2spk: str) -> tuple[Labels, Labels]:
@@ -43,19 +75,6 @@ def labelled_rows(keys: list[str], utt2spk: str) -> tuple[Labels, Labels]:
     if missing := list(speakers.keys() - set(keys)):
         warn(f"{len(missing)} keys of {utt2spk} have no vector: {some(missing)}")
     return np.array(rows), np.array([speakers[keys[row]] for row in rows])
-
-
-def read_numbers(path: str) -> dict[str, float]:
-    """A table of one number a key, none negative."""
-    numbers = {}
-    for key, text in read_labels(path).items():
-        try:
-            numbers[key] = float(text)
-        except ValueError:
-            numbers[key] = np.nan
-        if not 0 <= numbers[key] < np.inf:
-            raise InputError(f"{path}, key {key}: '{text}' is not a number of 0 or more")
-    return numbers
 
 
 def numbers_for(keys: list[str], path: str | None) -> Vector | None:

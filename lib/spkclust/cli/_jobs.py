@@ -1,64 +1,60 @@
-"""The command line of Kaldi's run.pl, queue.pl and slurm.pl, which both job runners take."""
+"""The options that both job runners take, in our spelling and in that of Kaldi's runners."""
 
 import re
-import shlex
-from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from spkclust.cli._command import POSITIVE, option, stacked
+from spkclust.cli._command import NATURAL, POSITIVE, option, stacked
 from spkclust.errors import InputError
+
+if TYPE_CHECKING:
+    from spkclust.jobs.array import JobArray
 
 options = stacked(
     option("--max-jobs-run", None, "Most jobs at a time.", POSITIVE),
     option("--mem", None, "Memory for each job, such as 4G.", metavar="SIZE"),
+    option("--gpu", 0, "GPUs for each job.", NATURAL),
     click.argument("words", nargs=-1, required=True, metavar="[JOB=1:N] <log-file> <command>..."),
 )
+_OURS = ("--max-jobs-run", "--mem", "--gpu", "--num-threads", "--sbatch", "--clusters", "--allow-commands")
+_WITH_NO_VALUE = ("--print-script", "--allow-commands", "--help", "-h", "--version")
 
 
-@dataclass(frozen=True)
-class JobArray:
-    variable: str | None
-    numbers: range
-    log_pattern: str
-    line: str
+def _is_option_file(path: str) -> bool:
+    from spkclust.kaldi.text import read_option_file
 
-    @classmethod
-    def parse(cls, words: tuple[str, ...]) -> "JobArray":
-        match = re.fullmatch(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?", words[0])
-        log_pattern, *command = words[bool(match) :] or [""]
-        numbers = range(int(match[2]), int(match[3] or match[2]) + 1) if match else range(1, 2)
-        if not command or not numbers or not numbers[0]:
-            raise click.UsageError("Expected [JOB=1:N] <log-file> <command>, with jobs counted from 1.")
-        if match and len(numbers) > 1 and match[1] not in log_pattern:
-            raise click.UsageError(f"The log's name must hold {match[1]}, or the jobs would share it.")
-        # As in Kaldi: the words become a shell line, and only those with spaces are quoted.
-        quoted = (x if re.fullmatch(r"\S+", x) else f"'{x}'" if '"' in x else f'"{x}"' for x in command)
-        return cls(match[1] if match else None, numbers, log_pattern, " ".join(quoted))
+    try:
+        return bool(read_option_file(path))
+    except InputError:
+        return False
 
-    def _for_job(self, text: str, number: int) -> str:
-        return text.replace(self.variable, str(number)) if self.variable else text
 
-    def log(self, number: int) -> Path:
-        return Path(self._for_job(self.log_pattern, number))
+def in_our_spelling(words: list[str]) -> list[str]:
+    """As run.pl does, take options before and after JOB=1:N, and pass over those meant for another scheduler."""
+    known, ranges, rest = list[str](), list[str](), list(words)
+    while rest and rest[0] != "--":
+        if not ranges and re.fullmatch(r"[A-Za-z_]\w*=\d+(:\d+)?", rest[0]):
+            ranges.append(rest.pop(0))
+            continue
+        if not rest[0].startswith("-"):
+            break
+        word = rest.pop(0)
+        if word.startswith("--") and "=" in word or word in _WITH_NO_VALUE:
+            known.append(word)
+        elif word != "-V" and rest:
+            value, name = rest.pop(0), {"-tc": "--max-jobs-run"}.get(word, word.replace("_", "-"))
+            if name == "-pe" and rest:
+                known.append(f"--num-threads={rest.pop(0)}")
+            elif name in _OURS or (name == "--config" and _is_option_file(value)):
+                known.append(f"{name}={value}")
+    return [*known, "--", *ranges, *rest[rest[:1] == ["--"] :]]
 
-    def script(self, number: int) -> str:
-        """Shell code that runs one job with its log, and ends with its status."""
-        line = self._for_job(self.line, number)
-        return (
-            f"exec >{shlex.quote(str(self.log(number)))} 2>&1 </dev/null\n"
-            f"printf '# %s\\n' {shlex.quote(line)} \"Started at $(date)\"\n"
-            f"(set -o pipefail; eval {shlex.quote(line)})\n"
-            'status=$?; echo "# Ended with status $status after $SECONDS s"'
-        )
 
-    def make_log_folders(self) -> None:
-        for number in self.numbers:
-            self.log(number).parent.mkdir(parents=True, exist_ok=True)
+def parse(words: tuple[str, ...]) -> "JobArray":
+    from spkclust.jobs.array import JobArray
 
-    def check(self, failures: dict[int, str]) -> None:
-        if failures:
-            first = min(failures)
-            count = f"{len(failures)} of {len(self.numbers)}"
-            raise InputError(f"{count} jobs failed; job {first} {failures[first]}, see {self.log(first)}")
+    try:
+        return JobArray.parse(words)
+    except InputError as error:
+        raise click.UsageError(f"{error}.") from None

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from spkclust.cli._command import NATURAL, POSITIVE, option, stacked
+from spkclust.network.options import DEVICES
 
 FRACTION = click.FloatRange(0, 1)
 
@@ -35,4 +36,28 @@ segments = option("--segments", None, "Kaldi segments file; each segment is cut,
 posteriors = stacked(
     option("--num-gselect", 20, "Gaussians kept for each frame.", POSITIVE),
     option("--min-post", 0.025, "Posteriors below this are dropped.", click.FloatRange(0, 1, max_open=True)),
+)
+MODEL_HELP = "A model folder, an .onnx file, or a name: campplus or starter."
+model = option("--model", None, f"{MODEL_HELP} By default the starter.", metavar="M")
+vectors_model = option("--model", None, f"The model of the vectors. {MODEL_HELP}", metavar="M")
+device = option("--device", "cpu", "Where a network runs; all but cpu need their build of onnxruntime.", tuple(DEVICES))
+speech_seconds = option(
+    "--utt2dur", None, "Each segment's seconds of speech; short ones then count for less.", metavar="FILE"
+)
+counts = stacked(
+    option("--num-clusters", None, "The number of speakers, if you know it.", POSITIVE),
+    option("--min-clusters", None, "The least number of speakers.", POSITIVE),
+    option("--max-clusters", None, "The greatest number of speakers.", POSITIVE),
+)
+scale = option(
+    "--scale",
+    None,
+    "From loose (0.25) to strict (1): higher gives more speakers. By default the model's, about 0.45.",
+    click.FloatRange(0.01, 10),
+)
+max_clips = option(
+    "--max-clips",
+    400,
+    "Most clips to embed, each of at most 6 s; the rest play only where their files are. 0 for no audio.",
+    NATURAL,
 )

@@ -1,51 +1,23 @@
-from collections.abc import Iterator
 from typing import Any
 
 from spkclust.cli import _options, _state
-from spkclust.cli._command import Item, arguments, command, given_options, log, option, settings_options, some, warn
+from spkclust.cli._command import arguments, command, given_options, log, option, settings_options, warn
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.errors import InputError
-
-_MAX_BATCH = 256
+from spkclust.errors import InputError, some
 
 
-def _waiting_batches(items: Iterator[Item]) -> Iterator[list[Item]]:
-    """Whatever has arrived by now, as soon as there is anything. A thread reads ahead."""
-    import queue
-    import threading
-
-    arrived: queue.Queue[Item | Exception] = queue.Queue(4 * _MAX_BATCH)
-
-    def read() -> None:
-        try:
-            for item in items:
-                arrived.put(item)
-            arrived.put(StopIteration())
-        except Exception as error:
-            arrived.put(error)
-
-    threading.Thread(target=read, daemon=True).start()
-    batch: list[Item] = []
-    while not isinstance(item := arrived.get(), Exception):
-        batch.append(item)
-        if arrived.empty() or len(batch) == _MAX_BATCH:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
-    if not isinstance(item, StopIteration):
-        raise item
-
-
-@command("cluster-incremental", "cluster-incremental --backend=backend state.db scp:ivector.scp -")
+@command("cluster-incremental", "cluster-incremental --model=starter --utt2dur=utt2dur state.db ark:vectors.ark -")
+@_options.vectors_model
 @_options.backend
 @option(
     "--rule",
     None,
-    "For a new state. posterior is the default with a backend; paper is Algorithm 4, and is chosen by giving any "
-    "of its settings, such as --k.",
+    "For a new state. posterior, the default, scores as the default clustering does. paper is Algorithm 4 as "
+    "published, and is chosen by giving any of its settings, such as --k.",
     ("posterior", "paper"),
 )
+@_options.speech_seconds
+@option("--segments", None, "Each vector's recording and times.", metavar="FILE")
 @_state.recluster_every
 @option("--offline", False, "Start a new state from one off-line clustering of the whole input.")
 @option("--initial-labels", None, "Start a new state from these labels of the input.", metavar="FILE")
@@ -54,8 +26,11 @@ def _waiting_batches(items: Iterator[Item]) -> Iterator[list[Item]]:
 @settings_options(MeanShiftOptions)
 @arguments("state", "ivector-rspecifier", "labels-wspecifier")
 def main(
+    model: str | None,
     backend: str | None,
     rule: str | None,
+    utt2dur: str | None,
+    segments: str | None,
     recluster_every: int | None,
     offline: bool,
     initial_labels: str | None,
@@ -69,37 +44,53 @@ def main(
     """Label vectors as they arrive, keeping everything in one state file.
 
     Each label is written and flushed once it is stored. A key seen before gets its current label again.
-    The state keeps its backend, rule and settings, so later runs need not repeat them.
+    The state keeps its model, rule and settings, so later runs need not repeat them.
     """
     from contextlib import ExitStack
     from itertools import chain
 
     import numpy as np
 
-    from spkclust.backend.files import read_backend
+    from spkclust.cli._inputs import read_scoring
     from spkclust.kaldi import tables
-    from spkclust.state.incremental import Arrival, IncrementalClusterer
-    from spkclust.state.store import Store
+    from spkclust.kaldi.data import read_segments
+    from spkclust.parallel import waiting_batches
+    from spkclust.state.incremental import IncrementalClusterer
+    from spkclust.state.records import Arrival
 
-    model = read_backend(backend) if backend else None
+    scoring, loaded = read_scoring(backend, model)
     options = {name: value for name, value in given_options().items() if name in values}
+    seconds, places = (
+        tables.read_numbers(utt2dur) if utt2dur else {},
+        {x.key: x for x in read_segments(segments)} if segments else {},
+    )
     count = 0
+
+    def arrival(key: str, vector: np.ndarray) -> Arrival:
+        if not (cut := places.get(key)) or cut.end < 0:
+            return Arrival(key, vector, seconds=seconds.get(key))
+        return Arrival(key, vector, None, seconds.get(key, cut.end - cut.start), cut.recording, cut.start, cut.end)
+
     with ExitStack() as stack:
-        store = stack.enter_context(Store(state, create=True, wait=wait))
-        clusterer = IncrementalClusterer(store, model, rule=rule, options=options, recluster_every=recluster_every)
+        store = stack.enter_context(_state.filling(state, wait))
+        clusterer = IncrementalClusterer(
+            store, scoring, rule=rule, options=options, recluster_every=recluster_every, model=loaded
+        )
         whole = offline or bool(initial_labels)
-        vectors = tables.read_vectors(ivector_rspecifier, repeats=not whole)
-        arrivals = (Arrival(key, vector) for key, vector in vectors)
+        vectors = tables.read_vectors(
+            ivector_rspecifier, dim=loaded.embedder.dim if loaded else None, repeats=not whole
+        )
+        arrivals = (arrival(key, vector) for key, vector in vectors)
         if whole and (everything := list(arrivals)):
             start = None
             if initial_labels:
                 known = tables.read_labels(initial_labels)
-                if missing := [arrival.key for arrival in everything if arrival.key not in known]:
+                if missing := [x.key for x in everything if x.key not in known]:
                     raise InputError(f"{initial_labels} lacks {len(missing)} keys: {some(missing)}")
-                start = np.array([known[arrival.key] for arrival in everything])
+                start = np.array([known[x.key] for x in everything])
             runs = iter([clusterer.add_offline(everything, start)])
         else:
-            runs = (run for batch in _waiting_batches(arrivals) for run in clusterer.add(batch))
+            runs = (run for batch in waiting_batches(arrivals) for run in clusterer.add(batch))
         # Opened late, so that a run that fails at once leaves an earlier file of labels alone.
         first = next(runs, [])
 
@@ -115,7 +106,8 @@ def main(
                 count += 1
                 labels.write_integer(answer.key, answer.speaker)
                 if confidences:
-                    confidences.write_bytes(answer.key, b"%.6f\n" % answer.confidence)
+                    confidences.write_number(answer.key, answer.confidence)
             for table in filter(None, (confidences, labels)):
                 table.flush()
+        clusterer.finish()
         log(f"labelled {count} segments; the state has {len(store.speakers())} speakers")

@@ -6,6 +6,7 @@ from spkclust.cli._command import POSITIVE, arguments, command, option, progress
     "compare-clustering",
     "compare-clustering --backend=backend --num-seeds=1 --sweep=4,16 --figure=sweep.png scp:ivector.scp demo/utt2spk",
 )
+@_options.vectors_model
 @_options.backend
 @option("--whiten", False, "Centre and whiten with the vectors' own statistics first.")
 @option("--num-seeds", 5, "Runs of each method.", POSITIVE)
@@ -19,6 +20,7 @@ from spkclust.cli._command import POSITIVE, arguments, command, option, progress
 @_options.seed
 @arguments("ivector-rspecifier", "utt2spk")
 def main(
+    model: str | None,
     backend: str | None,
     whiten: bool,
     num_seeds: int,
@@ -34,15 +36,15 @@ def main(
     """
     from spkclust.arrays import content_order
     from spkclust.cli._inputs import labelled_rows, read_vectors_for
-    from spkclust.cli._outputs import markdown_table, spread
     from spkclust.cluster.lctd import prepare_points
     from spkclust.evaluate.comparison import compare_methods
     from spkclust.kaldi.streams import write_bytes
+    from spkclust.wording import markdown_table, spread
 
-    keys, vectors, model = read_vectors_for(ivector_rspecifier, backend)
+    keys, vectors, scoring = read_vectors_for(ivector_rspecifier, backend, model)
     rows, speakers = labelled_rows(keys, utt2spk)
     order, count = content_order(vectors[rows]), len(set(speakers))
-    points = prepare_points(vectors[rows[order]], model, whiten=whiten)
+    points = prepare_points(vectors[rows[order]], scoring, whiten=whiten)
     sweep = sweep or ([max(2, round(count * share)) for share in (0.25, 0.5, 0.75, 1, 1.5, 2)] if figure else [])
     results = list(
         progress(compare_methods(points, speakers[order], seeds=range(seed, seed + num_seeds), sweep=sweep), "methods")

@@ -30,32 +30,31 @@ def main(
     With no options this gives what compute-mfcc-feats --dither=0 gives. A segment with no usable speech
     is skipped with a warning. Unreadable audio is an error, unless the rspecifier has the option p.
     """
+    from collections.abc import Iterator
     from contextlib import ExitStack
 
     from spkclust.arrays import Matrix, Vector
-    from spkclust.audio.sources import map_segments
-    from spkclust.features.pipeline import NoSpeechError, compute_features
-    from spkclust.kaldi.tables import labels_wspecifier, open_table
+    from spkclust.audio.sources import map_streams
+    from spkclust.cli._outputs import optional_tables
+    from spkclust.features.pipeline import NoSpeechError, features_and_contour
+    from spkclust.kaldi.tables import open_table
 
     options = _front_end.chosen()
 
-    def compute(key: str, samples: Vector, rate: int) -> Matrix | InputError:
+    def compute(key: str, blocks: Iterator[Vector], rate: int) -> Matrix | InputError:
         try:
-            return compute_features(samples, rate, options)
+            return features_and_contour(blocks, rate, options)[0]
         except NoSpeechError as reason:
             return reason
 
     done = skipped = 0
     with ExitStack() as stack:
-        durations, reasons = (
-            stack.enter_context(open_table(labels_wspecifier(name))) if name else None
-            for name in (write_utt2dur, write_skipped)
-        )
+        durations, reasons = optional_tables(stack, write_utt2dur, write_skipped)
         table = stack.enter_context(open_table(feats_wspecifier))
-        results = map_segments(compute, wav_rspecifier, segments, channel=options.channel, part=part)
+        results = map_streams(compute, wav_rspecifier, segments, channel=options.channel, part=part)
         for segment, seconds, result in progress(results):
             if durations:
-                durations.write_bytes(segment.key, f"{round(seconds, 4)}\n".encode())
+                durations.write_number(segment.key, round(seconds, 4))
             if isinstance(result, InputError):
                 warn(f"{segment.key}: {result}; skipped")
                 skipped += 1

@@ -34,16 +34,19 @@ def main(
 ) -> None:
     """Cut a data folder's recordings into short segments, as in Section 4.1 of the mean-shift paper.
 
-    If the folder has segments, each of those is cut. No audio is written.
+    If the folder has segments, each of those is cut. A folder of audio files works too. No audio is written.
     """
     from collections import Counter
+    from collections.abc import Iterator
     from pathlib import Path
 
     import numpy as np
 
     from spkclust.arrays import Vector
-    from spkclust.audio.sources import map_folder
-    from spkclust.features.cutting import cut_times, speech_spans
+    from spkclust.audio.folders import read_data
+    from spkclust.audio.preparing import for_kaldi
+    from spkclust.audio.sources import map_data
+    from spkclust.features.cutting import cut_times, speech_spans_of_blocks
     from spkclust.kaldi.data import DataFolder, Segment
     from spkclust.kaldi.keys import generator_for
     from spkclust.kaldi.streams import write_bytes
@@ -52,14 +55,15 @@ def main(
         raise click.UsageError("--mean-length is below --min-length.")
     if Path(data_dir).resolve() == Path(data_dir_out).resolve():
         raise InputError(f"{data_dir} would be overwritten: give another folder for the output")
-    data = DataFolder.read(data_dir)
+    data, _ = read_data(data_dir, skip=Path(data_dir_out))
 
-    def cut(key: str, samples: Vector, rate: int) -> list[tuple[float, float]]:
-        spans = speech_spans(samples, rate) if speech_only else [(0.0, len(samples) / rate)]
+    def cut(key: str, blocks: Iterator[Vector], rate: int) -> list[tuple[float, float]]:
+        spans = speech_spans_of_blocks(blocks, rate) if speech_only else [(0.0, sum(map(len, blocks)) / rate)]
         return list(cut_times(spans, generator_for(key, seed), least=min_length, mean=mean_length))
 
     by_speaker: dict[str, list[Segment]] = {}
-    for whole, times in map_folder(cut, data_dir):
+    for whole, _, times in map_data(cut, data):
+        assert not isinstance(times, InputError)
         by_speaker.setdefault(data.speakers.get(whole.key, whole.key), []).extend(
             Segment(
                 f"{whole.key}-{n:04d}",
@@ -80,7 +84,7 @@ def main(
         speakers.update({segment.key: speaker for segment in cuts})
     if not segments:
         raise InputError(f"{data_dir}: nothing lasts {min_length} s")
-    DataFolder(data.recordings, segments, speakers if data.speakers else {}).write(data_dir_out)
+    for_kaldi(DataFolder(data.recordings, segments, speakers if data.speakers else {}, data.sides)).write(data_dir_out)
     lengths = np.array([segment.end - segment.start for segment in segments])
     if figure:
         from spkclust.evaluate.plots import render, segments_figure

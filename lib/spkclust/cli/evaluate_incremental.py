@@ -11,6 +11,7 @@ _RULES = {"paper": "Algorithm 4", "posterior": "default rule"}
     "evaluate-incremental",
     "evaluate-incremental --backend=backend --speakers=3,7 --num-seeds=2 scp:ivector.scp demo/utt2spk experiments",
 )
+@_options.vectors_model
 @_options.backend
 @option("--speakers", "3,7,15,22,30,40,50,60", "Numbers of speakers to try.", _options.NumberList(POSITIVE))
 @option("--num-seeds", 10, "Random draws of each experiment.", POSITIVE)
@@ -19,6 +20,7 @@ _RULES = {"paper": "Algorithm 4", "posterior": "default rule"}
 @_options.seed
 @arguments("ivector-rspecifier", "utt2spk", "dir-out")
 def main(
+    model: str | None,
     backend: str | None,
     speakers: list[int],
     num_seeds: int,
@@ -41,25 +43,26 @@ def main(
     import numpy as np
 
     from spkclust.cli._inputs import labelled_rows, read_vectors_for
-    from spkclust.cli._outputs import csv_bytes, markdown_table, spread
     from spkclust.evaluate.plots import Curves, curves_figure, render
     from spkclust.evaluate.protocol import OPERATING_POINTS, VIEWS, draw_session, run_session
+    from spkclust.kaldi.sheets import sheet_bytes
     from spkclust.kaldi.streams import write_files
+    from spkclust.wording import markdown_table, spread
 
     options = MeanShiftOptions(**values)
-    keys, vectors, model = read_vectors_for(ivector_rspecifier, backend)
+    keys, vectors, scoring = read_vectors_for(ivector_rspecifier, backend, model)
     rows, truth = labelled_rows(keys, utt2spk)
     vectors, available = vectors[rows], len(set(truth))
     if max(speakers) > available:
         warn(f"the data has only {available} speakers")
     counts, points = sorted({min(count, available) for count in speakers}), (*OPERATING_POINTS, (0, 0))
-    rules = list(_RULES) if model else ["paper"]
+    rules = list(_RULES) if scoring or model else ["paper"]
     runs: dict[tuple[str, tuple[int, int], int], list[Any]] = {}
     for point, count, draw in progress(product(points, counts, range(seed, seed + num_seeds)), "sessions"):
         session = draw_session(truth, count, point, np.random.default_rng([draw, count]))
         for rule in rules:
             period = 0 if rule == "paper" else recluster_every
-            views = run_session(vectors, truth, session, model, rule=rule, options=options, recluster_every=period)
+            views = run_session(vectors, truth, session, scoring, rule=rule, options=options, recluster_every=period)
             runs.setdefault((rule, point, count), []).append(views)
 
     def curves(rule: str, point: tuple[int, int], measure: str) -> Curves:
@@ -95,7 +98,7 @@ def main(
         "view",
         *measures.values(),
     )
-    files = {"table.md": table.encode(), "runs.csv": csv_bytes(header, every_run)}
+    files = {"table.md": table.encode(), "runs.csv": sheet_bytes(header, every_run)}
     for rule in rules:
         figures = {
             "figure2": {f"{title} at 80%/80%": curves(rule, (80, 80), name) for title, name in measures.items()},

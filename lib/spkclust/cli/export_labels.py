@@ -2,28 +2,53 @@ from spkclust.cli._command import arguments, command, log, option
 
 
 @command("export-labels", "export-labels --csv=segments.csv --rttm=segments.rttm demo labels")
-@option("--csv", None, "One row a segment: key, speaker, file, start, end and confidence.", metavar="FILE")
-@option("--rttm", None, "NIST's RTTM, for diarisation scorers and viewers.", metavar="FILE")
+@option(
+    "--csv", None, "One row a segment: key, speaker, file, start, end, confidence, name and copy_of.", metavar="FILE"
+)
+@option(
+    "--rttm",
+    None,
+    "NIST's RTTM. Overlapping windows meet at their midpoints, and neighbours of one speaker join.",
+    metavar="FILE",
+)
+@option(
+    "--rttm-channel",
+    None,
+    "Its channel, where neither segments nor reco2file_and_channel give one; by default 1.",
+    metavar="C",
+)
 @option("--confidence", None, "Confidences from clustering.", metavar="FILE")
-@option("--utt2dur", None, "Lengths from compute-mfcc; without them, whole files are read again.", metavar="FILE")
+@option("--copies", None, "Copies from clustering.", metavar="FILE")
+@option("--names", None, "From name-clusters.", metavar="FILE")
+@option(
+    "--utt2dur", None, "The segments' whole lengths; without them, files are read again where need be.", metavar="FILE"
+)
 @arguments("data-dir", "labels")
 def main(
-    csv: str | None, rttm: str | None, confidence: str | None, utt2dur: str | None, data_dir: str, labels: str
+    csv: str | None,
+    rttm: str | None,
+    rttm_channel: str | None,
+    confidence: str | None,
+    copies: str | None,
+    names: str | None,
+    utt2dur: str | None,
+    data_dir: str,
+    labels: str,
 ) -> None:
-    """Join labels with each segment's file and times, as CSV or RTTM. With neither option, CSV is printed."""
-    from spkclust.cli._clips import read_clips
-    from spkclust.cli._outputs import csv_bytes
-    from spkclust.kaldi.streams import write_bytes
+    """Join labels with each segment's file and times, as CSV or RTTM. With neither option, CSV is printed.
 
-    clips = read_clips(data_dir, labels, confidence, utt2dur)
+    <data-dir> may also be a segments file alone.
+    """
+    from spkclust.kaldi.keys import escape_key
+    from spkclust.kaldi.rttm import rttm_bytes
+    from spkclust.kaldi.streams import write_bytes
+    from spkclust.kaldi.tables import read_labels
+    from spkclust.report.clips import clip_turns, clips_sheet, read_clips, read_segment_lists
+
+    data = read_segment_lists(data_dir)
+    clips = read_clips(data, labels, confidence, utt2dur, names)
     if csv or not rttm:
-        rows = ((x.segment.key, x.label, x.location, x.segment.start, x.segment.end, x.confidence) for x in clips)
-        write_bytes(csv or "-", csv_bytes(("key", "speaker", "file", "start", "end", "confidence"), rows))
+        write_bytes(csv or "-", clips_sheet(clips, read_labels(copies) if copies else {}, csv or ""))
     if rttm:
-        lines = (
-            f"SPEAKER {cut.recording} {1 + (cut.channel or 0)} {cut.start:.3f} {cut.end - cut.start:.3f}"
-            f" <NA> <NA> {label} <NA> <NA>\n"
-            for cut, label in ((clip.segment, clip.label) for clip in clips)
-        )
-        write_bytes(rttm, "".join(lines).encode())
+        write_bytes(rttm, rttm_bytes(clip_turns(clips, rttm_channel and escape_key(rttm_channel)), data.sides))
     log(f"exported {len(clips)} segments")

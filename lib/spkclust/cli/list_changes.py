@@ -10,10 +10,10 @@ def main(after: int, json: bool, state: str) -> None:
     """List what re-clustering and corrections have changed in a state, oldest first."""
     from json import dumps
 
-    from spkclust.cli._outputs import local_time, markdown_table
     from spkclust.state.store import Store
+    from spkclust.wording import local_time, markdown_table
 
-    with Store(state) as store:
+    with Store(state, read_only=True) as store:
         changes = store.changes(after=after)
     if json:
         print(dumps([vars(change) for change in changes]))

@@ -6,7 +6,7 @@ from spkclust.cli._command import arguments, command, log
 @_state.wait
 @arguments("state", "speaker", "key...")
 def main(wait: float, state: str, speaker: str, key: tuple[str, ...]) -> None:
-    """Move segments to another speaker, or with `new` to a new one, for good.
+    """Move segments to another speaker, or with `new` to a new one. Give their keys, or their files' paths.
 
     This confirms the speakers on both sides: re-clustering leaves their present segments in place.
     """

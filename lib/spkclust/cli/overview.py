@@ -6,33 +6,56 @@ import click
 
 from spkclust.cli import COMMANDS, load_command
 from spkclust.cli._command import command
+from spkclust.parallel import child_environment
 from spkclust.resources import ROOT
+
+_START = """Start with one of these:
+  spkclust recipe cluster <audio folder> <result folder>   group short clips by speaker
+  spkclust recipe diarize <audio folder> <result folder>   who spoke when in long recordings
+  spkclust recipe daily <audio folder> <state>             label files as they come, and keep the speakers
+  spkclust review <state or result folder>                 hear and correct them in a browser
+  spkclust identify-speaker <state> <audio>                ask who this is
+Add --model campplus to a recipe for everyday speech. Everything has --help.
+"""
+
+
+def _run_recipe(name: str, words: tuple[str, ...]) -> None:
+    # The recipe must find this installation's commands, whether or not its environment is active.
+    folders, environment = (
+        [os.path.dirname(os.path.abspath(sys.argv[0])), sysconfig.get_path("scripts")],
+        child_environment(),
+    )
+    environment["PATH"] = os.pathsep.join([*folders, environment.get("PATH", os.defpath)])
+    os.execvpe("bash", ["bash", str(ROOT / "recipes" / name / "run.sh"), *words], environment)
 
 
 @command("spkclust", "spkclust recipe cluster demo exp/demo", allow_interspersed_args=False)
-@click.argument("words", nargs=-1, metavar="[recipe <name> ... | options <file> | <command> ...]")
+@click.argument("words", nargs=-1, metavar="[recipe <name> ... | <command> ...]")
 def main(words: tuple[str, ...]) -> None:
-    """List the commands, or run a recipe: cluster, daily, sre08 or ivector_challenge.
+    """List the commands, run one, or run a recipe: cluster, diarize, daily, sre08 or ivector_challenge.
 
-    `spkclust options FILE` prints an option file as the commands read it, one option a line.
+    Two helpers serve recipes. `spkclust options FILE` prints an option file as the commands read it, one option a
+    line. `spkclust lock` locks the file that is its standard input, and fails if someone else has.
     """
     recipes = sorted(script.parent.name for script in (ROOT / "recipes").glob("*/run.sh"))
     if not words:
+        print(_START)
         for group, names in COMMANDS.items():
             print(f"{group}:")
             print("".join(f"  {name:<22}{load_command(name).get_short_help_str(110)}\n" for name in names))
-        print(f"Recipes: {', '.join(recipes)}. Start with: spkclust recipe cluster <audio folder> <result folder>")
+        print(f"Recipes: {', '.join(recipes)}. Every command runs as spkclust <command>.")
     elif words[0] == "recipe":
         if len(words) < 2 or words[1] not in recipes:
             raise click.UsageError(f"Name a recipe: {', '.join(recipes)}.")
-        # The recipe must find this installation's commands, whether or not its environment is active.
-        folders = [os.path.dirname(os.path.abspath(sys.argv[0])), sysconfig.get_path("scripts")]
-        os.environ["PATH"] = os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)])
-        os.execvp("bash", ["bash", str(ROOT / "recipes" / words[1] / "run.sh"), *words[2:]])
+        _run_recipe(words[1], words[2:])
     elif words[0] == "options" and len(words) == 2:
         from spkclust.kaldi.text import read_option_file
 
         print("".join(f"{option}\n" for _, option in read_option_file(words[1])), end="")
+    elif words == ("lock",):
+        from spkclust.jobs.locks import hold_lock
+
+        hold_lock(0)
     elif any(words[0] in names for names in COMMANDS.values()):
         load_command(words[0])(words[1:])
     else:

@@ -1,6 +1,6 @@
 from spkclust.cli import _options
-from spkclust.cli._command import arguments, command, option, some, warn
-from spkclust.errors import InputError
+from spkclust.cli._command import arguments, command, option, warn
+from spkclust.errors import InputError, some
 
 _NAMES = {
     "acp": "average cluster purity (ACP)",
@@ -20,8 +20,9 @@ _NAMES = {
 @command("score-purity", "score-purity demo/utt2spk labels")
 @_options.json_output
 @option("--confidence", None, "Confidences from clustering; adds how well they point at errors.", metavar="FILE")
+@option("--write-json", None, "Also write the JSON to a file.", metavar="FILE")
 @arguments("reference-utt2spk", "labels")
-def main(json: bool, confidence: str | None, reference_utt2spk: str, labels: str) -> None:
+def main(json: bool, confidence: str | None, write_json: str | None, reference_utt2spk: str, labels: str) -> None:
     """Score cluster labels against the true speakers.
 
     Only keys on both sides are scored; the others are counted and named in a warning.
@@ -32,6 +33,7 @@ def main(json: bool, confidence: str | None, reference_utt2spk: str, labels: str
 
     from spkclust.cli._inputs import numbers_for
     from spkclust.evaluate.purity import error_detection_auc, score_purity
+    from spkclust.kaldi.streams import write_bytes
     from spkclust.kaldi.tables import read_labels
 
     reference, found = read_labels(reference_utt2spk), read_labels(labels)
@@ -48,6 +50,8 @@ def main(json: bool, confidence: str | None, reference_utt2spk: str, labels: str
     figures.update(num_missing_labels=len(unlabelled), num_missing_speakers=len(unknown))
     if (confidences := numbers_for(keys, confidence)) is not None:
         figures["confidence_auc"] = error_detection_auc(speakers, clusters, confidences)
+    if write_json:
+        write_bytes(write_json, f"{dumps(figures)}\n".encode())
     if json:
         print(dumps(figures))
         return

@@ -1,12 +1,13 @@
 from spkclust.cli import _options
-from spkclust.cli._command import arguments, command, log, option, some, warn
-from spkclust.errors import InputError
+from spkclust.cli._command import arguments, command, log, option, warn
+from spkclust.errors import InputError, some
 
 
 @command(
     "score-trials",
     "score-trials --backend=backend --model2utt=demo/enrolment scp:ivector.scp scp:ivector.scp demo/trials scores",
 )
+@_options.vectors_model
 @_options.backend
 @option("--score", None, "By default plda with a backend, else cosine.", ("plda", "cosine"))
 @option("--model2utt", None, "Each model's enrolment keys, like spk2utt; else each vector is a model.", metavar="FILE")
@@ -24,6 +25,7 @@ from spkclust.errors import InputError
 @option("--scores-only", False, "Write one number a line, as in a challenge submission.")
 @arguments("enrolment-rspecifier", "test-rspecifier", "trials", "scores-out")
 def main(
+    model: str | None,
     backend: str | None,
     score: str | None,
     model2utt: str | None,
@@ -53,9 +55,9 @@ def main(
     from spkclust.kaldi.text import read_keyed_lines
     from spkclust.kaldi.trials import read_trials, write_trials
 
-    if (score == "plda" and not backend) or (whiten_with and backend):
+    if (score == "plda" and not (backend or model)) or (whiten_with and backend):
         raise InputError("--score=plda needs --backend, and --whiten-with is for scoring without one")
-    enrolled_keys, enrolled, model = read_vectors_for(enrolment_rspecifier, backend)
+    enrolled_keys, enrolled, scoring = read_vectors_for(enrolment_rspecifier, backend, model)
     test_keys, tests = load_vectors(test_rspecifier, dim=enrolled.shape[1])
     if whiten_with:
         mean, transform = fit_whitening(load_vectors(whiten_with, dim=enrolled.shape[1])[1])
@@ -88,7 +90,7 @@ def main(
             enrolled[np.concatenate(list(groups.values()))],
             np.repeat(np.arange(len(groups)), [len(group) for group in groups.values()]),
             tests,
-            model,
+            scoring,
             counts=None if counts is None else np.maximum(counts, 1),
             cosine=score == "cosine",
             normalize_length=normalize_length,

@@ -41,11 +41,11 @@ def main(
 
     import numpy as np
 
-    from spkclust.cli._outputs import markdown_table
     from spkclust.errors import located
     from spkclust.evaluate.verification import ErrorRates
     from spkclust.kaldi.streams import write_bytes
     from spkclust.kaldi.trials import read_trials, scores_for
+    from spkclust.wording import markdown_table
 
     keys = {name: read_trials(name, "key") for name in (trials, *also)}
     curves, rows = {}, []

@@ -7,6 +7,8 @@ from spkclust.cli._command import POSITIVE, arguments, command, log, option, war
 @option("--num-iters", 10, "EM iterations.", POSITIVE)
 @option("--calibrate", True, "Tune the default clustering on held-out speakers, if there are 20 or more.")
 @option("--augmented", False, "The keys are those of augment-audio, and <utt2spk> has the originals.")
+@option("--model", None, "The model of the vectors; the backend then refuses any other.", metavar="M")
+@_options.speech_seconds
 @_options.seed
 @arguments("ivector-rspecifier", "utt2spk", "backend-dir")
 def main(
@@ -14,6 +16,8 @@ def main(
     num_iters: int,
     calibrate: bool,
     augmented: bool,
+    model: str | None,
+    utt2dur: str | None,
     seed: int,
     ivector_rspecifier: str,
     utt2spk: str,
@@ -22,44 +26,55 @@ def main(
     """Train a backend: PCA, whitening, length normalisation and PLDA.
 
     Writes mean.vec, transform.mat, plda and calibration.conf. Cluster labels can stand in for <utt2spk>.
+    Where --model is a network and --dim is not given, PLDA is held near the network's own cosines instead, so that a
+    few speakers are enough.
     """
     from dataclasses import replace
 
     import numpy as np
 
     from spkclust.backend.files import write_backend
-    from spkclust.backend.training import train_backend
-    from spkclust.cli._inputs import labelled_rows
+    from spkclust.backend.training import train_backend, train_smoothed_backend
+    from spkclust.cli._inputs import labelled_rows, numbers_for, vectors_for
     from spkclust.errors import located
     from spkclust.kaldi.keys import split_copy_key
-    from spkclust.kaldi.tables import load_vectors
     from spkclust.model import calibration
+    from spkclust.model.folders import load_model, mark_backend
+    from spkclust.network.embedder import NetworkEmbedder
 
-    keys, vectors = load_vectors(ivector_rspecifier)
+    origin = load_model(model, with_backend=False) if model else None
+    keys, vectors = vectors_for(ivector_rspecifier, None, origin)
     originals, speeds = zip(*(split_copy_key(key) if augmented else (key, "1") for key in keys), strict=True)
     rows, people = labelled_rows(list(originals), utt2spk)
     speakers = np.array([f"{person} {speeds[row]}" for row, person in zip(rows, people, strict=True)])
     vectors = vectors[rows]
+    is_network = bool(origin and isinstance(origin.embedder, NetworkEmbedder) and not dim)
     with located(f"{ivector_rspecifier} with {utt2spk}"):
-        backend = train_backend(
-            vectors,
-            speakers,
-            dim=dim,
-            num_iters=num_iters,
-            report=lambda iteration, value: log(f"iteration {iteration}: log-likelihood per vector {value:.4f}"),
+        backend = (
+            train_smoothed_backend(vectors, speakers, origin.calibration)
+            if origin and is_network
+            else train_backend(
+                vectors,
+                speakers,
+                dim=dim,
+                num_iters=num_iters,
+                report=lambda iteration, value: log(f"iteration {iteration}: log-likelihood per vector {value:.4f}"),
+            )
         )
     if dim and len(backend.plda.psi) < dim:
         warn(f"the vectors vary in only {len(backend.plda.psi)} directions, fewer than --dim={dim}")
-    if calibrate:
+    if calibrate and not is_network:
         found = calibration.calibrate(
             vectors,
             speakers,
             people=people,
             sources=np.array(originals)[rows] if augmented else None,
+            seconds=None if (seconds := numbers_for(keys, utt2dur)) is None else seconds[rows],
             dim=dim,
             seed=seed,
             report=lambda scale, k_value: log(f"held-out speakers at scale {scale}: K {k_value:.3f}"),
         )
         backend = replace(backend, calibration=found)
     write_backend(backend_dir, backend)
+    mark_backend(backend_dir, origin)
     log(f"trained on {len(rows)} vectors of {len(set(speakers))} speakers; scale {backend.calibration.scale}")

@@ -1,0 +1,79 @@
+"""The files that go into the default clustering, and those that come out."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spkclust.arrays import Labels, Matrix
+from spkclust.backend.model import Backend, Calibration
+from spkclust.cli._inputs import numbers_for
+from spkclust.cluster.refine import Clustering, cluster_speakers
+from spkclust.cluster.repeats import Places
+from spkclust.errors import InputError, located
+from spkclust.kaldi.data import Segment
+from spkclust.kaldi.rttm import Turn, rttm_bytes, turns_from_windows
+from spkclust.kaldi.sheets import sheet_bytes
+from spkclust.kaldi.streams import write_bytes
+from spkclust.kaldi.tables import read_matrices
+
+if TYPE_CHECKING:
+    from spkclust.model.model import Model
+
+
+def _side(segment: Segment) -> str:
+    return segment.recording if segment.channel is None else f"{segment.recording} {segment.channel}"
+
+
+def cluster(
+    source: str,
+    keys: list[str],
+    vectors: Matrix,
+    backend: Backend | None,
+    model: "Model | None",
+    segments: list[Segment] | None,
+    options: dict[str, Any],
+) -> Clustering:
+    calibration = model.calibration if model else backend.calibration if backend else Calibration()
+    contours = dict(read_matrices(options["contours"])) if options["contours"] else None
+    seconds, places = numbers_for(keys, options["utt2dur"]), None
+    if segments:
+        starts, ends = np.array([(x.start, x.end if x.end >= 0 else np.nan) for x in segments]).T
+        places = Places(np.array(list(map(_side, segments))), starts, ends)
+    with located(source):
+        return cluster_speakers(
+            vectors,
+            backend,
+            calibration=replace(calibration, scale=options["scale"] or calibration.scale),
+            seconds=seconds,
+            places=places,
+            contours=[contours.get(key) for key in keys] if contours else None,
+            **{name: options[name] for name in ("adapt", "search", "num_clusters", "min_clusters", "max_clusters")},
+        )
+
+
+def write_details(keys: list[str], found: Clustering, copies_file: str | None, clusters_file: str | None) -> None:
+    assert found.copies is not None and found.clusters is not None
+    if copies_file:
+        pairs = ((key, keys[first]) for key, first in zip(keys, found.copies.tolist(), strict=True))
+        write_bytes(copies_file, "".join(f"{key} {first}\n" for key, first in pairs if key != first).encode())
+    if clusters_file:
+        scores, header = found.clusters, ("speaker", "segments", "one_voice", "nearest", "same_as_nearest")
+        columns = zip(
+            np.bincount(found.labels), scores.one_voice, scores.nearest + 1, scores.same_as_nearest, strict=True
+        )
+        rows = (
+            (n, size, f"{one:.3f}", near or None, f"{same:.3f}" if near else None)
+            for n, (size, one, near, same) in enumerate(columns, 1)
+        )
+        write_bytes(clusters_file, sheet_bytes(header, rows, clusters_file))
+
+
+def write_window_turns(name: str, segments: list[Segment], labels: Labels) -> None:
+    if open_ended := [segment.key for segment in segments if segment.end < 0]:
+        raise InputError(f"an RTTM needs true ends, and {open_ended[0]} has -1; prepare-data fills them in")
+    windows = (
+        Turn(x.recording, x.start, x.end, str(label), str(1 + (x.channel or 0)))
+        for x, label in zip(segments, labels, strict=True)
+    )
+    write_bytes(name, rttm_bytes(turns_from_windows(windows)))

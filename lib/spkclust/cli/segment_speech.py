@@ -1,0 +1,86 @@
+import click
+
+from spkclust.cli import _options
+from spkclust.cli._command import arguments, audio_progress, command, log, option, warn
+
+
+@command("segment-speech", 'segment-speech --segmentation=none "scp:head -n 2 data/wav.scp |" pieces ark:activity.ark')
+@option(
+    "--segmentation",
+    "auto",
+    "The network: pyannote (from the hub) or an .onnx file; none for speech detection and sliding windows. "
+    "auto is pyannote, unless --model is an i-vector model.",
+    metavar="S",
+)
+@option("--model", None, "The model that will embed the pieces, for its channel and for auto.", metavar="M")
+@option(
+    "--speech-marks",
+    None,
+    "Where all the speech is: an RTTM, a segments file, a .uem, or Audacity's labels.",
+    metavar="FILE",
+)
+@option(
+    "--channel", None, "Channel to use, from 0; by default the model's, or the mean of all.", click.IntRange(min=-1)
+)
+@option("--write-skipped", None, "Write the key and the reason of each recording that gave no piece.", metavar="FILE")
+@_options.device
+@_options.part
+@arguments("wav-rspecifier", "segments-out", "activity-wspecifier")
+def main(
+    segmentation: str,
+    model: str | None,
+    speech_marks: str | None,
+    channel: int | None,
+    write_skipped: str | None,
+    device: str,
+    part: tuple[int, int],
+    wav_rspecifier: str,
+    segments_out: str,
+    activity_wspecifier: str,
+) -> None:
+    """Cut long recordings into pieces of one speaker each, and find where speakers overlap.
+
+    Writes a Kaldi segments file, and for each piece a matrix of its activity, which extract-embeddings,
+    cluster-pieces and make-turns read. Unreadable audio is an error, unless the rspecifier has the option p.
+    """
+    from contextlib import ExitStack
+
+    from spkclust.cli._outputs import optional_tables
+    from spkclust.diarize.files import write_pieces
+    from spkclust.diarize.recordings import load_segmentation, marks_for, segment_recordings
+    from spkclust.errors import InputError
+    from spkclust.features.pipeline import NoSpeechError
+    from spkclust.kaldi.data import read_wav_scp
+    from spkclust.kaldi.rttm import read_speech_marks
+    from spkclust.kaldi.specifiers import is_specifier, parse_specifier
+    from spkclust.kaldi.tables import in_part
+    from spkclust.model.folders import load_model
+
+    specifier = parse_specifier(wav_rspecifier if is_specifier(wav_rspecifier) else f"scp:{wav_rspecifier}")
+    if not specifier.script:
+        raise InputError(f"{wav_rspecifier}: later stages read the recordings again, so give a wav.scp")
+    recordings, loaded = read_wav_scp(specifier.script), load_model(model, with_backend=False) if model else None
+    marks = marks_for(read_speech_marks(speech_marks), list(recordings), speech_marks) if speech_marks else None
+    network = load_segmentation(segmentation, loaded, device=device)
+    own = {key: location for place, (key, location) in enumerate(recordings.items()) if in_part(place, part)}
+    with ExitStack() as stack:
+        (reasons,) = optional_tables(stack, write_skipped)
+
+        def skip(key: str, reason: InputError) -> None:
+            if not specifier.permissive and not isinstance(reason, NoSpeechError):
+                raise InputError(f"{specifier.script}, key {key} ({own[key]}): {reason}")
+            warn(f"{key}: {reason}; skipped")
+            if reasons:
+                reasons.write_bytes(key, f"{reason}\n".encode())
+
+        channel = channel if channel is not None else loaded.embedder.channel if loaded else -1
+        pieces = segment_recordings(
+            own,
+            network,
+            marks=marks,
+            channel=channel,
+            on_skipped=skip,
+            on_progress=stack.enter_context(audio_progress()),
+        )
+        count = write_pieces(segments_out, activity_wspecifier, pieces)
+    log(f"cut {len(own)} recordings into {count} pieces")

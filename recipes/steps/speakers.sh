@@ -1,0 +1,59 @@
+# shellcheck shell=bash disable=SC2034
+# What the cluster and diarize recipes share: the model, what the user knows of the speakers, and the report.
+
+model=        # a model folder, an .onnx file or a name such as campplus; by default the starter
+device=cpu    # where a network runs: cpu, cuda, coreml, directml or openvino
+num_clusters= # the number of speakers, if you know it
+min_clusters= # the least number of speakers
+max_clusters= # the greatest number of speakers
+scale=        # from loose (0.25) to strict (1): higher gives more speakers; by default the model's
+enrol=        # a folder with a sub-folder of audio for each known name, to put on the results
+report=true   # write report.html
+options+=(model device num_clusters min_clusters max_clusters scale enrol report)
+numbers+=(num_clusters min_clusters max_clusters)
+
+# Checks those options before any work, and sets `counts` to them as the clustering commands take them.
+check_speaker_options() {
+  local name
+  counts=()
+  for name in num_clusters min_clusters max_clusters; do
+    ((${!name:-0} == 0)) || counts+=("--${name//_/-}=${!name}")
+  done
+  local least=${min_clusters:-0} exact=${num_clusters:-0} most=${max_clusters:-0}
+  (((!most || (least <= most && exact <= most)) && (!exact || least <= exact))) ||
+    die "--min-clusters, --num-clusters and --max-clusters contradict each other"
+  [[ $scale =~ ^[0-9]*\.?[0-9]*$ ]] || die "--scale takes a number such as 0.6, not '$scale'"
+  [[ -z $scale ]] || counts+=("--scale=$scale")
+  [[ -z $enrol || -d $enrol ]] || die "$enrol: no such folder"
+}
+
+# prepare SOURCE NAME [OPTION...]: sets `wav`. An unreadable file is an error in a wav.scp, but only skipped in a folder.
+prepare() {
+  logged "prepare_${2%%/*}" prepare-data --always-segments=false "--skip=${exp:?}" "${@:3}" -- "$1" "$exp/$2"
+  [[ -f $1/wav.scp ]] && wav=scp || wav=scp,p
+}
+
+# use_model [OPTION...]: puts the model in <exp>/model. A download's progress bar needs the terminal, so nothing is logged.
+use_model() {
+  [[ $# -gt 0 || $model -ef $exp/model || ! -e $exp/.done/backend ]] ||
+    die "$exp/model was trained here and would be replaced: give --model $exp/model, or another <exp>"
+  model_name=$(copy-model ${model:+"--model=$model"} "--device=$device" "$@" "$exp/model") || exit 1
+}
+
+# name_speakers VECTORS-SCP SECONDS LABELS: leaves <exp>/names, and sets `names` to its option, if --enrol is given.
+name_speakers() {
+  names=()
+  [[ $enrol ]] || { rm -f "$exp/names" && return; }
+  logged prepare_voices prepare-data --always-segments=false -- "$enrol" "$exp/voices"
+  step names "$exp/voices/audio.stamps" "$@" -- "$exp/names" -- as_job name-clusters "--model=$exp/model" "--utt2dur=$2" \
+    "$(cd "$enrol" && pwd)" "scp:$1" "$3" "$exp/names"
+  names=("--names=$exp/names")
+}
+
+# finish MESSAGE
+finish() {
+  [[ ! -s $exp/skipped ]] || say "warning: $(($(wc -l <"$exp/skipped"))) were skipped, as listed in $exp/skipped"
+  say "$1; results are in $exp"
+  [[ ${model_name:-} != starter* ]] ||
+    say "this was the starter model; --model campplus (a 28 MB download) is far more accurate on everyday speech"
+}
