@@ -61,5 +61,4 @@ MERGING_PRIOR = 0.67  # share of `VoiceModel.merging_prior` that is used
 PRIOR_SEGMENTS, PRIOR_SPEAKERS = 1000.0, 1000.0  # what trained PLDA counts for; with less, it confirms any clusters
 VOICES_FOR_HALF_THE_MEAN = 5.0  # as VOICES_FOR_HALF_CENTRING
 USUAL_CLUSTER_SIZE, SIZE_POWER = 25.0, 0.2  # the scale holds at this size, and follows others by this power
-SITTINGS_THRESHOLD, SITTINGS_SLOPE = 0.45, 0.3  # of the last merging, at 15 voices and for each log step of them
-LEAST_SITTINGS_THRESHOLD = 0.2  # above what most pairs of strangers score
+SITTINGS_THRESHOLD, SITTINGS_SLOPE = 0.25, 0.02  # of the last merging, and what each voice adds to it

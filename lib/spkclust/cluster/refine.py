@@ -95,9 +95,8 @@ def _by_mixture(
     for _ in range(2):
         shares = np.bincount(labels) / len(labels)
         voices = np.exp(-shares @ np.log(shares))
-        threshold = tuned.SITTINGS_THRESHOLD + tuned.SITTINGS_SLOPE * np.log((voices + tuned.CROWD_FLOOR) / 20)
-        linkage, space = fitted(strictness * min(1, max(tuned.LEAST_SITTINGS_THRESHOLD, threshold)))
-        if (merged := linkage.merge(labels)).max() == labels.max():
+        linkage, space = fitted(strictness * (tuned.SITTINGS_THRESHOLD + tuned.SITTINGS_SLOPE * voices))
+        if linkage.threshold > 1 or (merged := linkage.merge(labels)).max() == labels.max():
             break
         labels = merged
     return (
