@@ -10,9 +10,10 @@ from spkclust.features.options import MfccOptions
 _BAND_HZ = (150, 4000)
 _ENVELOPE_HZ = 230  # wider than the spacing of most harmonics
 _LAG_SECONDS = 0.12  # longer than a vowel holds its pitch, shorter than most notes
-# No clip of the everyday sets, and none with music 10 dB below the speech, is steadier than these bounds. Nine in ten
-# 5 s excerpts of five pieces of hold music are. A short clip can be one long vowel, so it must be steadier still.
-_STEADY, _STEADY_FOR_A_SECOND = 0.31, 0.75
+# Three in four 5 s excerpts of five pieces of hold music pass these bounds, and no clip of the labelled speech does.
+_STEADY = 0.31
+_STEADY_FOR_A_SECOND = 0.85  # a short clip can be one long vowel
+_STEADY_WITH_PAUSES, _PAUSE_DB = 0.75, 20  # slow reading on one pitch is steady too, but stops between words
 
 
 @cache
@@ -40,4 +41,5 @@ def is_music(levels: Vector, steady: Vector, options: MfccOptions) -> bool:
     """Whether a segment's louder frames are too steady for speech. Their levels are in dB."""
     measured = (levels >= np.median(levels[levels > levels.max() - 40])) & ~np.isnan(steady)
     seconds = 4 * np.count_nonzero(measured) * options.frame_shift / 1000
-    return bool(seconds and np.median(steady[measured]) > max(_STEADY, _STEADY_FOR_A_SECOND / seconds**0.5))
+    least = _STEADY_WITH_PAUSES if np.ptp(np.percentile(levels, [15, 85])) > _PAUSE_DB else _STEADY
+    return bool(seconds and np.median(steady[measured]) > max(least, _STEADY_FOR_A_SECOND / seconds**0.5))

@@ -24,6 +24,7 @@ _LEAST_VARIATION_DB = 3.0
 _BURST_BELOW_SPEECH_DB = 20.0
 MARGIN_SECONDS = 0.5
 _BURST_SECONDS = 0.12
+_ONE_WORD_SECONDS = 0.55  # a clip this short may be all speech, with no floor to rise above
 
 
 @cache
@@ -81,6 +82,8 @@ def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN
     if not usable.any():
         return usable
     raised = usable & (level > np.percentile(level[usable], 5) + _ABOVE_FLOOR_DB)
+    if len(level) < _ONE_WORD_SECONDS * per_second:
+        raised = usable
     voiced, weakly_voiced = (
         raised & (_count_near(raised & (voicing > threshold), 1) >= 2) for threshold in (_VOICED, _WEAKLY_VOICED)
     )
