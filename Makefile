@@ -1,13 +1,14 @@
-# Each target sets up what it needs. SPEECH is a folder with the data folders train and eval.
+# Each target sets up what it needs. SPEECH is the labelled speech that docs/results.md describes.
 PYTHON ?= python3
 SPEECH ?= ../shared/speech
 KALDI ?= $(CURDIR)/.kaldi
 BIN := .venv/bin
 WITH_KALDI := PATH="$$PATH:$(KALDI)/bin"
 BENCH := $(WITH_KALDI) PYTHONPATH=lib:tests $(BIN)/python
-SCRIPTS := path.sh .ci/run $(wildcard recipes/*/*.sh tests/*/*.sh)
+SCRIPTS := path.sh .ci/run .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
 
-.PHONY: setup demo test lint test-slurm fuzz docs kaldi starter-model bench bench-scale bench-accuracy clean
+.PHONY: setup demo test lint test-slurm fuzz commands docs kaldi starter-model clean
+.PHONY: bench bench-accuracy bench-diarize bench-kaldi-accuracy bench-papers bench-scale bench-waiting
 
 setup: .venv/.installed
 
@@ -46,21 +47,24 @@ fuzz: .venv/.dev-installed
 	$(BIN)/pip install --quiet atheris
 	PYTHONPATH=lib:tests $(BIN)/python tests/fuzz/fuzz_parsers.py exp/fuzz -max_total_time=$(FUZZ_SECONDS)
 
+commands: setup
+	PYTHONPATH=lib $(BIN)/python tests/cli/launchers.py
+
 docs: setup
 	PYTHONPATH=lib $(BIN)/python docs/generate_commands.py >docs/commands.md
 
 starter-model: setup
-	recipes/cluster/run.sh --conf conf/starter.conf --train $(SPEECH)/train demo exp/starter
-	cd exp/starter/model && cp final.dubm final.ie mean.vec transform.mat plda *.conf "$(CURDIR)/models/starter"
+	models/starter/build.sh $(SPEECH) exp/starter
 
-bench: setup kaldi
+bench: .venv/.dev-installed kaldi
 	$(BENCH) -m benchmarks.against_kaldi $(SPEECH) exp/bench $(BENCH_ARGS)
 
-bench-scale: setup
-	$(BENCH) -m benchmarks.scale $(SPEECH) exp/bench $(BENCH_ARGS)
+bench-kaldi-accuracy: .venv/.dev-installed kaldi
+	$(BENCH) -m benchmarks.kaldi_accuracy $(SPEECH) exp/bench
 
-bench-accuracy: setup
-	$(BENCH) -m benchmarks.accuracy $(SPEECH) exp/bench $(BENCH_ARGS)
+bench-accuracy bench-diarize bench-papers bench-scale bench-waiting: bench-%: .venv/.dev-installed
+	$(if $(filter accuracy,$*),.ci/install-packages codec2)
+	$(BENCH) -m benchmarks.$* $(SPEECH) exp/bench $(BENCH_ARGS)
 
 clean:
 	rm -rf build dist lib/*.egg-info

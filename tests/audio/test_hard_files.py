@@ -19,6 +19,7 @@ from spkclust.audio.decoding import open_audio, read_audio, read_excerpts
 from spkclust.audio.folders import scan_folder
 from spkclust.audio.samples import encode_wav, joined, pieces_of, resample
 from spkclust.audio.sources import map_streams
+from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
 from spkclust.features import mfcc
 from spkclust.features.options import CODECS, MfccOptions
@@ -63,8 +64,10 @@ def test_all_of_it_is_read(speech, starter, name, recwarn):
     Path("in", name).write_bytes(FILES[name](speech))
     assert list(scan_folder("in").audio) == [name]
     assert 9.99 < read_audio(f"in/{name}").duration < 10.35 and not recwarn
-    ours, clean = starter.embed_file(f"in/{name}").vector, starter.embedder.embed(speech, 16000)
-    assert np.corrcoef(ours, clean)[0, 1] > (0.5 if "xing" in name else 0.8)
+    vectors = np.stack([starter.embed_file(f"in/{name}").vector, starter.embedder.embed(speech, 16000)])
+    assert np.dot(*directions_of(vectors, starter.backend)) > (
+        0.5 if "xing" in name else 0.7
+    )  # that one is 8 kHz; other voices give about 0.2
 
 
 def test_channels_that_cancel_give_the_clean_samples(speech):
@@ -73,12 +76,12 @@ def test_channels_that_cancel_give_the_clean_samples(speech):
 
 
 @pytest.mark.parametrize(
-    "name, words", [("x.wav", "cut off"), ("x.flac", "header says 10.0 s|damaged"), ("x.aiff", "leaves out")]
+    "name, words", [("x.wav", "cut off"), ("x.flac", "header says 10.0 s|damaged"), ("x.caf", "leaves out")]
 )
 def test_less_than_the_file_holds_or_promises_is_a_warning(speech, name, words):
     write_wav(name, speech)
     whole = Path(name).read_bytes()
-    Path(name).write_bytes(whole + whole if name == "x.aiff" else whole[: len(whole) // 2])
+    Path(name).write_bytes(whole + whole if name == "x.caf" else whole[: len(whole) // 2])
     with pytest.warns(UserWarning, match=words):
         assert read_audio(name).duration > 3
 
@@ -155,8 +158,9 @@ def test_each_codec_changes_the_samples_and_keeps_the_speech(speech, codec):
     need_program("c2enc") if codec in ("amr", "codec2") else None
     samples = speech[:48000].astype(np.float32) / 32768
     heard = through_codec(samples, 16000, codec, np.random.default_rng(0))
-    levels = [np.abs(x).reshape(-1, 4000).mean(axis=1) for x in (samples, heard)]
-    assert not np.allclose(heard, samples, atol=1e-3) and np.corrcoef(*levels)[0, 1] > 0.8
+    given, levels = (np.abs(x).reshape(-1, 400).mean(axis=1) for x in (samples, heard))
+    matches = (np.corrcoef(given, np.roll(levels, -delay))[0, 1] for delay in range(4))
+    assert not np.allclose(heard, samples, atol=1e-3) and max(matches) > 0.8
 
 
 def test_errors_name_the_real_cause(speech):

@@ -1,275 +1,180 @@
-"""K on real speech: the starter model in many conditions, what each ingredient adds, and the papers' tables."""
+"""K and confidence on real speech, with the starter and with CAM++, and beside other clustering methods."""
 
-import subprocess
+import time
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 import numpy as np
-from scipy import signal
+from matplotlib.figure import Figure
+from sklearn.cluster import HDBSCAN, AgglomerativeClustering
+from sklearn.metrics import roc_auc_score
+from spectralcluster import RefinementOptions, SpectralClusterer, configs
 
-from benchmarks.measure import ROOT, purity, run, show, start
-from spkclust.audio.samples import encode_wav, resample
-from spkclust.audio.sources import map_folder
-from spkclust.backend.files import read_backend
-from spkclust.backend.model import Calibration
-from spkclust.cli._inputs import numbers_for
-from spkclust.cluster.lctd import cluster_lctd
-from spkclust.cluster.meanshift import cluster_meanshift
-from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.refine import cluster_speakers
-from spkclust.evaluate.purity import error_detection_auc, score_purity
-from spkclust.evaluate.verification import ErrorRates
-from spkclust.kaldi.data import DataFolder, Segment
-from spkclust.kaldi.keys import generator_for
-from spkclust.kaldi.tables import load_vectors, read_labels
+from benchmarks.measure import show, start
+from benchmarks.speech_sets import EVERYDAY, SPOILERS, campplus, extracted, models
+from spkclust import cluster_speakers
+from spkclust.arrays import unit_rows
+from spkclust.evaluate.purity import well_placed
+from spkclust.state.incremental import IncrementalClusterer
+from spkclust.state.records import Arrival
+from spkclust.state.store import Store
 
-RECIPE = f"{ROOT}/recipes/cluster/run.sh --report=false"
-STARTER = ROOT / "models" / "starter"
+FIVE = (*EVERYDAY, "eval")
+ORDERS = 3
+DRAWS = 10
 
 
-def narrowband(key, samples):
-    return resample(samples, 16000, 8000), 8000
+def with_means(values):
+    """Of the five sets: each, the mean of the everyday four, and that of all."""
+    return [f"{x:.3f}" for x in (*values, np.mean(values[:4]), np.mean(values))]
 
 
-def half_narrowband(key, samples):
-    return narrowband(key, samples) if generator_for(key).random() < 0.5 else (samples, 16000)
+def on_arrival(clips, seed):
+    """(labels, confidences) as first given by an empty state, to clips that come in a random order."""
+    order = np.random.default_rng(seed).permutation(len(clips.vectors))
+    arrivals = [Arrival(str(row), clips.vectors[row], seconds=clips.seconds[row]) for row in order]
+    with Store(None) as store:
+        answers = [x for batch in IncrementalClusterer(store, model=clips.model).add(arrivals) for x in batch]
+    return np.array([(x.speaker, x.confidence) for x in answers])[np.argsort(order)].T
 
 
-def codec2(key, samples):
-    pcm = np.clip(narrowband(key, samples)[0], -32768, 32767).astype("<i2").tobytes()
-    done = subprocess.run("c2enc 3200 - - | c2dec 3200 - -", shell=True, input=pcm, capture_output=True, check=True)
-    return np.frombuffer(done.stdout, "<i2"), 8000
-
-
-def beeps_and_squelch(key, samples):
-    """One of four key-up beeps, the speech, a burst of band-limited noise, and up to three seconds of quiet."""
-    rng, level = generator_for(key), samples.std()
-    beep = (
-        2
-        * level
-        * np.sin(2 * np.pi * rng.choice([700, 1000, 1400, 2175]) / 16000 * np.arange(rng.integers(1600, 4800)))
-    )
-    band = signal.butter(4, [300, 3400], "band", fs=16000, output="sos")
-    squelch = signal.sosfilt(band, rng.normal(0, 2 * level, rng.integers(2400, 8000)))
-    return np.concatenate([beep, samples, squelch, rng.normal(0, level / 300, rng.integers(48000))]) / 2, 16000
-
-
-CONDITIONS = {
-    "8 kHz": narrowband,
-    "half 8 kHz, half 16 kHz": half_narrowband,
-    "codec2 at 3200 bit/s": codec2,
-    "beeps and squelch": beeps_and_squelch,
-}
-
-
-def data_for(speech, condition):
-    folder = Path(condition.replace(",", "").replace("/", "").replace(" ", "-")).absolute()
-    if condition == "same device":
-        return speech / "eval"
-    if (folder / "utt2spk").exists():
-        return folder
-    if condition == "mixed devices":
-        run(f"python3 {speech}/../tools/mix-devices.py {speech}/eval {folder}")
-        return folder
-    folder.mkdir(exist_ok=True)
-    data = DataFolder({}, [], read_labels(f"{speech}/eval/utt2spk"))
-    for cut, wav in map_folder(
-        lambda key, samples, _: encode_wav(*CONDITIONS[condition](key, samples)), f"{speech}/eval"
-    ):
-        (folder / f"{cut.key}.wav").write_bytes(wav)
-        data.recordings[cut.key] = f"{cut.key}.wav"
-        data.segments.append(Segment(cut.key, cut.key))
-    data.write(folder)
-    return folder
-
-
-@cache
-def extracted(speech, condition, model=STARTER):
-    """(result folder, keys, i-vectors, speakers) of the cluster recipe."""
-    data = data_for(speech, condition)
-    exp = Path(f"exp-{data.name}-{model.parent.name}")
-    run(f"{RECIPE} --model {model} {data} {exp}")
-    keys, vectors = load_vectors(f"scp:{exp}/ivector.scp")
-    speakers = read_labels(f"{speech}/eval/utt2spk")
-    return exp, keys, vectors, np.array([speakers[key] for key in keys])
-
-
-def summary(speakers, labels):
-    figures = score_purity(speakers, labels)
-    return f"{figures.k:.3f} ({figures.num_clusters})"
+def everyday(speech):
+    rows = []
+    for title, model in models(speech).items():
+        sets = [extracted(speech, name, model) for name in FIVE]
+        labels = [clips.cluster().labels for clips in sets]
+        online = [np.mean([x.purity(on_arrival(x, seed)[0]).k for seed in range(ORDERS)]) for x in sets]
+        rows += [
+            (title, "K", *with_means([clips.purity(x).k for clips, x in zip(sets, labels, strict=True)])),
+            (title, "clusters", *(x.max() + 1 for x in labels), "", ""),
+            (title, "skipped", *(len(x.skipped) for x in sets), "", ""),
+            (title, "K on arrival", *with_means(online)),
+            (title, "K, vectors alone", *with_means([x.purity(cluster_speakers(x.vectors).labels).k for x in sets])),
+        ]
+    show("No count and no tuning", ("model", "", *FIVE, "everyday mean", "mean"), rows)
 
 
 def conditions(speech):
-    backend, tuned_on, rows = read_backend(STARTER), (speech / "dev-speakers").read_text().split(), []
-    for condition in ("same device", "mixed devices", *CONDITIONS):
-        exp, keys, vectors, speakers = extracted(speech, condition)
-        found, rest = cluster_speakers(vectors, backend), ~np.isin(speakers, tuned_on)
-        apart = summary(speakers[rest], cluster_speakers(vectors[rest], backend).labels)
-        auc = error_detection_auc(speakers, found.labels, found.confidences)
-        rows.append(
-            (
-                condition,
-                summary(speakers, found.labels),
-                apart,
-                len((exp / "skipped").read_text().splitlines()),
-                f"{auc:.2f}",
-            )
+    rows = [
+        (name, *(x.summary(x.cluster().labels) for x in (extracted(speech, name, m) for m in models(speech).values())))
+        for name in ("eval", "mixed", *SPOILERS)
+    ]
+    show("`eval`, spoilt: K (clusters)", ("condition", *models(speech)), rows)
+
+
+def _tripling_change(clips):
+    tripled = clips[np.tile(np.arange(len(clips.vectors)), 3)]
+    return abs(tripled.purity(tripled.cluster().labels).k - replace(clips, skipped=()).purity(clips.cluster().labels).k)
+
+
+def _odd_sets(speech, model):
+    rng, sets = np.random.default_rng(0), [extracted(speech, name, model) for name in FIVE]
+    english, members = sets[0], sets[0].members()
+    strangers = (english[[rng.choice(members[x]) for x in rng.permutation(len(members))[:50]]] for _ in range(DRAWS))
+    counts = [clips.cluster().labels.max() + 1 for clips in strangers]
+    yield "clusters for one clip each of 50 speakers", f"{np.mean(counts):.1f} ({min(counts)} to {max(counts)})"
+    yield "largest change in K when every clip is there three times", f"{max(map(_tripling_change, sets)):.3f}"
+    for name, clips in zip(FIVE, sets, strict=True):
+        whole = [clips[rows].cluster().labels.max() == 0 for rows in clips.members() if len(rows) > 1]
+        yield f"one speaker alone gives one cluster: {name}", f"{np.mean(whole):.0%}"
+    for count in (2, 5):
+        draws = [
+            clips[np.concatenate([clips.members()[x] for x in rng.permutation(len(clips.members()))[:count]])]
+            for clips in sets
+            for _ in range(DRAWS)
+        ]
+        yield (
+            f"mean K of {count} speakers of one set",
+            f"{np.mean([x.purity(x.cluster().labels).k for x in draws]):.3f}",
         )
+
+
+def odd_sets(speech):
+    starter, network = (dict(_odd_sets(speech, model)) for model in models(speech).values())
+    show("Strangers, copies and few speakers", ("", *models(speech)), [(x, starter[x], network[x]) for x in starter])
+
+
+def confidence(speech):
+    figure, rows = Figure((5, 4.5), layout="constrained"), []
+    axis = figure.subplots()
+    axis.plot([0, 1], [0, 1], color="grey", lw=1)
+    for title, model in models(speech).items():
+        sets = [extracted(speech, name, model) for name in EVERYDAY]
+        results = {
+            title: [(x.labels, x.confidences) for x in (clips.cluster() for clips in sets)],
+            f"{title}, on arrival": [on_arrival(clips, 0) for clips in sets],
+        }
+        for name, found in results.items():
+            right = np.concatenate([well_placed(x.speakers, own[0]) for x, own in zip(sets, found, strict=True)])
+            chances = np.concatenate([own[1] for own in found])
+            shares = (right.mean(), np.mean(chances >= 0.9), right[chances >= 0.9].mean())
+            rows.append((name, f"{roc_auc_score(right, chances):.3f}", *(f"{x:.1%}" for x in shares)))
+            bins = np.digitize(chances, [0.3, 0.5, 0.7, 0.8, 0.9, 0.97])
+            filled = [bins == x for x in np.flatnonzero(np.bincount(bins) >= 20)]
+            axis.plot([chances[x].mean() for x in filled], [right[x].mean() for x in filled], "o-", label=name)
+    axis.set(xlabel="confidence", ylabel="share that is well placed")
+    axis.legend()
+    figure.savefig("reliability.png", dpi=100)
     show(
-        "The starter model: K (clusters)",
-        ("condition", "all 60", "the 30 not tuned on", "skipped", "confidence AUC"),
+        "Confidence, everyday sets pooled",
+        ("model", "AUC", "well placed", "at 0.9 or more", "of those, well placed"),
         rows,
     )
 
 
-def sizes(speech):
-    backend, by_count, by_length = read_backend(STARTER), [], []
-    counts, edges = (1, 2, 3, 7, 15, 30, 60), (0, 1, 1.5, 2.5, 4, 99)
-    uneven = [50] * 4 + [12] * 4 + [5] * 6 + [2] * 8 + [1] * 8
-    for condition in ("same device", "mixed devices"):
-        exp, keys, vectors, speakers = extracted(speech, condition)
-        rng, members = np.random.default_rng(0), [np.flatnonzero(speakers == name) for name in np.unique(speakers)]
-
-        def cell(draws, vectors=vectors, speakers=speakers):
-            runs = [score_purity(speakers[rows], cluster_speakers(vectors[rows], backend).labels) for rows in draws]
-            right = (
-                f", one cluster in {np.mean([x.num_clusters == 1 for x in runs]):.0%}"
-                if runs[0].num_speakers == 1
-                else ""
-            )
-            return f"{np.mean([x.k for x in runs]):.3f} ({np.mean([x.num_clusters for x in runs]):.1f}){right}"
-
-        shapes = [*([None] * count for count in counts[1:]), uneven, [5] * 30]
-        draws = (
-            [
-                np.concatenate(
-                    [rng.permutation(members[who])[:cap] for who, cap in zip(rng.permutation(60), caps, strict=False)]
-                )
-                for _ in range(10)
-            ]
-            for caps in shapes
-        )
-        by_count.append([cell(members), *map(cell, draws)])
-        labels, bins = (
-            cluster_speakers(vectors, backend).labels,
-            np.digitize(numbers_for(keys, f"{exp}/utt2dur"), edges),
-        )
-        by_length.append(
-            [f"{score_purity(speakers[bins == n], labels[bins == n]).k:.3f}" for n in range(1, len(edges))]
-        )
-    names = [*counts, "30, with 1 to 50 segments", "30, with 5 segments each"]
-    show(
-        "Mean K (clusters) by number of speakers",
-        ("speakers", "same device", "mixed devices"),
-        zip(names, *by_count, strict=True),
-    )
-    names = [f"{low} to {high} s" for low, high in zip(edges, edges[1:], strict=False)]
-    show(
-        "K of the clips of each length, clustered with all",
-        ("length", "same device", "mixed devices"),
-        zip(names, *by_length, strict=True),
-    )
-
-
-def best_paper_method(vectors, speakers, backend):
-    settings = (
-        MeanShiftOptions(k=k, threshold=threshold) for k in (5, 8, 11, 15, 20) for threshold in (0.3, 0.45, 0.6, 0.75)
-    )
-    return max(summary(speakers, cluster_meanshift(vectors, backend, options)) for options in settings)
-
-
-def ingredients(speech):
-    plain = f"--conf {ROOT}/conf/paper.conf --copies 0 --num-gauss 256 --ivector-dim 100 --ubm-iters 0"
-    models = {"paper": plain, "clean": "--copies 0", "trained": ""}
-    for name, options in models.items():
-        run(f"{RECIPE} --train {speech}/train {options} {ROOT}/demo {name}")
-    # Only the steps that read the labels run again.
-    run(f"""mkdir -p no-labels; cp trained/train/data/{{wav.scp,segments}} no-labels; rm -rf labelled; mkdir labelled; cp -r trained/model labelled
-        {RECIPE} --train no-labels {ROOT}/demo trained""")
-    run(f"mkdir -p deaf; cp -r {STARTER} deaf/; echo --detect-speech=false >>deaf/starter/features.conf")
-
-    def default(vectors, speakers, backend, **how):
-        return summary(speakers, cluster_speakers(vectors, backend, **how).labels)
-
-    steps = [
-        (
-            "the paper's front end, 256 x 100; its mean shift at the best k and threshold",
-            "paper/model",
-            best_paper_method,
-        ),
-        ("our front end, 32 x 200; the same", "clean/model", best_paper_method),
-        ("+ 5 augmented copies; the same", "labelled/model", best_paper_method),
-        ("+ refinement, nothing tuned on eval", "labelled/model", lambda *data: default(*data, adapt=False)),
-        ("+ adaptation: the recipe with --train", "labelled/model", default),
-        ("+ 15 copies: the starter model", STARTER, default),
-        (
-            "the starter, uncalibrated (scale 1)",
-            STARTER,
-            lambda x, y, b: default(x, y, replace(b, calibration=Calibration(scale=1))),
-        ),
-        ("the starter, without speech detection", "deaf/starter", default),
-        ("the starter, with the paper's mean shift at its best", STARTER, best_paper_method),
-        ("the recipe with --train and no labels", "trained/model", default),
-    ]
-    names, rows = ("same device", "mixed devices"), []
-    for title, model, method in steps:
-        wanted = (*names, "beeps and squelch") if model in (STARTER, "deaf/starter") and method is default else names
-        cells = [method(*extracted(speech, name, Path(model).absolute())[2:], read_backend(model)) for name in wanted]
-        rows.append([title, *cells, ""][:4])
-    show("What each ingredient adds: K (clusters) on all 60", ("system", *names, "beeps and squelch"), rows)
-
-
-def incremental(speech):
-    exp = extracted(speech, "same device")[0]
-    run(
-        f"evaluate-incremental --speakers=3,15,30,60 --backend={STARTER} scp:{exp}/ivector.scp {speech}/eval/utt2spk incremental >/dev/null"
-    )
-    print(Path("incremental/table.md").read_text())
-
-
-def lctd(speech):
-    exp, _, vectors, speakers = extracted(speech, "same device")
-    run(
-        f"compare-clustering --backend={STARTER} --figure=sweep.png scp:{exp}/ivector.scp {speech}/eval/utt2spk >lctd.md"
-    )
-    print(Path("lctd.md").read_text())
+def scale(speech):
+    scales = (0.25, 0.35, 0.45, 0.6, 0.7, 0.8, 0.9, 1.0)
     rows = [
-        (name, *(summary(speakers, cluster_lctd(vectors, backend, num_clusters=count)) for count in (60, None)))
-        for name, backend in (("with the backend", read_backend(STARTER)), ("with none", None))
+        (title, name, *(extracted(speech, name, model).cluster(x).labels.max() + 1 for x in scales))
+        for title, model in models(speech).items()
+        for name in ("wild-persian", "eval")
     ]
-    show("LCTD-1 + SVD: K (clusters)", ("vectors", "count given", "count estimated"), rows)
+    show("Clusters at each --scale", ("model", "set", *scales), rows)
 
 
-def table3(speech):
-    """PLDA from clusters of the training set; every pair of eval's segments is a trial."""
-    run(f"{RECIPE} {speech}/train exp-train")
-    source, true_labels = "scp:exp-train/ivector.scp", f"{speech}/train/utt2spk"
-    count = len(set(read_labels(true_labels).values()))
-    _, _, vectors, speakers = extracted(speech, "same device")
-    pairs, rows = np.triu_indices(len(speakers), 1), []
-    systems = {
-        "cosine": None,
-        "k-means": "--kmeans-only",
-        "LCTD-1 + SVD": "--distance=lctd1",
-        "LCTD-2 + SVD": "--distance=lctd2",
-        "true labels": None,
-    }
-    for name, options in systems.items():
-        if options:
-            run(f"cluster-lctd --whiten {options} --num-clusters={count} {source} labels")
-        run(f"train-plda --calibrate=false {source} {'labels' if options else true_labels} table3")
-        backend = read_backend("table3")
-        points = backend.project(vectors)
-        normalised = backend.plda.apply(points, normalize_length=True)
-        scores = points @ points.T if name == "cosine" else backend.plda.scores(normalised, normalised)
-        rates = ErrorRates.from_scores(scores[pairs], speakers[pairs[0]] == speakers[pairs[1]])
-        accuracy = f"{purity(true_labels, 'labels')['accuracy']:.3f}" if options else ""
-        rows.append((name, accuracy, f"{rates.eer:.2%}", f"{rates.min_dcf(p_target=0.5, c_fa=100):.3f}"))
-    show("Table 3 on real speech", ("PLDA from", "accuracy of the clusters", "EER", "min DCF"), rows)
+def _hdbscan(points, size=5):
+    """What it calls noise counts as clusters of one."""
+    labels = HDBSCAN(min_cluster_size=size, copy=True).fit_predict(points)
+    return np.where(labels < 0, -1 - np.arange(len(labels)), labels) + len(labels)
 
 
-SECTIONS = {section.__name__: section for section in (conditions, sizes, incremental, lctd, table3, ingredients)}
+def _average_linkage(points, distance=0.5):
+    return AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=distance).fit_predict(
+        points
+    )
+
+
+def _spectral(points, share=0.95):
+    steps = [x for x in configs.ICASSP2018_REFINEMENT_SEQUENCE if x.name != "GaussianBlur"]  # clips have no order
+    options = RefinementOptions(p_percentile=share, refinement_sequence=steps)
+    return SpectralClusterer(min_clusters=2, max_clusters=120, refinement_options=options).predict(points)
+
+
+PEERS = {
+    "HDBSCAN": (_hdbscan, (2, 3, 5, 8, 12, 20)),
+    "average linkage": (_average_linkage, np.arange(0.3, 0.91, 0.025)),
+    "SpectralCluster": (_spectral, (0.8, 0.9, 0.95, 0.98, 0.99)),
+}
+
+
+def peers(speech):
+    sets = [extracted(speech, name, campplus(speech)) for name in FIVE]
+
+    def timed(title, method):
+        begun, labels = time.perf_counter(), list(map(method, sets))
+        seconds = time.perf_counter() - begun
+        return title, *with_means([x.purity(own).k for x, own in zip(sets, labels, strict=True)]), f"{seconds:.1f}"
+
+    rows = [timed("spkclust", lambda clips: clips.cluster(contours=None).labels)]
+    for name, (method, settings) in PEERS.items():
+        rows.append(timed(f"{name}, defaults", lambda clips, method=method: method(unit_rows(clips.vectors))))
+        sweep = np.array([[x.purity(method(unit_rows(x.vectors), value)).k for x in sets] for value in settings])
+        best = sweep.mean(axis=1).argmax()
+        rows.append((f"{name}, the best one setting ({settings[best]:.3g})", *with_means(sweep[best]), ""))
+        rows.append((f"{name}, the best for each set", *with_means(sweep.max(axis=0)), ""))
+    show("K on the same CAM++ vectors", ("method", *FIVE, "everyday mean", "mean", "seconds"), rows)
+
+
+SECTIONS = {section.__name__: section for section in (everyday, conditions, odd_sets, confidence, scale, peers)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

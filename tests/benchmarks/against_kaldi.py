@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import decode_to_wav, matrix_product_rate, purity, run, show, start
+from benchmarks.scale import simulate
 from spkclust.ivector.files import read_ubm
 from spkclust.ivector.ubm_training import accumulate_ubm
 from spkclust.kaldi.tables import read_matrices
 
 MFCC = "--dither=0 --window-type=hamming --num-ceps=20 --num-mel-bins=30 --high-freq=7600"
 PIPELINE = ("MFCC and deltas", "UBM", "posteriors and TV, 5 iterations", "extraction, 256 x 100", "PLDA")
+MANY = "PLDA, 100,000 simulated vectors"
 LARGE = "extraction, 2048 x 400"
 
 
@@ -54,6 +56,8 @@ def kaldi_stages():
         f"ivector-plda-scoring-dense --target-energy=1.0 kaldi/plda ark:reco2utt '{normalised('eval')}' ark:- |"
         "agglomerative-cluster ark:- ark:reco2utt ark,t:kaldi/labels",
         kaldi_extraction("large", "eval", "large/kaldi.iv"),
+        "ivector-mean ark:many.ark many.vec; ivector-compute-plda ark:many.spk2utt"
+        " 'ark:ivector-subtract-global-mean many.vec ark:many.ark ark:- | ivector-normalize-length ark:- ark:- |' many.plda",
     ]
 
 
@@ -67,13 +71,16 @@ OUR_STAGES = [
     "train-plda --calibrate=false scp:ours/train.iv.scp train/utt2spk ours",
     "cluster-meanshift --backend=ours scp:ours/eval.iv.scp ours/labels",
     "extract-ivectors large/final.dubm large/final.ie scp:ours/eval.scp ark:large/ours.iv",
+    "train-plda --calibrate=false ark:many.ark many.utt2spk many",
 ]
 
 
 def prepare(speech):
     for name in ("train", "eval"):
         decode_to_wav(speech / name, name)
+    simulate("many", 100_000, 3000, 100)
     run("""
+        awk '{ own[$2] = own[$2] " " $1 } END { for (who in own) print who own[who] }' many.utt2spk >many.spk2utt
         mkdir -p kaldi ours large; prepare-data train eval both
         for name in train eval; do split -n l/2 -d $name/segments $name/segments.; done
         echo all $(cut -d ' ' -f 1 eval/segments) >reco2utt
@@ -107,7 +114,7 @@ def matrix_operations():
 def main():
     arguments = start(__doc__, repeats=3)
     prepare(arguments.speech)
-    names = [*PIPELINE, "clustering eval", LARGE]
+    names = [*PIPELINE, "clustering eval", LARGE, MANY]
     seconds, megabytes = np.zeros((2, 2, len(names), arguments.repeats))
     for repeat in range(arguments.repeats):
         for stage, (theirs, ours) in enumerate(zip(kaldi_stages(), OUR_STAGES, strict=True)):

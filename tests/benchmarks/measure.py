@@ -53,7 +53,7 @@ def show(title, header, rows):
 def start(description, sections=(), **options):
     """Parses the command line and moves into the work folder."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("speech", type=lambda name: Path(name).absolute(), help="holds the data folders train and eval")
+    parser.add_argument("speech", type=lambda name: Path(name).absolute(), help="the labelled speech")
     parser.add_argument("work", type=Path)
     if sections:
         parser.add_argument("--only", nargs="+", choices=list(sections), default=list(sections))

@@ -1,19 +1,12 @@
 """Time and memory at size. The clustered vectors are simulated; training uses real speech."""
 
-import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import ROOT, decode_to_wav, purity, run, show, start
-from spkclust.backend.files import read_backend
-from spkclust.cli import COMMANDS
-from spkclust.cluster.neighbours import NeighbourIndex
-from spkclust.cluster.similarity import Similarity
+from benchmarks.measure import decode_to_wav, purity, run, show, start
 from spkclust.corpora.simulation import VoiceSimulator, uneven_speakers
-from spkclust.kaldi.objects import encode_array
-from spkclust.kaldi.tables import load_vectors, open_table
+from spkclust.kaldi.tables import open_table
 
 
 def simulate(name, count, num_speakers, dim, *, strength=1.0, backend=False):
@@ -39,26 +32,20 @@ def clustering_row(title, name, command):
 CLUSTERING = ("simulated vectors", "seconds", "MB", "K", "accuracy", "clusters")
 
 
-def recall(name):
-    """The share of the 4 best neighbours that the index finds, for 2,000 queries."""
-    vectors, similarity = load_vectors(f"ark:{name}.ark")[1], Similarity("plda", read_backend(name))
-    queries, targets = similarity.queries(vectors[:2000]), similarity.targets(vectors)
-    exact, rough = (NeighbourIndex(targets, exact=how).search(queries, 4)[1] for how in (True, False))
-    return f"recall {(rough[:, :, None] == exact[:, None]).any(axis=2).mean():.3f}"
-
-
 def hundred_thousand(_):
     simulate("100k", 100_000, 3000, 100, backend=True)
-    rows = [
-        clustering_row(how, "100k", f"cluster-meanshift --backend=100k --search={how}") for how in ("auto", "exact")
-    ]
-    show(f"100,000 x 100 from 3,000 speakers; {recall('100k')}", CLUSTERING, rows)
+    show(
+        "100,000 x 100 from 3,000 speakers",
+        CLUSTERING,
+        [clustering_row("", "100k", "cluster-meanshift --backend=100k")],
+    )
 
 
 def million(_):
     simulate("1m", 1_000_000, 30_000, 100, backend=True)
-    row = clustering_row("auto", "1m", "cluster-meanshift --backend=1m")
-    show(f"1,000,000 x 100 from 30,000 speakers; {recall('1m')}", CLUSTERING, [row])
+    show(
+        "1,000,000 x 100 from 30,000 speakers", CLUSTERING, [clustering_row("", "1m", "cluster-meanshift --backend=1m")]
+    )
 
 
 def lctd(_):
@@ -66,64 +53,11 @@ def lctd(_):
     show("30,000 x 64", CLUSTERING, [clustering_row("LCTD-1 + SVD", "30k", "cluster-lctd --num-clusters=40")])
     simulate("36k", 36_572, 4958, 600, strength=4 / 600**0.5)
     variants = {
-        "LCTD-1, 1,000 eigenvectors": "--num-eigenvectors=1000",
         "LCTD-1, default": "",
         "cosine k-means": "--kmeans-only",
     }
     command = "cluster-lctd --whiten --num-clusters=4958"
     show("36,572 x 600", CLUSTERING, [clustering_row(title, "36k", f"{command} {x}") for title, x in variants.items()])
-
-
-def _latencies(command, requests):
-    """(seconds to the first answer, milliseconds for each later one)"""
-    begun, times = time.perf_counter(), []
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0
-    ) as process:
-        for request in requests:
-            request(process)
-            assert process.stdout.readline()
-            times.append(time.perf_counter() - begun)
-            begun = time.perf_counter()
-        process.terminate()
-    return f"{times[0]:.2f}", *(f"{1000 * x:.1f}" for x in np.percentile(times[1:], [50, 99]))
-
-
-def incremental(speech):
-    simulate("live", 101_000, 3000, 100, backend=True)
-    keys, vectors = load_vectors("ark:live.ark")
-    entries = [key.encode() + b" \0B" + encode_array(vector) for key, vector in zip(keys, vectors, strict=True)]
-    Path("stored.ark").write_bytes(b"".join(entries[:100_000]))
-    rows = []
-    for rule in ("posterior", "paper"):
-        run(f"rm -f live.db*; cluster-incremental --backend=live --rule={rule} --offline live.db ark:stored.ark labels")
-        requests = [lambda process, entry=entry: process.stdin.write(entry) for entry in entries[100_000:]]
-        latencies = _latencies(["cluster-incremental", "live.db", "ark:-", "-"], requests)
-        rows.append((rule, *latencies, f"{run('recluster-state live.db').seconds:.1f}"))
-    header = ("rule", "restart to first label, s", "median, ms", "99th percentile, ms", "re-clustering, s")
-    show("1,000 vectors through a pipe, one at a time, with 100,000 stored", header, rows)
-
-
-def daily(speech):
-    from spkclust.audio.samples import encode_wav
-    from spkclust.audio.sources import map_folder
-
-    clips = [
-        wav for _, wav in map_folder(lambda _, x, rate: encode_wav(x, rate), str(ROOT / "demo")) if len(wav) > 64_000
-    ]
-    rows = []
-    for settle, count in ((0, 40), (2, 8)):
-        run("rm -rf inbox daily.db*; mkdir inbox")
-
-        def deliver(number):
-            Path("inbox/.part").write_bytes(clips[number])
-            Path("inbox/.part").rename(f"inbox/{number}.wav")
-
-        command = ["label-folder", "--watch", f"--settle={settle}", "inbox", "daily.db"]
-        rows.append(
-            (settle, *_latencies(command, [lambda _, number=number: deliver(number) for number in range(count)]))
-        )
-    show("From a finished clip to its label", ("--settle, s", "start, s", "median, ms", "99th percentile, ms"), rows)
 
 
 def _features(speech, name, copies):
@@ -180,16 +114,7 @@ def trials(_):
     )
 
 
-def help_pages(_):
-    times = [
-        min(run(f"{name} --help >/dev/null").seconds for _ in range(3)) for names in COMMANDS.values() for name in names
-    ]
-    show("--help of every command", ("median, s", "slowest, s"), [(f"{np.median(times):.3f}", f"{max(times):.3f}")])
-
-
-SECTIONS = {
-    x.__name__: x for x in (help_pages, hundred_thousand, million, lctd, incremental, daily, memory, paper_size, trials)
-}
+SECTIONS = {x.__name__: x for x in (hundred_thousand, million, lctd, memory, paper_size, trials)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

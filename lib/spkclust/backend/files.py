@@ -45,6 +45,7 @@ def _read_if_present(path: Path, *shape: None) -> Array | None:
 
 
 def read_backend(folder: str | Path) -> Backend:
+    """From a folder with plda and, where present, mean.vec, transform.mat and calibration.conf."""
     folder = Path(folder)
     plda = read_plda(folder / "plda")
     mean, transform = (
@@ -66,6 +67,7 @@ def read_calibration(folder: Path, default: Calibration) -> Calibration:
 
 
 def write_backend(folder: str | Path, backend: Backend) -> None:
+    """The files that `read_backend` takes."""
     folder = Path(folder)
     arrays = {folder / "mean.vec": backend.mean, folder / "transform.mat": backend.transform}
     contents = {path: BINARY_MARK + encode_array(array) for path, array in arrays.items() if array is not None}

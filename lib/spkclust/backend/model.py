@@ -20,11 +20,14 @@ class Calibration(Settings):
         0.0, "The cosine between two long segments of one voice; 0 to take it from PLDA or the vectors.", low=0, high=2
     )
     half_seconds: float = setting(1.0, "The length at which a segment reaches half of that.", low=0, high=60)
+    caution: float = setting(1.0, "Taken from the log-odds of each off-line confidence.", low=-10, high=10)
     mixture: bool = setting(True, "With a backend, refine the clusters by the mixture over PLDA. It suits i-vectors.")
 
 
 @dataclass(frozen=True)
 class Backend:
+    """What compares vectors: subtract the mean, transform, scale to length sqrt(dim), then PLDA."""
+
     plda: Plda
     mean: Vector | None = None
     transform: Matrix | None = None

@@ -3,8 +3,7 @@
 import numpy as np
 
 from spkclust.arrays import Array, Labels, Vector
-from spkclust.cluster.confidence import ClusterSigns
-from spkclust.cluster.voices import Evidence, Voices, pair_bias
+from spkclust.cluster.voices import Evidence, Voices
 
 _SHORTLIST = 5
 
@@ -63,15 +62,5 @@ class KnownVoices:
         """Infinity for a voice that is not here."""
         return float(self._directions.all[self._rows[number]] @ query) if number in self._rows else np.inf
 
-    def gains(self, rows: Labels, scores: Vector, reliability: float) -> Vector:
-        """A segment's scores with their bias."""
-        return scores + pair_bias(self._columns[1].all[rows], np.array(reliability**2))
-
-    def describe(self, rows: Labels, likeness: float) -> ClusterSigns:
-        """The voices as they would be with one more segment."""
-        voices, directions = self._voices(rows), self._directions.all[rows]
-        between = directions @ directions.T
-        np.fill_diagonal(between, 0)
-        return ClusterSigns(
-            voices.sizes + 1, voices.cohesion(likeness), between.max(axis=1), np.full(len(rows), likeness)
-        )
+    def mass(self, rows: Labels) -> Vector:
+        return self._columns[1].all[rows]

@@ -1,64 +1,88 @@
 """The tuned values of the default clustering, in one place.
 
 Unless its line says otherwise, a value comes from a coordinate search for the best mean K over the sets of
-docs/results.md and random subsets of them, with CAM++ and with the starter. A score is a cosine corrected for the
-segments' lengths, in units of what one voice scores against itself.
+docs/results.md and random subsets of them. A score is a cosine corrected for the segments' lengths, in units of what
+one voice scores against itself.
 """
 
+# Linkage. Searched with CAM++.
 USUAL_SCALE = 0.45  # the default of --scale, at which the thresholds below hold as written
 SCALE_SLOPE = 1.25  # log-odds of the threshold for each log step of the scale: 0.25 to 1 spans all useful counts
 FIRST_THRESHOLD = 0.75  # strict, since adapting to a cluster of two people would teach that they are one
+MOST_FIRST_SCALE = 0.6  # a stricter first pass would leave nothing to adapt to
+CHANNEL_SCORES = (0.3, 0.45, 0.6, 0.7)  # mean scores of a set that mark a shared channel: from, fully, fully, to
+CHANNEL_GAIN = 0.03  # what the first threshold then gains
 THRESHOLD = 0.59  # among USUAL_CLUSTERS clusters
 USUAL_CLUSTERS = 40  # only fixes the point at which THRESHOLD is stated
 CROWD_SLOPE = 0.28  # log-odds for each log step of the count: the more voices, the nearer the nearest stranger
 CROWD_FLOOR = 5  # added to the count, so that two speakers are not told apart by a threshold near nothing
-SMALL_PAIR_PENALTY = 0.04  # two clusters with little speech resemble each other by chance
-FRAGMENT_BONUS = 0.0  # a little speech is more likely from a talkative voice than from a new one
-MOVE_SLACK = 0.06  # how far below the threshold a short segment may still move to a cluster
-COHESION_POWER = 0.25  # 0 is average linkage; 0.5 is the cosine between centres, which splits sittings
+SMALL_PAIR_PENALTY = 0.06  # two clusters with little speech resemble each other by chance
+MOVE_SLACK = 0.07  # how far below the threshold a short segment may still move to a cluster
+COHESION_POWER = 0.17  # 0 is average linkage; 0.5 is the cosine between centres, which splits sittings
 COHESION_PRIOR = 1.0  # the set's likeness counts for this many segments in a cluster's cohesion
 LIKENESS_PRIOR = 20.0  # the model's likeness counts for this many segments in the set's
-CENTRING = 0.5  # the share of what a set's voices have in common that is removed
+CENTRING = 0.4  # the share of what a set's voices have in common that is removed
 VOICES_FOR_HALF_CENTRING = 4.0  # what a few clusters share may be one voice, and must stay
 WHITENING = 0.3  # most weight of the set's own covariance within clusters; more only confirms the clusters
 WHITENING_PRIOR = 300.0  # segments at which half of that weight is reached
 SITTING_SHARE = 0.3  # assumed correlation between segments of one recording; the labelled sets cannot tune it
+MOST_TO_START_AFRESH = 20_000  # segments; for speed, a larger set goes on from its first pass
 
-SPLIT_SEPARATION = 6.0  # deviations between a cluster's halves; one sitting of one voice stays under this
-SPLIT_ABOVE_USUAL = 2.0  # and this many times the set's median, which is high where voices have many sittings
+# Cutting a cluster in two.
+SPLIT_SEPARATION = 5.0  # deviations between its halves; one sitting of one voice stays under this
+SPLIT_ABOVE_USUAL = 1.8  # and this many times the set's median, which is high where voices have many sittings
 USUAL_SEPARATION = 4.0  # the median over the everyday sets, assumed until a set shows its own
 SPLIT_LEAST_HALF = 10  # segments; in fewer, a wide separation comes by chance or from a sitting
 
-UNKNOWN_LIKENESS = 0.8  # what speaker networks give; vectors of unknown origin start no higher
+# Vectors of unknown origin or length, and copies. Measured on the sets, not searched.
+UNKNOWN_LIKENESS = 0.8  # what CAM++ gives; other vectors start no higher
+USUAL_RELIABILITY = 0.87  # that of three seconds, for segments whose lengths are not given
 CHANCE_DEVIATIONS = 4.5  # cosines of unrelated vectors stay within this many deviations of nought
+SETTLED = 0.9  # further passes stop once one keeps this share of the clusters
 COPY_COSINE = 0.99  # different clips of one sitting reach 0.95 with CAM++
 
-ONLINE_MARGIN = 0.04  # a label given on arrival cannot be taken back, so joining takes this much more
+# With a PLDA backend. Searched with the starter.
+MIXTURE_THRESHOLDS = (0.8, 0.85)  # of the linkage passes that start it; the second is in the adapted space
+MIXTURE_CENTRING = 0.56  # i-vectors hold more of the channel than a network's vectors do
+PROPOSAL_THRESHOLD = 0.45  # below it, the mixture is not asked: this is what keeps strangers apart
+PROPOSAL_SLACK = 0.05  # for single segments, over their reliability
+ONE_VOICE_FOR_SURE = 0.95  # halves of one cloud score this, and enough segments would keep them apart for ever
+STRICTNESS_POWER = 0.4  # how these thresholds follow the scale; chosen so that each step of it moves the count
+FIRST_MIXTURE_TRUST = 1.8  # times the scale, in the round that PLDA is adapted to
+MIXTURE_HALF_SECONDS = 6.4  # the length at which a segment has half the weight of a very long one
+SHORT_STRETCH = 0.25  # power of a segment's weight by which its length is divided
+MERGING_PRIOR = 0.48  # share of `VoiceModel.merging_prior` that is used
+PRIOR_SEGMENTS, PRIOR_SPEAKERS = 500.0, 1000.0  # what trained PLDA counts for; with less, it confirms any clusters
+VOICES_FOR_HALF_THE_MEAN = 5.0  # as VOICES_FOR_HALF_CENTRING
+USUAL_CLUSTER_SIZE, SIZE_POWER = 25.0, 0.13  # the scale holds at this size, and follows others by this power
+SITTINGS_THRESHOLD, SITTINGS_SLOPE = 0.15, 0.08  # of the last merging, and what each voice adds to it
+MIXTURE_SPLIT_SEPARATION = 4.7  # as SPLIT_SEPARATION
 
-SWITCH_COST = 0.1  # of a change of speaker between overlapping windows; chosen on windows of the meetings
-UNPROVEN_VOICE_COST = 1.0  # taken from a window's score against a cluster, over its mass; chosen on the same
-SAME_VOICE_SLOPE = 16.0
-USUAL_RELIABILITY = 0.87  # that of three seconds, for segments whose lengths are not given
-MOST_FIRST_SCALE = 0.6  # a stricter first pass would leave nothing to adapt to
-MOST_TO_START_AFRESH = 20_000  # segments; a larger set goes on from its first pass, which saves half the time
-ALONE_CONFIDENCE = 0.99  # a segment that is alone is well placed by definition
+# On arrival. Searched with CAM++, for the K of labels as first given.
+ONLINE_MARGIN = 0.08  # a label given on arrival cannot be taken back, so joining takes this much more
+TALKATIVE_BONUS = 0.05  # for each log step of a voice's speech: who has talked most is likeliest to talk again
+MOST_TALKATIVE = 30  # segments, past which that stops growing; assumed
 LEAST_RECLUSTERING_PERIOD = 10  # segments; the space is learnt by re-clustering, so a young state needs it soon
 GROWTH_BETWEEN_RECLUSTERINGS = 0.1  # all the re-clusterings together then cost about eleven times the last
-CONFIDENCE_WEIGHTS = {"constant": -3.0, "fit": 5.0, "margin": 5.0}
-SETTLED = 0.9  # further passes stop once one keeps this share of the clusters
 
-# With a PLDA backend. Searched with the starter.
-MIXTURE_THRESHOLDS = (0.75, 0.8)  # of the linkage passes that start it; the later ones are in the adapted space
-MIXTURE_CENTRING = 0.8  # i-vectors hold much more of the channel than a network's vectors do
-PROPOSAL_THRESHOLD = 0.40  # below it, the mixture is not asked: this is what keeps strangers apart
-PROPOSAL_SLACK = 0.1  # for single segments, over their reliability
-ONE_VOICE_FOR_SURE = 0.95  # halves of one cloud score this, and enough segments would keep them apart for ever
-STRICTNESS_POWER = 0.4  # how these thresholds follow the scale
-FIRST_MIXTURE_TRUST = 1.8  # times the scale, in the round that PLDA is adapted to
-MIXTURE_HALF_SECONDS = 4.0  # the length at which a segment has half the weight of a very long one
-SHORT_STRETCH = 0.25  # power of a segment's weight by which its length is divided
-MERGING_PRIOR = 0.67  # share of `VoiceModel.merging_prior` that is used
-PRIOR_SEGMENTS, PRIOR_SPEAKERS = 1000.0, 1000.0  # what trained PLDA counts for; with less, it confirms any clusters
-VOICES_FOR_HALF_THE_MEAN = 5.0  # as VOICES_FOR_HALF_CENTRING
-USUAL_CLUSTER_SIZE, SIZE_POWER = 25.0, 0.2  # the scale holds at this size, and follows others by this power
-SITTINGS_THRESHOLD, SITTINGS_SLOPE = 0.25, 0.02  # of the last merging, and what each voice adds to it
+# Overlapping windows. Tried on windows of the meetings.
+SWITCH_COST = 0.1  # of a change of speaker between neighbours
+UNPROVEN_VOICE_COST = 1.0  # taken from a window's score against a cluster, over its mass
+
+# Confidence. The weights are logistic regressions on the starter's clusters, and were checked with CAM++.
+CONFIDENCE_WEIGHTS = {
+    "constant": -1.6,
+    "fit": 5.3,
+    "lead": 2.9,
+    "spread": -8.5,
+    "smallness": -2.1,
+    "nearest": -2.4,
+    "likeness": 3.6,
+    "even_halves": -2.7,
+    "smaller_half": -0.5,  # set apart from the regression, on clusters that were merged on purpose
+}
+ARRIVAL_WEIGHTS = {"constant": -1.35, "margin": 3.5, "lead": 4.8, "likeness": 1.8}
+UNHEARD_RIVAL = 0.5  # about the score of the nearest stranger in a crowd; it stands in where few voices are known
+USUAL_SPREAD = 0.12  # of scores within a cluster, assumed while it has few segments
+ALONE_CONFIDENCE = 0.995  # a segment that is alone is well placed by definition
+SAME_VOICE_SLOPE = 16.0  # log-odds for each unit of score above the threshold; assumed, so 0.15 above is 0.9 sure

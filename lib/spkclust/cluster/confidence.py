@@ -48,70 +48,49 @@ def nearest_clusters(voices: Voices, likeness: float) -> tuple[Labels, Vector]:
     return nearest[other], scores[other]
 
 
-@dataclass(frozen=True)
-class ClusterSigns:
-    """What a segment's cluster shows of whether it is mostly one voice; one entry for each segment."""
-
-    sizes: Vector
-    cohesion: Vector
-    nearest: Vector
-    """Its score against its nearest other cluster."""
-    likeness: Vector
-    """That of the set."""
-    two_voices: Vector | float = 0.0
-    """How clearly it falls into two halves, counted only for the segments of the smaller."""
-    even_halves: Vector | float = 0.0
-    """The same for all its segments, in proportion to the smaller half's share."""
+def _spread(own: Vector, labels: Labels) -> Vector:
+    """For each cluster, the deviation of its segments' scores, held near a usual one while they are few."""
+    sizes = np.bincount(labels)
+    residuals = own - (np.bincount(labels, own) / sizes)[labels]
+    return np.sqrt((np.bincount(labels, residuals**2) + 2 * tuned.USUAL_SPREAD**2) / (sizes + 2))
 
 
-def signs_of(own: Vector, rival: Vector, reliability: Vector | float, cluster: ClusterSigns) -> dict[str, Array]:
-    """What tells well placed segments from the others, from their scores against their own cluster and the next."""
-    own, rival = np.clip(own, 0, 1.3), np.clip(rival, 0, 1.3)
-    return {
-        "constant": np.ones(len(own)),
-        "fit": own,
-        "margin": np.minimum((own - rival) * reliability, 0.5),
-        "reliability": np.broadcast_to(reliability, len(own)),
-        "cohesion": np.minimum(cluster.cohesion, 1.2),
-        "smallness": 1 / cluster.sizes,
-        "size": np.log(np.minimum(cluster.sizes, 50)),
-        "nearest": np.maximum(cluster.nearest, 0),
-        "likeness": np.minimum(cluster.likeness, 1),
-        "two_voices": np.broadcast_to(cluster.two_voices, len(own)),
-        "even_halves": np.broadcast_to(cluster.even_halves, len(own)),
-    }
+def signs_of(linkage: Linkage, labels: Labels, voices: Voices, nearest_scores: Vector) -> dict[str, Vector]:
+    """What tells well placed segments from the others: one value for each segment under each name.
 
-
-def well_placed_chance(
-    own: Vector, rival: Vector, reliability: Vector | float, cluster: ClusterSigns, caution: float = 0.0
-) -> Vector:
-    """The chance that more than half of a segment's cluster is its speaker. `caution` is taken from the log-odds."""
-    signs = signs_of(own, rival, reliability, cluster)
-    log_odds = np.array(list(tuned.CONFIDENCE_WEIGHTS.values())) @ np.stack(
-        [signs[x] for x in tuned.CONFIDENCE_WEIGHTS]
-    )
-    return logistic(log_odds - caution)
-
-
-def cluster_signs(linkage: Linkage, labels: Labels, voices: Voices, nearest_scores: Vector) -> ClusterSigns:
-    """The signs of each segment's cluster."""
-    sizes, (clarity, evenness) = np.bincount(labels), np.zeros((2, len(voices)))
-    in_smaller = np.zeros(len(labels), bool)
+    Each sign is cut off where more of it says no more.
+    """
+    fits, sizes, (clarity, evenness) = linkage.fits(labels), np.bincount(labels), np.zeros((2, len(voices)))
+    own, in_smaller = np.clip(fits.own, 0, 2), np.zeros(len(labels), bool)
+    rival = np.where(np.isinf(fits.rival), nearest_scores[labels], fits.rival)  # a large set does not search for all
     for cluster, halves in halves_of(linkage.evidence, labels).items():
         clarity[cluster], evenness[cluster] = np.clip(halves.separation - 2.5, 0, 5), halves.smaller / sizes[cluster]
         in_smaller[halves.second] = True
     in_smaller ^= (2 * np.bincount(labels, in_smaller) > sizes)[labels]
-    columns = (sizes, voices.cohesion(linkage.likeness), nearest_scores, np.full(len(voices), linkage.likeness))
-    return ClusterSigns(*(x[labels] for x in columns), clarity[labels] * in_smaller, (clarity * evenness)[labels])  # type: ignore[call-arg]
+    usual = voices.cohesion(linkage.likeness)[labels] ** (1 - tuned.COHESION_POWER)
+    return {
+        "constant": np.ones(len(labels)),
+        "fit": np.minimum(own, 0.8),
+        "lead": np.clip(own - rival, -1, 0.3),
+        "spread": _spread(np.minimum(own / usual, 2), labels)[labels] * linkage.evidence.reliability,
+        "smallness": 1 / sizes[labels],
+        "nearest": np.maximum(nearest_scores, 0.55)[labels],
+        "likeness": np.full(len(labels), min(linkage.likeness, 1)),
+        "even_halves": (np.minimum(clarity * evenness, 0.5) / np.sqrt(sizes))[labels],
+        "smaller_half": np.maximum(clarity - 2, 0)[labels] * in_smaller,
+    }
+
+
+def chance_from(signs: dict[str, Array], weights: dict[str, float], caution: float = 0.0) -> Vector:
+    """The logistic function of the weighted signs. `caution` is taken from the log-odds."""
+    return logistic(np.sum([weight * signs[name] for name, weight in weights.items()], axis=0) - caution)
 
 
 def assess(linkage: Linkage, labels: Labels, caution: float = 0.0) -> tuple[Vector, ClusterScores]:
-    """(each segment's confidence, each cluster's scores)"""
-    voices, fits, sizes = Voices.of(linkage.evidence, labels), linkage.fits(labels), np.bincount(labels)
+    """(for each segment, the chance that more than half of its cluster is its speaker; each cluster's scores)"""
+    voices, sizes = Voices.of(linkage.evidence, labels), np.bincount(labels)
     nearest, scores = nearest_clusters(voices, linkage.likeness)
-    signs = cluster_signs(linkage, labels, voices, scores)
-    rival = np.where(np.isinf(fits.rival), scores[labels], fits.rival)  # a large set does not search for them all
-    confidences = well_placed_chance(fits.own, rival, linkage.evidence.reliability, signs, caution)
+    confidences = chance_from(signs_of(linkage, labels, voices, scores), tuned.CONFIDENCE_WEIGHTS, caution)
     confidences[sizes[labels] == 1] = tuned.ALONE_CONFIDENCE
     mass, other = voices.mass, voices.mass[nearest]
     same = same_voice_chance(scores + pair_bias(mass, other) - linkage.threshold, mass * other / (mass + other))

@@ -17,7 +17,7 @@ from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.repeats import Places
 from spkclust.cluster.space import VoiceSpace
 from spkclust.cluster.splitting import fit_count, split_two_voices
-from spkclust.cluster.voices import joining_threshold
+from spkclust.cluster.voices import Voices, joining_threshold
 from spkclust.cluster.windows import follow_time
 
 _MOST_PASSES = 6
@@ -46,9 +46,16 @@ def _afresh(prepared: PreparedSet, labels: Labels) -> Labels:
     return prepared.apart() if len(labels) <= tuned.MOST_TO_START_AFRESH else labels
 
 
+def _for_shared_channel(prepared: PreparedSet) -> float:
+    """What the first threshold gains where all segments resemble each other, but less than those of one voice do."""
+    shared = Voices.of(prepared.evidence, np.zeros(len(prepared.pins), int)).cohesion(prepared.start.likeness)[0]
+    return tuned.CHANNEL_GAIN * float(np.interp(shared, tuned.CHANNEL_SCORES, [0, 1, 1, 0]))
+
+
 def _by_linkage(prepared: PreparedSet, adapt: bool) -> tuple[Linkage, VoiceSpace, Labels]:
     scale = prepared.calibration.scale
-    linkage = prepared.linkage(joining_threshold(tuned.FIRST_THRESHOLD, min(scale, tuned.MOST_FIRST_SCALE)))
+    first = joining_threshold(tuned.FIRST_THRESHOLD, min(scale, tuned.MOST_FIRST_SCALE))
+    linkage = prepared.linkage(first + _for_shared_channel(prepared))
     labels = linkage.move(linkage.merge(prepared.apart()))
     # Without the model's likeness or the lengths, the first pass may be far too strict. Each further one learns more.
     is_informed = prepared.calibration.likeness and not np.isnan(prepared.seconds).all()
@@ -58,11 +65,8 @@ def _by_linkage(prepared: PreparedSet, adapt: bool) -> tuple[Linkage, VoiceSpace
         labels = linkage.run(_afresh(prepared, labels))
         if labels.max() + 1 > tuned.SETTLED * before:
             break
-    for _ in range(2):
-        if (split := split_two_voices(linkage, labels)).max() == labels.max():
-            break
-        labels = linkage.move(split)
-    return linkage, space, labels
+    split = split_two_voices(linkage, labels, tuned.SPLIT_SEPARATION)
+    return linkage, space, labels if split.max() == labels.max() else linkage.move(split)
 
 
 def _by_mixture(
@@ -94,11 +98,13 @@ def _by_mixture(
     # The mixture takes every sitting for a voice. Among few voices, two clusters that are alike are more likely one.
     for _ in range(2):
         shares = np.bincount(labels) / len(labels)
-        voices = np.exp(-shares @ np.log(shares))
+        # Very short clips group by what is said too, so their clusters count for less.
+        voices = np.exp(-shares @ np.log(shares)) * np.mean(prepared.evidence.reliability**2)
         linkage, space = fitted(strictness * (tuned.SITTINGS_THRESHOLD + tuned.SITTINGS_SLOPE * voices))
         if linkage.threshold > 1 or (merged := linkage.merge(labels)).max() == labels.max():
             break
         labels = merged
+    labels = split_two_voices(linkage, labels, tuned.MIXTURE_SPLIT_SEPARATION)
     return (
         replace(linkage, threshold=joining_threshold(tuned.THRESHOLD, scale, _crowd(prepared, labels))),
         space,
@@ -108,7 +114,7 @@ def _by_mixture(
 
 def assessed(prepared: PreparedSet, linkage: Linkage, space: VoiceSpace, labels: Labels, numbers: Labels) -> Clustering:
     """The result for labels of the items, whose clusters get the given numbers."""
-    confidences, clusters = assess(linkage, labels)
+    confidences, clusters = assess(linkage, labels, prepared.calibration.caution)
     return Clustering(
         numbers[labels][prepared.items],
         confidences[prepared.items],

@@ -9,7 +9,7 @@ from spkclust.arrays import Array, Labels, Matrix, Vector, compact_labels
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cluster import _tuned as tuned
 from spkclust.cluster._growing import GrowingRows, KnownVoices
-from spkclust.cluster.confidence import same_voice_chance, well_placed_chance
+from spkclust.cluster.confidence import chance_from
 from spkclust.cluster.given import assess_labels
 from spkclust.cluster.meanshift import cluster_with_modes, merge_points, shift_to_modes, similarity_for
 from spkclust.cluster.neighbours import is_exact
@@ -17,7 +17,7 @@ from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.refine import cluster_speakers
 from spkclust.cluster.repeats import Places
 from spkclust.cluster.space import VoiceSpace, directions_of, starting_space
-from spkclust.cluster.voices import Evidence, joining_threshold, queries_of, reliability_of
+from spkclust.cluster.voices import Evidence, joining_threshold, pair_bias, queries_of, reliability_of
 from spkclust.parallel import map_blocks
 
 RULES = ("posterior", "paper")
@@ -117,6 +117,17 @@ class PosteriorRule:
         cosines = self._points.all[rows] @ point
         return int(rows[cosines.argmax()]) if len(point) >= 16 and cosines.max() > tuned.COPY_COSINE else None
 
+    def _chances(self, scores: Vector, margins: Vector, reliability: float) -> Vector:
+        """That an arrival is each of its best few voices."""
+        rivals = np.array([np.delete(scores, place).max(initial=tuned.UNHEARD_RIVAL) for place in range(len(scores))])
+        signs = {
+            "constant": np.ones(len(scores)),
+            "margin": np.minimum(margins, 0.5) * reliability,
+            "lead": np.minimum(scores - rivals, 0.4) * reliability,
+            "likeness": np.full(len(scores), min(self._space.likeness, 0.8)),
+        }
+        return chance_from(signs, tuned.ARRIVAL_WEIGHTS)
+
     def decide(self, vector: Vector, seconds: float | None = None) -> Decision:
         if not self._voices.numbers:
             return Decision(None, tuned.ALONE_CONFIDENCE)
@@ -127,17 +138,16 @@ class PosteriorRule:
         numbers = [self._voices.numbers[row] for row in rows]
         if (copy := self._copy_among(evidence.points[0], numbers[0])) is None:
             scores = np.minimum(scores, [self._anchors.score(query, number) for number in numbers])
-        rivals = np.array([np.delete(scores, place).max(initial=0) for place in range(len(rows))])
-        margins = self._voices.gains(rows, scores, reliability) - threshold - tuned.ONLINE_MARGIN
-        placed = well_placed_chance(scores, rivals, reliability, self._voices.describe(rows, self._space.likeness))
-        chances = placed * same_voice_chance(margins, reliability**2)
+        margins = scores + pair_bias(self._voices.mass(rows), np.array(reliability**2)) - threshold
+        chances = self._chances(scores, margins, reliability)
         ranked = {numbers[place]: float(chances[place]) for place in np.argsort(-scores, kind="stable")}
-        best = int(scores.argmax())
+        margins += (
+            tuned.TALKATIVE_BONUS * np.log(np.clip(self._voices.mass(rows), 1, tuned.MOST_TALKATIVE)) / reliability
+        )
+        best = int(margins.argmax())
         if copy is not None:
-            return Decision(
-                numbers[0], float(max(placed[0], tuned.ALONE_CONFIDENCE * (scores[0] > 1))), None, ranked, copy
-            )
-        if margins[best] > 0:
+            return Decision(numbers[0], float(chances[0]), None, ranked, copy)
+        if margins[best] > tuned.ONLINE_MARGIN:
             return Decision(numbers[best], float(chances[best]), None, ranked)
         return Decision(None, tuned.ALONE_CONFIDENCE * (1 - float(chances[best])), None, ranked)
 

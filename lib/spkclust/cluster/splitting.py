@@ -12,6 +12,7 @@ from spkclust.cluster.voices import Evidence, Voices
 
 _LEAST_HALF = 3
 _POWER_STEPS = 8
+_MOST_SPLITS = 3
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,19 @@ def _cut(labels: Labels, cuts: list[Halves]) -> Labels:
     return labels
 
 
-def split_two_voices(linkage: Linkage, labels: Labels) -> Labels:
-    """Cut the clusters whose halves lie much further apart than is usual in this set."""
-    pinned = np.bincount(labels, linkage.pinned) > 0
+def split_two_voices(linkage: Linkage, labels: Labels, separation: float) -> Labels:
+    """Cut the clusters whose halves lie further apart than `separation`, and than is usual in this set."""
     cuts = halves_of(linkage.evidence, labels, tuned.SPLIT_LEAST_HALF)
     usual = np.median([*(x.separation for x in cuts.values()), *[tuned.USUAL_SEPARATION] * 4])
-    least = max(tuned.SPLIT_SEPARATION, tuned.SPLIT_ABOVE_USUAL * usual)
-    free = (x for cluster, x in cuts.items() if not pinned[cluster])
-    return _cut(labels, [x for x in free if x.separation > least and x.smaller >= tuned.SPLIT_LEAST_HALF])
+    least, is_new = max(separation, tuned.SPLIT_ABOVE_USUAL * usual), False
+    for _ in range(_MOST_SPLITS):
+        pinned = np.bincount(labels, linkage.pinned) > 0
+        cuts = halves_of(linkage.evidence, labels, 2 * tuned.SPLIT_LEAST_HALF) if is_new else cuts
+        free = (x for cluster, x in cuts.items() if not pinned[cluster] and x.smaller >= tuned.SPLIT_LEAST_HALF)
+        if not (is_new := bool(clear := [x for x in free if x.separation > least])):
+            break
+        labels = _cut(labels, clear)
+    return labels
 
 
 def _split_up_to(linkage: Linkage, labels: Labels, count: int) -> Labels:

@@ -117,7 +117,4 @@ def queries_of(evidence: Evidence, likeness: float) -> Matrix:
 
 def pair_bias(mass: Vector, other_mass: Vector) -> Vector:
     """What is added to the score of two clusters for the amount of speech in them."""
-    less, more = np.minimum(mass, other_mass), np.maximum(mass, other_mass)
-    return tuned.FRAGMENT_BONUS * np.log(np.minimum(more / less, 100)) / np.sqrt(
-        less
-    ) - tuned.SMALL_PAIR_PENALTY / np.sqrt(more)
+    return -tuned.SMALL_PAIR_PENALTY / np.sqrt(np.maximum(mass, other_mass))

@@ -14,6 +14,8 @@ from spkclust.errors import InputError
 
 @dataclass(frozen=True)
 class Purity:
+    """How well one labelling matches the true speakers."""
+
     acp: float
     """Average cluster purity, which is B-cubed precision."""
     asp: float
@@ -53,17 +55,17 @@ def score_purity(speakers: Sequence[Any] | Labels, clusters: Sequence[Any] | Lab
     return Purity(acp, asp, (acp * asp) ** 0.5, float(majority / total), float(matched / total), rows, columns, total)
 
 
-def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels) -> float | None:
-    """The chance that a misplaced segment has a lower confidence than a well-placed one.
+def well_placed(speakers: Labels, clusters: Labels) -> Labels:
+    """For each segment, whether more than half of its cluster is its speaker. Confidence is the chance of this."""
+    clusters = compact_labels(clusters)
+    pairs = compact_labels(clusters * len(clusters) + compact_labels(speakers))
+    return 2 * np.bincount(pairs)[pairs] > np.bincount(clusters)[clusters]
 
-    A segment is well placed if the best one-to-one matching pairs its cluster with its speaker.
-    None if all are well placed.
-    """
-    rows, columns = _best_matching(contingency(speakers, clusters))
-    paired = np.full(len(speakers), -1)
-    paired[rows] = columns
-    right = paired[compact_labels(clusters)] == compact_labels(speakers)
-    if right.all():
+
+def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels) -> float | None:
+    """The chance that a misplaced segment has a lower confidence than a well placed one; None without both kinds."""
+    right = well_placed(speakers, clusters)
+    if right.all() or not right.any():
         return None
     from sklearn.metrics import roc_auc_score
 

@@ -77,6 +77,7 @@ def read_ubm(name: str | Path) -> Ubm:
 
 
 def read_extractor(name: str | Path) -> "Extractor":
+    """Kaldi's final.ie, in either precision."""
     return read_model_file(name, _parse_extractor)
 
 
@@ -111,6 +112,7 @@ def encode_extractor(extractor: "Extractor", dtype: type = np.float32) -> bytes:
 
 
 def write_ubm(name: str | Path, ubm: Ubm) -> None:
+    """As Kaldi's final.dubm, or final.ubm for a full one."""
     write_bytes(name, encode_ubm(ubm))
 
 

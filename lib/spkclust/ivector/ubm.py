@@ -12,6 +12,8 @@ _LOG_2PI = np.log(2 * np.pi)
 
 @dataclass(frozen=True)
 class DiagonalUbm:
+    """A mixture whose Gaussians have diagonal covariances, as in final.dubm."""
+
     weights: Vector
     """(gaussians,)"""
     means: Matrix
@@ -59,6 +61,8 @@ class DiagonalUbm:
 
 @dataclass(frozen=True)
 class FullUbm:
+    """A mixture whose Gaussians have full covariances, as in final.ubm."""
+
     weights: Vector
     """(gaussians,)"""
     means: Matrix

@@ -63,6 +63,7 @@ def read_wav_scp(name: str | Path) -> dict[str, str]:
 
 
 def read_segments(name: str | Path) -> list[Segment]:
+    """A segments file, also with an end of -1 or a fifth column for the channel."""
     segments = []
     for number, key, rest in read_keyed_lines(name):
         try:

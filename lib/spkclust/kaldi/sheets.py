@@ -54,6 +54,8 @@ def read_rows(name: str | Path) -> Iterator[tuple[int, list[str]]]:
             rows = csv.reader(chain(start, text), delimiter=_separator(start), skipinitialspace=True)
             for row in rows:
                 number, cells = rows.line_num, [cell.strip() for cell in row]
+                if "\0" in "".join(cells):
+                    raise InputError(f"{name}, line {number}: not UTF-8 text; save it as UTF-8")
                 while cells and not cells[-1]:
                     cells.pop()
                 if cells and not (len(cells) == 1 and cells[0].lower().startswith("sep=")):

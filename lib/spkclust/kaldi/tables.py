@@ -35,6 +35,9 @@ def _read_archive(name: str, read: _Read[_Value], permissive: bool) -> Iterator[
     try:
         with open_input(name) as stream:
             while key := read_word(stream):
+                if key.startswith("\0B"):
+                    key = ""
+                    raise InputError("this is one Kaldi object, such as a model, and not a table of keys")
                 yield key, read(stream)
                 key = ""
     except InputError as error:
