@@ -37,7 +37,8 @@ def recordings(speech, name, seed=0):
 
 
 def der(folder, rttm, linked=False):
-    command = ["score-der", "--json", "--collar=0.25", f"--linked={linked}", f"{folder}/ref.rttm", str(rttm)]
+    command = ["score-der", "--json", "--collar=0.25", f"--linked={linked}", "--missing-as-silence"]
+    command += [f"{folder}/ref.rttm", str(rttm)]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["der"]
 
 

@@ -1,15 +1,21 @@
-"""The tuned values of diarization: those with the least mean DER over the sets of docs/results.md, with CAM++."""
+"""The tuned values of diarization.
 
-STEP_FRAMES = 296  # of the segmentation network's 589: every moment is seen twice
-OWN_PIECE_SECONDS = 1.0  # a run with this much speech alone is embedded by itself, since the network confuses speakers
-PAUSE_SECONDS = 0.4  # a shorter pause does not end a run
-LEAST_ALONE_SECONDS = 0.3  # with less, a piece is embedded with its overlapped frames
-JUDGED_SECONDS = 1.5  # a longer piece that gave no embedding was found to be no speech
+Unless its line says otherwise, a value gave the least DER with CAM++ on the meetings and on two draws of the
+conversations of docs/results.md.
+"""
+
+STEP_FRAMES = 296  # half of the segmentation network's 589: the least work at which every moment is seen twice
+PAUSE_SECONDS = 0.15  # a shorter pause does not end a run
+MOST_PIECE_SECONDS, CUT_MARGIN_SECONDS = 2.5, 0.7  # a longer run is cut, at least this far from its ends
+OWN_PIECE_SECONDS = 0.8  # a run with this much speech alone is embedded by itself
+LEAST_ALONE_SECONDS = 0.3  # assumed; with less, a piece is embedded with its overlapped frames
+JUDGED_SECONDS = 1.5  # assumed; a longer piece that gave no embedding was found to be no speech
 WINDOW_SECONDS, WINDOW_STEP_SECONDS = 1.5, 0.75  # without the network; those of Kaldi's diarization recipes
-SPEECH_MARGIN_SECONDS = 0.2  # around voiced frames, without the network
-SCALE_FACTOR = 1.0  # on the model's scale, within one recording
-LINK_THRESHOLD = 0.6  # between the speakers of different recordings
-LEAST_SPEAKER_SECONDS = 1.0  # a cluster with less speech joins its nearest
-BRIDGED_SECONDS = 0.3  # a speaker's pause that stays inside a turn
-ONSET = 0.5  # the expected number of speakers at which a frame is speech
+SPEECH_MARGIN_SECONDS = 0.2  # assumed; around voiced frames, without the network
+SCALE_FACTOR, LINK_THRESHOLD = 0.85, 0.6  # on the model's scale within a recording; between speakers across them
+MIXTURE_SCALE_FACTOR, MIXTURE_LINK_THRESHOLD = 0.55, 0.45  # the same, chosen with the starter
+LEAST_SPEAKER_SECONDS = 0.3  # a cluster with less speech joins its nearest
+BRIDGED_SECONDS = 1.3  # a speaker's pause that stays inside a turn
+PADDING_SECONDS = 0.13  # at each end of a turn, where the network drops weak sounds
+ONSET = 0.35  # the expected number of speakers at which a frame is speech
 OVERLAP_ONSET = 1.5  # and at which it has two

@@ -9,7 +9,7 @@ import numpy as np
 from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.audio.samples import pieces_of, resample_blocks
 from spkclust.diarize import _tuned as tuned
-from spkclust.features.pipeline import LISTENING, NoSpeechError, find_speech
+from spkclust.features.pipeline import LISTENING, NoSpeechError, find_foreground
 from spkclust.kaldi.data import Segment
 from spkclust.network.segmentation import FIRST_FRAME_CENTRE, FRAME_SAMPLES, RATE, WINDOW_SAMPLES, SegmentationNetwork
 from spkclust.parallel import parallel_map
@@ -93,14 +93,30 @@ def _shares(frames: int, is_first: bool, is_last: bool) -> Vector:
     return shares
 
 
+def _levels(samples: Vector, frames: int) -> Vector:
+    """The power around each frame, over about a tenth of a second."""
+    padded = np.pad(samples, (0, WINDOW_SAMPLES))[FIRST_FRAME_CENTRE - FRAME_SAMPLES // 2 :][: frames * FRAME_SAMPLES]
+    return np.convolve(padded.reshape(frames, -1).var(axis=1), np.hanning(11), "same")
+
+
+def _cut_short(start: int, stop: int, levels: Vector) -> list[tuple[int, int]]:
+    """A run in parts, cut where it is quietest. The network misses changes between voices that sound alike."""
+    if stop - start <= tuned.MOST_PIECE_SECONDS / FRAME_SECONDS:
+        return [(start, stop)]
+    margin = round(tuned.CUT_MARGIN_SECONDS / FRAME_SECONDS)
+    cut = start + margin + int(levels[start + margin : stop - margin].argmin())
+    return _cut_short(start, cut, levels) + _cut_short(cut, stop, levels)
+
+
 def _local_pieces(
-    recording: str, first: int, name: str, chances: Vector, shares: Vector, alone: Array
+    recording: str, first: int, name: str, chances: Vector, shares: Vector, alone: Array, levels: Vector
 ) -> Iterator[Piece]:
     """One speaker of one window. Each long run is a piece, and the short ones go with the nearest."""
     active = chances > 0.5
     runs = runs_of(active, round(tuned.PAUSE_SECONDS / FRAME_SECONDS))
     if active.sum() < _LEAST_PIECE_FRAMES:
         return
+    runs = np.array([part for start, stop in runs for part in _cut_short(start, stop, levels)])
     lengths = np.array([np.count_nonzero((active & alone)[start:stop]) for start, stop in runs])
     cores = runs[lengths >= min(lengths.max(), tuned.OWN_PIECE_SECONDS / FRAME_SECONDS)]
     owners = np.searchsorted((cores[1:, 0] + cores[:-1, 1]) / 2, runs.mean(axis=1))
@@ -125,11 +141,11 @@ def _network_pieces(
             inside = _marked(marks, first, len(chances)) & chances.any(axis=1)
             chances = np.maximum(chances, likeliest) * inside[:, None]
         alone = (chances > 0.5).sum(axis=1) == 1
-        speakers = enumerate(chances.T)
+        speakers, levels = enumerate(chances.T), _levels(samples, len(chances))
         return [
             x
             for n, own in speakers
-            for x in _local_pieces(recording, first, f"{number % 2}{'abc'[n]}", own, shares, alone)
+            for x in _local_pieces(recording, first, f"{number % 2}{'abc'[n]}", own, shares, alone, levels)
         ]
 
     return chain.from_iterable(parallel_map(cut, enumerate(pairwise(chain(_windows(blocks), [None])))))
@@ -138,7 +154,7 @@ def _network_pieces(
 def _detected_speech(samples: Vector) -> Array:
     frames = np.arange(len(samples) // FRAME_SAMPLES)
     try:
-        speech = find_speech(samples, LISTENING, tuned.SPEECH_MARGIN_SECONDS)[0]
+        speech = find_foreground(samples, LISTENING, tuned.SPEECH_MARGIN_SECONDS)
     except NoSpeechError:
         return np.zeros(len(frames), bool)
     centres = (FIRST_FRAME_CENTRE + frames * FRAME_SAMPLES - LISTENING.window_size // 2) // LISTENING.window_shift

@@ -39,8 +39,13 @@ class EmbeddedPieces:
         return EmbeddedPieces(*(column[rows] for column in vars(self).values()))
 
 
+def _uses_mixture(model: Model) -> bool:
+    return bool(model.backend and model.calibration.mixture)
+
+
 def _within_recording(pieces: EmbeddedPieces, model: Model, count: CountOptions) -> Labels:
-    calibration = replace(model.calibration, scale=model.calibration.scale * tuned.SCALE_FACTOR)
+    factor = tuned.MIXTURE_SCALE_FACTOR if _uses_mixture(model) else tuned.SCALE_FACTOR
+    calibration = replace(model.calibration, scale=model.calibration.scale * factor)
 
     def cluster(least: int, most: int) -> Labels:
         known = {"seconds": pieces.seconds, "weights": pieces.weights, "min_clusters": least, "max_clusters": most}
@@ -79,7 +84,7 @@ def find_speakers(
             calibration=model.calibration,
             seconds=pieces.seconds,
             weights=pieces.weights,
-            threshold=tuned.LINK_THRESHOLD,
+            threshold=tuned.MIXTURE_LINK_THRESHOLD if _uses_mixture(model) else tuned.LINK_THRESHOLD,
             count=count,
         )
     return number_by_size(labels, pieces.seconds * pieces.weights)

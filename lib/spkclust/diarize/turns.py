@@ -29,7 +29,18 @@ def _nearest_known(speakers: Labels) -> Array:
     return speakers[known[np.searchsorted((known[1:] + known[:-1]) / 2, frames)]]
 
 
-def _recording_turns(recording: str, pieces: list[Piece], labels: Mapping[str, str], bridged: float) -> Iterable[Turn]:
+def _second_speakers(best: Labels, first: Labels, overlapped: Array) -> Labels:
+    """Where both voices of an overlap got one label, the second goes to whoever else talks nearest in time."""
+    second = np.where(overlapped, best[:, 1], -1)
+    lacking = overlapped & (second < 0)
+    for speaker in np.unique(first[lacking]):
+        if ((others := np.where(best[:, 0] == speaker, best[:, 1], best[:, 0])) >= 0).any():
+            frames = np.flatnonzero(lacking & (first == speaker))
+            second[frames] = _nearest_known(others)[frames]
+    return second
+
+
+def _recording_turns(recording: str, pieces: list[Piece], labels: Mapping[str, str], bridge: bool) -> Iterable[Turn]:
     names = sorted({labels[x.segment.key] for x in pieces if x.segment.key in labels})
     if not names:
         return
@@ -47,14 +58,15 @@ def _recording_turns(recording: str, pieces: list[Piece], labels: Mapping[str, s
     best = _two_best(
         sparse.csr_array((votes[known], (frames[known], speakers[known])), shape=(len(expected), len(names)))
     )
-    first, second = (
-        np.where(expected > tuned.ONSET, _nearest_known(best[:, 0]), -1),
-        np.where(expected > tuned.OVERLAP_ONSET, best[:, 1], -1),
-    )
+    first = np.where(expected > tuned.ONSET, _nearest_known(best[:, 0]), -1)
+    second = _second_speakers(best, first, expected > tuned.OVERLAP_ONSET)
+    bridged, padding = (round(bridge * x / FRAME_SECONDS) for x in (tuned.BRIDGED_SECONDS, tuned.PADDING_SECONDS))
     for number, name in enumerate(names):
-        for start, stop in runs_of((first == number) | (second == number), round(bridged / FRAME_SECONDS)).tolist():
+        for start, stop in runs_of((first == number) | (second == number), bridged).tolist():
             if stop - start >= _LEAST_TURN_FRAMES:
-                yield Turn(recording, frame_time(start), frame_time(stop), name)
+                yield Turn(
+                    recording, frame_time(max(0, start - padding)), frame_time(min(stop + padding, len(first))), name
+                )
 
 
 def rebuild_turns(pieces: Iterable[Piece], labels: Mapping[str, str], *, bridge: bool = True) -> list[Turn]:
@@ -62,13 +74,13 @@ def rebuild_turns(pieces: Iterable[Piece], labels: Mapping[str, str], *, bridge:
 
     Args:
         labels: by the key of each piece that has one.
-        bridge: keep a speaker's short pauses inside the turn. Not wanted where the user has marked the speech.
+        bridge: keep a speaker's short pauses inside the turn, and pad its ends. Not wanted where the user has marked
+            the speech.
     """
     by_recording: dict[str, list[Piece]] = {}
     for piece in pieces:
         by_recording.setdefault(piece.segment.recording, []).append(piece)
-    bridged = tuned.BRIDGED_SECONDS if bridge else 0
-    return sorted(turn for name, own in by_recording.items() for turn in _recording_turns(name, own, labels, bridged))
+    return sorted(turn for name, own in by_recording.items() for turn in _recording_turns(name, own, labels, bridge))
 
 
 def speaker_vectors(

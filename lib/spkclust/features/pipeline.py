@@ -38,12 +38,14 @@ class _Listener:
     """Gathers, from a segment's power spectra, what tells its speech from the rest."""
 
     def __init__(self, options: MfccOptions) -> None:
-        self._options, self._measures, self._steadiness, self._bands = (
-            options,
-            list[Matrix](),
-            list[Vector](),
-            list[Matrix](),
-        )
+        self._options = options
+        self._measures: list[Matrix] = []
+        self._steadiness: list[Vector] = []
+        self._bands: list[Matrix] = []
+
+    @property
+    def measures(self) -> Matrix:
+        return np.concatenate(self._measures)
 
     def hear(self, power: Matrix) -> None:
         self._measures.append(speech.measure_frames(power, self._options))
@@ -54,7 +56,7 @@ class _Listener:
     def speech_and_contour(self, margin: float = speech.MARGIN_SECONDS) -> tuple[Array, Matrix]:
         if not self._measures:
             raise NoSpeechError("shorter than one frame")
-        measures = np.concatenate(self._measures)
+        measures = self.measures
         kept, steady = speech.select_frames(measures, self._options, margin), np.concatenate(self._steadiness)
         # A long beep beside speech is already left out, and must not count against it.
         judged = kept if kept.mean() > 0.2 else slice(None)
@@ -65,12 +67,22 @@ class _Listener:
         return kept, contours.contour_of(np.concatenate(self._bands))
 
 
-def find_speech(samples: Vector, options: MfccOptions, margin: float = speech.MARGIN_SECONDS) -> tuple[Array, Matrix]:
-    """(which frames are speech, the segment's contour), from samples at the options' rate. Raises NoSpeechError."""
+def _listened(samples: Vector, options: MfccOptions) -> _Listener:
     listener = _Listener(options)
     for power, _ in mfcc.power_spectra([samples], options):
         listener.hear(power)
-    return listener.speech_and_contour(margin)
+    return listener
+
+
+def find_speech(samples: Vector, options: MfccOptions) -> tuple[Array, Matrix]:
+    """(which frames are speech, the segment's contour), from samples at the options' rate. Raises NoSpeechError."""
+    return _listened(samples, options).speech_and_contour()
+
+
+def find_foreground(samples: Vector, options: MfccOptions, margin: float) -> Array:
+    """Which frames of a stretch of a long recording are clear speech. Raises NoSpeechError."""
+    listener = _listened(samples, options)
+    return listener.speech_and_contour(margin)[0] & speech.foreground(listener.measures, options, margin)
 
 
 def _cleaned_mfcc(blocks: Iterable[Vector], options: FeatureOptions) -> tuple[Matrix, Matrix | None]:

@@ -22,6 +22,7 @@ _SWEEP_HZ = 100
 _ABOVE_FLOOR_DB = 4.0
 _LEAST_VARIATION_DB = 3.0
 _BURST_BELOW_SPEECH_DB = 20.0
+_FOREGROUND_DB, _BELOW_TOP_DB = 17, 6  # chosen on the meetings; the second keeps speech in loud noise
 MARGIN_SECONDS = 0.5
 _BURST_SECONDS = 0.12
 _ONE_WORD_SECONDS = 0.55  # a clip this short may be all speech, with no floor to rise above
@@ -101,3 +102,11 @@ def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN
     cores = _count_near(loud & (voicing < _WEAKLY_VOICED + 0.7), reach) > 2 * reach
     usable &= ~(outside & (_count_near(cores, reach + overlap) > 0))
     return usable & (_count_near(weakly_voiced & usable, round(margin * per_second)) > 0)
+
+
+def foreground(measures: Matrix, options: MfccOptions, margin: float) -> Array:
+    """The frames within `margin` seconds of a clear voice. In a long recording, faint ones are people further off."""
+    level, voicing, _ = measures.T
+    floor, top = np.percentile(level, [5, 98])
+    clear = (voicing > _VOICED) & (level > min(floor + _FOREGROUND_DB, top - _BELOW_TOP_DB))
+    return _count_near(clear & (_count_near(clear, 3) >= 2), round(margin * 1000 / options.frame_shift)) > 0
