@@ -68,7 +68,7 @@ def test_the_queue_is_heard_and_answered_by_keyboard(page):
     page.keyboard.press("s")
     said(page, "Merged speaker 2 into speaker 1.")
     page.locator("a[href*='first=3&second=3']").press("Enter")
-    expect(page.locator("main h2")).to_have_text("Is Speaker 3 one person?")
+    expect(page.get_by_role("heading", name="Is Speaker 3 one person?")).to_be_visible()
     assert page.evaluate("player.paused")
     page.keyboard.press("d")
     said(page, "Split 5 clips off speaker 3, as speaker 5.")

@@ -4,6 +4,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from helpers import k_value, partition, true_backend, voices
+from spkclust.backend.model import Calibration
 from spkclust.cluster.counting import cluster_untrained
 from spkclust.cluster.lctd import cluster_lctd
 from spkclust.cluster.meanshift import cluster_meanshift, merge_modes, shift_to_modes
@@ -93,7 +94,7 @@ def test_the_default_finds_the_count_at_any_balance(sizes):
 
 def test_low_confidence_points_at_errors():
     vectors, speakers = voices([25] * 20, psi=0.7)
-    found = cluster_speakers(vectors, true_backend(psi=0.7))
+    found = cluster_speakers(vectors, true_backend(psi=0.7), calibration=Calibration())
     assert error_detection_auc(speakers, found.labels, found.confidences) > 0.8
 
 

@@ -41,7 +41,20 @@ def test_turns_come_back_with_their_overlap(seconds):
     heard = {x.segment.key: np.bincount(audio_of(x, samples).astype(int)) for x in pieces}
     assert all(counts.max() > 0.9 * counts.sum() for counts in heard.values())  # no overlapped frames, unless all are
     labels = {key: str({6: 4}.get(counts.argmax(), counts.argmax())) for key, counts in heard.items()}
-    assert score_diarization(TRUTH, rebuild_turns(pieces, labels), collar=0.03).der == pytest.approx(0, abs=1e-3)
+    for bridge, collar in ((False, 0.03), (True, 0.16)):
+        turns = rebuild_turns(pieces, labels, bridge=bridge)
+        assert score_diarization(TRUTH, turns, collar=collar).der == pytest.approx(0, abs=1e-3)
+
+
+def test_a_change_of_speaker_that_the_network_misses_is_cut_at_the_pause():
+    class OneSpeaker:
+        def activity(self, samples):
+            return np.outer(np.arange(589) < 270, [1, 0, 0]).astype(np.float32)
+
+    samples = np.random.default_rng(0).normal(0, 999, 160_000).astype(np.float32)
+    samples[35_000:36_500] = 0
+    first, second = (piece.segment for piece in find_pieces("r", [samples], 16000, OneSpeaker()))
+    assert first.end == second.start == pytest.approx(2.23, abs=0.05)
 
 
 def test_windows_cover_the_marked_speech_once():
@@ -59,5 +72,5 @@ def test_windows_cover_the_marked_speech_once():
 def test_a_short_piece_with_no_label_goes_to_its_neighbour_and_a_long_one_to_nobody():
     pieces = list(find_pieces("r", [np.zeros(320_000, np.float32)], 16000, marks=[(1, 2.4), (3, 3.5), (10, 11.5)]))
     pieces[2] = Piece(pieces[2].segment, np.ones((200, 2)))
-    turns = rebuild_turns(pieces, {pieces[0].segment.key: "a"})
+    turns = rebuild_turns(pieces, {pieces[0].segment.key: "a"}, bridge=False)
     assert [(round(x.start, 1), round(x.end, 1), x.speaker) for x in turns] == [(1, 2.4, "a"), (3, 3.5, "a")]

@@ -43,9 +43,9 @@ def test_embeddings_agree_with_sherpa_onnx_at_its_options(clips):
 
 
 def test_jobs_give_the_same_vectors_and_kaldi_reads_them(kaldi):
-    line = f"extract-embeddings --model={speaker_network('x.onnx')} --segments={DEMO}/segments"
-    sh(f"""head -n 40 {DEMO}/segments >some; {line} --segments=some --num-threads=2 --write-utt2dur=utt2dur scp:{DEMO}/wav.scp ark:all
-        for job in 1 2; do {line} --segments=some --part=$job/2 scp:{DEMO}/wav.scp ark:-; done | copy-vector ark:- ark:parts""")
+    line = f"extract-embeddings --model={speaker_network('x.onnx')} --segments=some scp:{DEMO}/wav.scp"
+    sh(f"""head -n 40 {DEMO}/segments >some; {line} --num-threads=2 --write-utt2dur=utt2dur ark:all
+        for job in 1 2; do {line} --part=$job/2 ark:-; done | copy-vector ark:- ark:parts""")
     (keys, vectors), parts = load_vectors("ark:all"), dict(zip(*load_vectors("ark:parts"), strict=True))
     assert (
         len(keys) == 40

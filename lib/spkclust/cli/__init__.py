@@ -9,7 +9,7 @@ _TABLE = {
     "Audio and features": "prepare-data decode-audio compute-mfcc augment-audio write-front-end cut-segments",
     "Models and vectors": "train-ubm train-tv extract-ivectors train-plda copy-model extract-embeddings",
     "Training split over jobs": "acc-ubm-stats sum-stats update-ubm collect-tv-stats init-tv acc-tv-stats update-tv",
-    "Clustering": "cluster-meanshift cluster-lctd cluster-incremental label-folder name-clusters",
+    "Clustering": "cluster-meanshift cluster-lctd cluster-incremental name-clusters label-folder",
     "Long recordings": "locate-segmentation* segment-speech cluster-pieces make-turns score-der",
     "Asking a state": "identify-speaker* find-voice* review* list-speakers list-changes export-state",
     "Looking after a state": (

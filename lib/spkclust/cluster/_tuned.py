@@ -30,8 +30,8 @@ MOST_TO_START_AFRESH = 20_000  # segments; for speed, a larger set goes on from 
 
 # Cutting a cluster in two.
 SPLIT_SEPARATION = 5.0  # deviations between its halves; one sitting of one voice stays under this
-SPLIT_ABOVE_USUAL = 1.8  # and this many times the set's median, which is high where voices have many sittings
-USUAL_SEPARATION = 4.0  # the median over the everyday sets, assumed until a set shows its own
+SPLIT_ABOVE_USUAL = 1.7  # and this many times the set's median, which is high where voices have many sittings
+SPLIT_LEAST_CLUSTERS = 4  # assumed; fewer do not show what is usual, and two sittings look like two voices
 SPLIT_LEAST_HALF = 10  # segments; in fewer, a wide separation comes by chance or from a sitting
 
 # Vectors of unknown origin or length, and copies. Measured on the sets, not searched.
@@ -43,16 +43,16 @@ COPY_COSINE = 0.99  # different clips of one sitting reach 0.95 with CAM++
 
 # With a PLDA backend. Searched with the starter.
 MIXTURE_THRESHOLDS = (0.8, 0.85)  # of the linkage passes that start it; the second is in the adapted space
-MIXTURE_CENTRING = 0.56  # i-vectors hold more of the channel than a network's vectors do
-PROPOSAL_THRESHOLD = 0.45  # below it, the mixture is not asked: this is what keeps strangers apart
+MIXTURE_CENTRING = 0.55  # i-vectors hold more of the channel than a network's vectors do
+PROPOSAL_THRESHOLD = 0.43  # below it, the mixture is not asked: this is what keeps strangers apart
 PROPOSAL_SLACK = 0.05  # for single segments, over their reliability
 ONE_VOICE_FOR_SURE = 0.95  # halves of one cloud score this, and enough segments would keep them apart for ever
 STRICTNESS_POWER = 0.4  # how these thresholds follow the scale; chosen so that each step of it moves the count
-FIRST_MIXTURE_TRUST = 1.8  # times the scale, in the round that PLDA is adapted to
+FIRST_MIXTURE_TRUST = 2.1  # times the scale, in the round that PLDA is adapted to
 MIXTURE_HALF_SECONDS = 6.4  # the length at which a segment has half the weight of a very long one
 SHORT_STRETCH = 0.25  # power of a segment's weight by which its length is divided
-MERGING_PRIOR = 0.48  # share of `VoiceModel.merging_prior` that is used
-PRIOR_SEGMENTS, PRIOR_SPEAKERS = 500.0, 1000.0  # what trained PLDA counts for; with less, it confirms any clusters
+MERGING_PRIOR = 0.5  # share of `VoiceModel.merging_prior` that is used
+PRIOR_SEGMENTS, PRIOR_SPEAKERS = 300.0, 1000.0  # what trained PLDA counts for; with less, it confirms any clusters
 VOICES_FOR_HALF_THE_MEAN = 5.0  # as VOICES_FOR_HALF_CENTRING
 USUAL_CLUSTER_SIZE, SIZE_POWER = 25.0, 0.13  # the scale holds at this size, and follows others by this power
 SITTINGS_THRESHOLD, SITTINGS_SLOPE = 0.15, 0.08  # of the last merging, and what each voice adds to it

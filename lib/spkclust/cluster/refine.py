@@ -81,7 +81,7 @@ def _by_mixture(
     linkage = prepared.linkage(tuned.MIXTURE_THRESHOLDS[0])
     labels = linkage.move(linkage.merge(prepared.apart()))
     for threshold in tuned.MIXTURE_THRESHOLDS[1:]:
-        linkage = fitted(threshold * max(1, strictness))[0]
+        linkage = fitted(threshold)[0]
         labels = linkage.move(linkage.merge(_afresh(prepared, labels)))
     del linkage
     masses = masses_of(prepared.seconds) * prepared.evidence.weights

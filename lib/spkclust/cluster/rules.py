@@ -88,6 +88,8 @@ class PosteriorRule:
     def __init__(self, backend: Backend | None, calibration: Calibration | None = None, search: str = "auto") -> None:
         self._backend, self._search = backend, search
         self._calibration = calibration or (backend.calibration if backend else Calibration())
+        # The mixture joins more than linkage does, so with it the linkage's threshold is strict enough.
+        self._least_margin = 0 if backend and self._calibration.mixture else tuned.ONLINE_MARGIN
 
     def _evidence(self, vectors: Matrix, seconds: Vector | None) -> Evidence:
         reliability = reliability_of(
@@ -147,7 +149,7 @@ class PosteriorRule:
         best = int(margins.argmax())
         if copy is not None:
             return Decision(numbers[0], float(chances[0]), None, ranked, copy)
-        if margins[best] > tuned.ONLINE_MARGIN:
+        if margins[best] > self._least_margin:
             return Decision(numbers[best], float(chances[best]), None, ranked)
         return Decision(None, tuned.ALONE_CONFIDENCE * (1 - float(chances[best])), None, ranked)
 

@@ -77,15 +77,16 @@ def _cut(labels: Labels, cuts: list[Halves]) -> Labels:
 def split_two_voices(linkage: Linkage, labels: Labels, separation: float) -> Labels:
     """Cut the clusters whose halves lie further apart than `separation`, and than is usual in this set."""
     cuts = halves_of(linkage.evidence, labels, tuned.SPLIT_LEAST_HALF)
-    usual = np.median([*(x.separation for x in cuts.values()), *[tuned.USUAL_SEPARATION] * 4])
-    least, is_new = max(separation, tuned.SPLIT_ABOVE_USUAL * usual), False
+    if len(cuts) < tuned.SPLIT_LEAST_CLUSTERS:
+        return labels
+    least = max(separation, tuned.SPLIT_ABOVE_USUAL * float(np.median([x.separation for x in cuts.values()])))
     for _ in range(_MOST_SPLITS):
         pinned = np.bincount(labels, linkage.pinned) > 0
-        cuts = halves_of(linkage.evidence, labels, 2 * tuned.SPLIT_LEAST_HALF) if is_new else cuts
         free = (x for cluster, x in cuts.items() if not pinned[cluster] and x.smaller >= tuned.SPLIT_LEAST_HALF)
-        if not (is_new := bool(clear := [x for x in free if x.separation > least])):
+        if not (clear := [x for x in free if x.separation > least]):
             break
         labels = _cut(labels, clear)
+        cuts = halves_of(linkage.evidence, labels, 2 * tuned.SPLIT_LEAST_HALF)
     return labels
 
 

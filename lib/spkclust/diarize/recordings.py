@@ -89,7 +89,7 @@ def segment_recordings(
             on_skipped(key, error)
             continue
         if on_skipped and not pieces:
-            on_skipped(key, NoSpeechError("no speech"))
+            on_skipped(key, NoSpeechError("no speech, but silence, noise or music"))
         yield from pieces
 
 

@@ -21,7 +21,7 @@ from spkclust.state.records import Arrival, Assignment, Snapshot
 from spkclust.state.settings import agreed_setup, rule_of
 from spkclust.state.store import Store
 
-_WORTH_SUGGESTING = 0.1
+_WORTH_SUGGESTING = 0.3
 _SAME_VECTOR_COSINE = 0.999
 _BACKGROUND_ABOVE = 5000  # segments, which take about a second to re-cluster
 
