@@ -13,6 +13,7 @@ from spkclust.wording import markdown_table
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ["PATH"] = os.pathsep.join([str(ROOT / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
 _METER = """
 import os, sys, time

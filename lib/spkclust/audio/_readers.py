@@ -18,7 +18,7 @@ from spkclust.kaldi.data import Segment
 MAX_HOURS = 100
 _RATES = range(1000, 768_001)
 _BLOCK_VALUES = 1 << 21
-_FIFO_SAMPLES = 1 << 16
+_FIFO_SAMPLES = 1 << 15
 _KEPT_SECONDS = 60  # a segment that starts further back than this makes a compressed file start again
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 _GUESSED_LENGTHS = {"mp3", "aac", "amr", "ac3", "eac3", "mpeg", "mpegts", "wav"}
@@ -169,7 +169,7 @@ class FfmpegReader(Reader):
             self._warn(f"reading stopped at {self._position / self.rate:.1f} s ({error.strerror})")
 
     def _arrays(self, frames: Iterator[Any]) -> Iterator[Matrix]:
-        """Frames of one format, a few seconds at a time."""
+        """Frames of one format, about a second at a time."""
         import av
 
         def emptied() -> Matrix:
@@ -207,7 +207,7 @@ class FfmpegReader(Reader):
     def skip_near(self, seconds: float) -> None:
         import av
 
-        if self._length_is_known and self._position / self.rate + 3 < seconds < self.stated_seconds:
+        if self._length_is_known and self._position / self.rate + 1 < seconds < self.stated_seconds:
             try:
                 self._container.seek(int((seconds - 0.1) / self._stream.time_base), stream=self._stream)
             except av.FFmpegError:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, compact_labels, sum_by_label
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.errors import InputError
+from spkclust.parallel import map_blocks
+
+_BLOCK_ROWS = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,20 @@ class Plda:
         return np.column_stack([tests, tests**2, np.ones(len(tests))])
 
 
+def _means_and_scatter(vectors: Matrix, labels: Labels) -> tuple[Matrix, Matrix]:
+    """(each speaker's mean, the scatter around those means) in double precision."""
+    order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
+    edges = np.append(0, counts.cumsum())
+
+    def sums(speakers: slice) -> tuple[Matrix, Matrix]:
+        rows = vectors[order[edges[speakers.start] : edges[speakers.stop]]].astype(np.float64)
+        return np.add.reduceat(rows, edges[speakers] - edges[speakers.start]), rows.T @ rows
+
+    totals, products = zip(*map_blocks(sums, len(counts), _BLOCK_ROWS * len(counts) // len(labels)), strict=True)
+    means = np.concatenate(totals) / counts[:, None]
+    return means, sum(products) - (means.T * counts) @ means
+
+
 def train_plda(
     vectors: Matrix,
     speakers: Labels,
@@ -82,12 +99,11 @@ def train_plda(
         raise InputError("PLDA needs at least two speakers")
     if len(counts) == total:
         raise InputError("every speaker has one segment, which shows nothing of how a voice varies")
-    vectors = vectors.astype(np.float64)
-    means = sum_by_label(vectors, labels, len(counts)) / counts
-    scatter = vectors.T @ vectors - (means * counts).T @ means
-    # Keeps the model defined when there are fewer segments than dimensions.
-    ridge = (1e-6 if total - len(counts) > 2 * dim else 0.1) * (vectors.var(axis=0).mean() + 1e-10) * np.eye(dim)
+    means, scatter = _means_and_scatter(vectors, labels)
     between = np.cov(means.T, bias=True).reshape(dim, dim)
+    variance = (np.trace(scatter) + (counts * (means - counts.T @ means / total) ** 2).sum()) / total / dim
+    # Keeps the model defined when there are fewer segments than dimensions.
+    ridge = (1e-6 if total - len(counts) > 2 * dim else 0.1) * (variance + 1e-10) * np.eye(dim)
     plda = Plda.from_covariances(means.mean(axis=0), scatter / (total - len(counts)) + ridge, between + ridge)
     for iteration in range(1, num_iters + 1):
         points, back = plda.apply(means), np.linalg.inv(plda.transform)

@@ -9,8 +9,9 @@ from spkclust.arrays import Labels, Matrix, Vector, check_vectors, compact_label
 from spkclust.backend.model import Backend, Calibration, project_vectors
 from spkclust.backend.plda import Plda, train_plda
 from spkclust.errors import InputError
-from spkclust.parallel import slices
+from spkclust.parallel import map_blocks, parallel_map, slices
 
+_BLOCK_ROWS = 1 << 12
 _RANK_TOLERANCE = 1e-9
 # What a network's own cosines count for, on top of as much as the data. With less, ten speakers harm all others.
 _NETWORK_PRIOR_SEGMENTS, _NETWORK_PRIOR_SPEAKERS = 1000, 500
@@ -25,8 +26,12 @@ def fit_whitening(vectors: Matrix, *, dim: int | None = None) -> tuple[Vector, M
     if dim is not None and dim > vectors.shape[1]:
         raise InputError(f"--dim={dim} is more than the vectors' dimension, {vectors.shape[1]}")
     mean = vectors.mean(axis=0, dtype=np.float64)
-    blocks = (vectors[block] - mean for block in slices(len(vectors), 1 << 14))
-    variances, axes = np.linalg.eigh(sum(block.T @ block for block in blocks) / len(vectors))
+
+    def scatter(rows: slice) -> Matrix:
+        centred = vectors[rows] - mean
+        return centred.T @ centred
+
+    variances, axes = np.linalg.eigh(sum(parallel_map(scatter, slices(len(vectors), _BLOCK_ROWS))) / len(vectors))
     kept = np.flatnonzero(variances > _RANK_TOLERANCE * variances[-1] + 1e-13 * (mean @ mean))[::-1][:dim]
     if not len(kept):
         raise InputError("the vectors are all the same")
@@ -52,7 +57,8 @@ def train_backend(
             whitening more makes all the vectors equally far apart.
     """
     mean, transform = fit_whitening(vectors, dim=dim or min(vectors.shape[1], max(2, len(vectors) // 2)))
-    plda = train_plda(project_vectors(vectors, mean, transform), speakers, num_iters=num_iters, report=report)
+    blocks = map_blocks(lambda rows: project_vectors(vectors[rows], mean, transform), len(vectors), _BLOCK_ROWS)
+    plda = train_plda(np.concatenate(blocks), speakers, num_iters=num_iters, report=report)
     return Backend(plda, mean, transform)
 
 

@@ -67,6 +67,8 @@ def segments_for(keys: list[str], path: str) -> list[Segment]:
 def labelled_rows(keys: list[str], utt2spk: str) -> tuple[Labels, Labels]:
     """(positions of the keys that have a speaker, those speakers), with a warning for the rest."""
     speakers = read_labels(utt2spk)
+    if keys == list(speakers):
+        return np.arange(len(keys)), np.array(list(speakers.values()))
     rows = [row for row, key in enumerate(keys) if key in speakers]
     if not rows:
         raise InputError(f"{utt2spk}: none of its keys has a vector")

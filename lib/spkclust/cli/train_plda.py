@@ -33,21 +33,21 @@ def main(
 
     import numpy as np
 
+    from spkclust.arrays import compact_labels
     from spkclust.backend.files import write_backend
     from spkclust.backend.training import train_backend, train_smoothed_backend
     from spkclust.cli._inputs import labelled_rows, numbers_for, vectors_for
     from spkclust.errors import located
     from spkclust.kaldi.keys import split_copy_key
-    from spkclust.model import calibration
     from spkclust.model.folders import load_model, mark_backend
     from spkclust.network.embedder import NetworkEmbedder
 
     origin = load_model(model, with_backend=False) if model else None
     keys, vectors = vectors_for(ivector_rspecifier, None, origin)
-    originals, speeds = zip(*(split_copy_key(key) if augmented else (key, "1") for key in keys), strict=True)
+    originals, speeds = zip(*map(split_copy_key, keys), strict=True) if augmented else (keys, ())
     rows, people = labelled_rows(list(originals), utt2spk)
-    speakers = np.array([f"{person} {speeds[row]}" for row, person in zip(rows, people, strict=True)])
-    vectors = vectors[rows]
+    speakers = compact_labels(np.char.add(np.char.add(people, " "), np.array(speeds)[rows]) if augmented else people)
+    vectors = vectors[rows] if len(rows) < len(keys) else vectors
     is_network = bool(origin and isinstance(origin.embedder, NetworkEmbedder) and not dim)
     with located(f"{ivector_rspecifier} with {utt2spk}"):
         backend = (
@@ -64,6 +64,8 @@ def main(
     if dim and len(backend.plda.psi) < dim:
         warn(f"the vectors vary in only {len(backend.plda.psi)} directions, fewer than --dim={dim}")
     if calibrate and not is_network:
+        from spkclust.model import calibration
+
         found = calibration.calibrate(
             vectors,
             speakers,
@@ -77,4 +79,4 @@ def main(
         backend = replace(backend, calibration=found)
     write_backend(backend_dir, backend)
     mark_backend(backend_dir, origin)
-    log(f"trained on {len(rows)} vectors of {len(set(speakers))} speakers; scale {backend.calibration.scale}")
+    log(f"trained on {len(rows)} vectors of {speakers.max() + 1} speakers; scale {backend.calibration.scale}")

@@ -16,6 +16,7 @@ THRESHOLD = 0.59  # among USUAL_CLUSTERS clusters
 USUAL_CLUSTERS = 40  # only fixes the point at which THRESHOLD is stated
 CROWD_SLOPE = 0.28  # log-odds for each log step of the count: the more voices, the nearer the nearest stranger
 CROWD_FLOOR = 5  # added to the count, so that two speakers are not told apart by a threshold near nothing
+MOST_CROWD = 200  # beyond the labelled sets; with no bound, 3,000 simulated voices fall apart
 SMALL_PAIR_PENALTY = 0.06  # two clusters with little speech resemble each other by chance
 MOVE_SLACK = 0.07  # how far below the threshold a short segment may still move to a cluster
 COHESION_POWER = 0.17  # 0 is average linkage; 0.5 is the cosine between centres, which splits sittings

@@ -44,8 +44,8 @@ def estimate_num_speakers(vectors: Matrix, backend: Backend | None = None) -> in
 
 
 def default_num_eigenvectors(num_clusters: int, dim: int) -> int:
-    """c clusters span c dimensions, and past dim + 1 the spectrum of a distance matrix falls into noise."""
-    return min(max(num_clusters, 2), dim + 1)
+    """c clusters span c dimensions. Each costs time and memory, so many clusters get twice the vectors' own."""
+    return min(max(num_clusters, 2), 2 * dim)
 
 
 def embed(points: Matrix, num_eigenvectors: int, options: LctdOptions) -> Matrix:

@@ -70,7 +70,7 @@ class LctdOptions(Settings):
     alpha: float = setting(0.5, "Weight of the transitive distance in lctd2.", low=0, high=1)
     svd: bool = setting(True, "Cluster the top singular vectors, rather than the rows of the distance matrix.")
     num_eigenvectors: int = setting(
-        0, "Singular vectors kept; 0 for as many as clusters, but at most the dimension + 1.", low=0
+        0, "Singular vectors kept; 0 for as many as clusters, but at most twice the dimension.", low=0
     )
     kmeans_only: bool = setting(False, "Run cosine k-means on the vectors themselves: the paper's baseline.")
     num_restarts: int = setting(0, "Runs of k-means, the best kept; 0 for 10, and fewer on large inputs.", low=0)

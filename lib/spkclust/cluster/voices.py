@@ -45,7 +45,9 @@ def joining_threshold(base: float, scale: float, clusters: float | None = None) 
     """The score above which two clusters are one voice. It rises with the scale, and with the number of voices."""
     log_odds = np.log(base / (1 - base)) + tuned.SCALE_SLOPE * np.log(scale / tuned.USUAL_SCALE)
     if clusters is not None:
-        log_odds += tuned.CROWD_SLOPE * np.log((clusters + tuned.CROWD_FLOOR) / tuned.USUAL_CLUSTERS)
+        log_odds += tuned.CROWD_SLOPE * np.log(
+            (min(clusters, tuned.MOST_CROWD) + tuned.CROWD_FLOOR) / tuned.USUAL_CLUSTERS
+        )
     return float(1 / (1 + np.exp(-log_odds)))
 
 

@@ -7,7 +7,6 @@ from itertools import chain, pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from scipy import fft
 
 from spkclust.arrays import Matrix, Vector, stacked_rows
 from spkclust.audio.samples import pieces_of
@@ -101,6 +100,8 @@ def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tu
 
 def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
     """In blocks that stay in the cache. Frame t starts at t * shift."""
+    from scipy import fft  # a sixth of a second, which commands that only read a model should not pay
+
     size, shift, window = options.window_size, options.window_shift, _window(options)
     emphasis = np.float32(options.preemphasis_coefficient)
     for block in slices(count, _BLOCK_FRAMES):

@@ -1,6 +1,7 @@
 """Kaldi's ark and scp tables, read as streams and written whole or not at all."""
 
 import io
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from spkclust.errors import InputError
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, array_parts, encode_integer, read_word
 from spkclust.kaldi.sheets import is_sheet
 from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
-from spkclust.kaldi.streams import open_input, open_output, write_bytes
+from spkclust.kaldi.streams import is_plain_file, open_input, open_output, write_bytes
 from spkclust.kaldi.text import distinct_keys, read_keyed_lines
 from spkclust.kaldi.vector_files import is_vector_file, read_label_sheet, read_vector_file, vector_file_bytes
 
@@ -154,8 +155,35 @@ def read_vectors(rspecifier: str, *, dim: int | None = None, repeats: bool = Fal
     return _read_checked(rspecifier, 1, dim, (1, 1), repeats)
 
 
+def _load_plain_vectors(rspecifier: str, dim: int | None) -> tuple[list[str], Matrix] | None:
+    """A faultless file of binary float vectors, in one pass of a pattern. None for all else: that goes by entry."""
+    name = parse_specifier(rspecifier).archive if is_specifier(rspecifier) else None
+    if not name or not is_plain_file(name) or not os.path.isfile(name):
+        return None
+    with open_input(name) as stream:
+        first = re.match(rb"[!-~]+( \0BFV \x04(..\0\0))", stream.peek(1), re.DOTALL)
+        length = int.from_bytes(first[2], "little") if first else 0
+        if not first or not length or dim not in (None, length):
+            return None
+        entry = re.compile(rb"([!-~]{1,4096})%s(.{%d})" % (re.escape(first[1]), 4 * length), re.DOTALL)
+        keys, data, left = list[str](), bytearray(), b""
+        while chunk := stream.read(1 << 20):
+            *parts, left = entry.split(left + chunk)
+            if any(parts[::3]) or len(left) > 1 << 19:
+                return None
+            keys += map(bytes.decode, parts[1::3])
+            data += b"".join(parts[2::3])
+    matrix = np.frombuffer(data, "<f4").reshape(len(keys), length)
+    is_sound = (
+        not left and len(set(keys)) == len(keys) and -_MAX_MAGNITUDE < matrix.min() <= matrix.max() < _MAX_MAGNITUDE
+    )
+    return (keys, matrix) if is_sound else None
+
+
 def load_vectors(rspecifier: str, *, dim: int | None = None) -> tuple[list[str], Matrix]:
     """All keys, and a (keys, dim) float32 matrix."""
+    if loaded := _load_plain_vectors(rspecifier, dim):
+        return loaded
     keys, data = [], bytearray()
     for key, vector in read_vectors(rspecifier, dim=dim):
         keys.append(key)

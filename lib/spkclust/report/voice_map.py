@@ -6,27 +6,29 @@ from spkclust.arrays import Labels, Matrix, sum_by_label, unit_rows
 from spkclust.cluster.neighbours import exact_search
 
 _LANDMARKS = 400
+_LAYOUT_STEPS = 60
 _PULL = 12  # a point 0.1 nearer in cosine to one cluster than to another is drawn three times as much by it
 
 
-def _laid_out(centres: Matrix, seed: int) -> Matrix:
+def _laid_out(centres: Matrix) -> Matrix:
     if len(np.unique(centres, axis=0)) < 5 or centres.shape[1] < 2:
         angles = 2 * np.pi * np.arange(len(centres)) / len(centres)
         return np.column_stack([np.cos(angles), np.sin(angles)])
-    from sklearn.manifold import TSNE
-
-    method = "exact" if len(centres) < 150 else "barnes_hut"
-    return TSNE(
-        perplexity=min(15, (len(centres) - 1) / 3), max_iter=400, method=method, random_state=seed
-    ).fit_transform(centres)
+    # Stress majorisation from the two widest axes. scikit-learn's takes longer to import than the rest of a report.
+    wanted, centred = np.maximum(1 - centres @ centres.T, 0), centres - centres.mean(axis=0)
+    places = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    for _ in range(_LAYOUT_STEPS):
+        pulls = wanted / (np.hypot(*(x[:, None] - x for x in places.T)) + 1e-3)
+        places = (pulls.sum(axis=1, keepdims=True) * places - pulls @ places) / len(places)
+    return places
 
 
 def voice_map(points: Matrix, clusters: Labels, *, seed: int = 0) -> Matrix:
-    """(points, 2). The largest clusters are placed by t-SNE, and each point among those that it is most like."""
+    """(points, 2). The largest clusters are placed by their distances, and each point among those that it is most like."""
     sizes, rng = np.bincount(clusters), np.random.default_rng(seed)
     largest = np.argsort(-sizes, kind="stable")[: min(_LANDMARKS, np.count_nonzero(sizes))]
     centres = unit_rows(sum_by_label(points, clusters, len(sizes))[largest])
-    placed = _laid_out(centres, seed)
+    placed = _laid_out(centres)
     scores, nearest = exact_search(points, centres, 3)
     weights = np.exp(_PULL * (scores - scores[:, :1]))[:, :, None]
     # What is left of a point after its cluster spreads it around that place.
