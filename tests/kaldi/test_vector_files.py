@@ -34,6 +34,7 @@ def test_what_is_written_comes_back(matrix, name, prefix):
         ("7\t0.5\t1.5\n9\t2.5\t-3\n", "79"),
         ('"x","y"\n"0.5", "1.5"\n2.5, -3e0\n', "01"),
         ("0.5 1.5\n2.5 -3\n", "01"),
+        ("x,y,key\n0.5,1.5,a\n2.5,-3,b\n", "ab"),
     ],
 )
 def test_a_sheet_reads_the_same_however_it_was_saved(text, keys):

@@ -1,6 +1,7 @@
 """Who spoke when, as text: NIST's RTTM and UEM, and marks of speech from other tools."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -104,7 +105,7 @@ def read_uem(name: str | Path) -> Spans:
 
 
 def _is_time(word: str) -> bool:
-    return word.replace(",", "", 1).replace(".", "", 1).isdecimal()
+    return bool(re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", word))
 
 
 def read_speech_marks(name: str | Path) -> Spans:

@@ -135,6 +135,9 @@ def _sheet_entries(name: str) -> Iterator[tuple[str, Array]]:
     if not head:
         return
     header = head.pop(0)[1] if _is_header(head[0][1]) else None
+    if header and len(header) == width and header[-1].lower() in _KEY_NAMES and header[0].lower() not in _KEY_NAMES:
+        header, rows = header[-1:], ((number, cells[-1:] + cells[:-1]) for number, cells in rows)
+        head = [(number, cells[-1:] + cells[:-1]) for number, cells in head]
     has_keys = _starts_with_keys(header, [cells for _, cells in head])
     for row, (number, cells) in enumerate(chain(head, rows)):
         if len(cells) != width:
@@ -142,7 +145,7 @@ def _sheet_entries(name: str) -> Iterator[tuple[str, Array]]:
         if (values := _numbers(cells[has_keys:])) is None:
             wrong = next(cell for cell in cells[has_keys:] if _numbers([cell]) is None)
             raise InputError(
-                f"{name}, line {number}: '{wrong[:40]}' is not a number; only the first column can be a key"
+                f"{name}, line {number}: '{wrong[:40]}' is not a number; a key must be in the first column, or last under the header key"
             )
         if not cells[0]:
             raise InputError(f"{name}, line {number}: the key is empty")
