@@ -66,7 +66,7 @@ _submit() {
   local threads=$1 range=$2 log=$3 word words=() status=0 quoted
   shift 3
   for word; do
-    [[ $word == '|' ]] && quoted=$word || _quote "$word"
+    if [[ $word == '|' ]]; then quoted=$word; else _quote "$word"; fi
     words+=("$quoted")
   done
   "${runner[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \

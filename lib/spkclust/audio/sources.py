@@ -46,6 +46,7 @@ def _recordings(rspecifier: str, segments_file: str | None, part: Part) -> Itera
             warnings.warn(message, stacklevel=1)
 
     entries: Iterator[tuple[str, str, Any]]
+    source: Any
     if specifier.script:
         locations = read_wav_scp(specifier.script)
         check_none_left(cuts.keys() - locations.keys())

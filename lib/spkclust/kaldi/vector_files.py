@@ -145,7 +145,7 @@ def _sheet_entries(name: str) -> Iterator[tuple[str, Array]]:
         if (values := _numbers(cells[has_keys:])) is None:
             wrong = next(cell for cell in cells[has_keys:] if _numbers([cell]) is None)
             raise InputError(
-                f"{name}, line {number}: '{wrong[:40]}' is not a number; a key must be in the first column, or last under the header key"
+                f"{name}, line {number}: '{wrong[:40]}' is not a number; a key goes first, or last under the header key"
             )
         if not cells[0]:
             raise InputError(f"{name}, line {number}: the key is empty")

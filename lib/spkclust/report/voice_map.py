@@ -24,7 +24,7 @@ def _laid_out(centres: Matrix) -> Matrix:
 
 
 def voice_map(points: Matrix, clusters: Labels, *, seed: int = 0) -> Matrix:
-    """(points, 2). The largest clusters are placed by their distances, and each point among those that it is most like."""
+    """(points, 2). The largest clusters are placed by their distances, and each point among its nearest of them."""
     sizes, rng = np.bincount(clusters), np.random.default_rng(seed)
     largest = np.argsort(-sizes, kind="stable")[: min(_LANDMARKS, np.count_nonzero(sizes))]
     centres = unit_rows(sum_by_label(points, clusters, len(sizes))[largest])
