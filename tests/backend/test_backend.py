@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
@@ -74,3 +76,14 @@ def test_calibration_needs_speakers_to_spare_and_ignores_order():
     found = calibrate(vectors, speakers, report=results.__setitem__)
     assert results[min(results, key=lambda scale: abs(scale - found.scale))] > results[0.25] + 0.1
     assert calibrate(vectors[::-1], 100 - speakers[::-1]).scale == pytest.approx(found.scale, abs=0.01)
+
+
+def test_calibration_follows_what_suits_the_held_out_speakers(monkeypatch):
+    for best in (0.25, 0.7):
+
+        def right_only_at_best(vectors, backend, *, calibration, seconds, best=best):
+            found = cluster_speakers(vectors, backend)
+            return replace(found, labels=found.labels * (calibration.scale == best))
+
+        monkeypatch.setattr("spkclust.model.calibration.cluster_speakers", right_only_at_best)
+        assert calibrate(*voices([6] * 40)).scale == pytest.approx(1.2 * best, abs=0.01)

@@ -128,7 +128,7 @@ def scale(speech):
         for title, model in models(speech).items()
         for name in ("wild-persian", "eval")
     ]
-    show("Clusters at each --scale", ("model", "set", *scales), rows)
+    show("Clusters at each --scale", ("model", "set", *map(str, scales)), rows)
 
 
 def _hdbscan(points, size=5):

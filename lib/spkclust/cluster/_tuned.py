@@ -44,6 +44,7 @@ COPY_COSINE = 0.99  # different clips of one sitting reach 0.95 with CAM++
 
 # With a PLDA backend. Searched with the starter.
 MIXTURE_THRESHOLDS = (0.8, 0.85)  # of the linkage passes that start it; the second is in the adapted space
+ONE_VOICE_THRESHOLD, ONE_VOICE_SHARE = 0.36, 0.9  # a set may be one voice if that share of it is one cluster at this
 MIXTURE_CENTRING = 0.55  # i-vectors hold more of the channel than a network's vectors do
 PROPOSAL_THRESHOLD = 0.43  # below it, the mixture is not asked: this is what keeps strangers apart
 PROPOSAL_SLACK = 0.05  # for single segments, over their reliability
@@ -70,17 +71,18 @@ GROWTH_BETWEEN_RECLUSTERINGS = 0.1  # all the re-clusterings together then cost 
 SWITCH_COST = 0.1  # of a change of speaker between neighbours
 UNPROVEN_VOICE_COST = 1.0  # taken from a window's score against a cluster, over its mass
 
-# Confidence. The weights are logistic regressions on the starter's clusters, and were checked with CAM++.
+# Confidence. The weights are logistic regressions on the starter's clusters. The first set was then adjusted for the
+# AUC of both models on the everyday sets, and on clusters that were merged on purpose.
 CONFIDENCE_WEIGHTS = {
-    "constant": -1.6,
+    "constant": -2.5,
     "fit": 5.3,
-    "lead": 2.9,
-    "spread": -8.5,
+    "lead": 5.5,
+    "spread": -6.0,
     "smallness": -2.1,
     "nearest": -2.4,
     "likeness": 3.6,
-    "even_halves": -2.7,
-    "smaller_half": -0.5,  # set apart from the regression, on clusters that were merged on purpose
+    "even_halves": -4.5,
+    "smaller_half": -0.7,
 }
 ARRIVAL_WEIGHTS = {"constant": -1.35, "margin": 3.5, "lead": 4.8, "likeness": 1.8}
 UNHEARD_RIVAL = 0.5  # about the score of the nearest stranger in a crowd; it stands in where few voices are known

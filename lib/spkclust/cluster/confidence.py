@@ -60,13 +60,14 @@ def signs_of(linkage: Linkage, labels: Labels, voices: Voices, nearest_scores: V
 
     Each sign is cut off where more of it says no more.
     """
-    fits, sizes, (clarity, evenness) = linkage.fits(labels), np.bincount(labels), np.zeros((2, len(voices)))
+    fits, sizes, (separation, evenness) = linkage.fits(labels), np.bincount(labels), np.zeros((2, len(voices)))
     own, in_smaller = np.clip(fits.own, 0, 2), np.zeros(len(labels), bool)
     rival = np.where(np.isinf(fits.rival), nearest_scores[labels], fits.rival)  # a large set does not search for all
     for cluster, halves in halves_of(linkage.evidence, labels).items():
-        clarity[cluster], evenness[cluster] = np.clip(halves.separation - 2.5, 0, 5), halves.smaller / sizes[cluster]
+        separation[cluster], evenness[cluster] = halves.separation, halves.smaller / sizes[cluster]
         in_smaller[halves.second] = True
     in_smaller ^= (2 * np.bincount(labels, in_smaller) > sizes)[labels]
+    unusual = max(4.5, 1.5 * float(np.median([*separation[separation > 0], 0])))
     usual = voices.cohesion(linkage.likeness)[labels] ** (1 - tuned.COHESION_POWER)
     return {
         "constant": np.ones(len(labels)),
@@ -76,8 +77,8 @@ def signs_of(linkage: Linkage, labels: Labels, voices: Voices, nearest_scores: V
         "smallness": 1 / sizes[labels],
         "nearest": np.maximum(nearest_scores, 0.55)[labels],
         "likeness": np.full(len(labels), min(linkage.likeness, 1)),
-        "even_halves": (np.minimum(clarity * evenness, 0.5) / np.sqrt(sizes))[labels],
-        "smaller_half": np.maximum(clarity - 2, 0)[labels] * in_smaller,
+        "even_halves": (np.clip((separation - 2.5) * evenness, 0, 0.5) / np.sqrt(sizes))[labels],
+        "smaller_half": np.clip(separation - unusual, 0, 3)[labels] * in_smaller,
     }
 
 

@@ -80,6 +80,12 @@ def _by_mixture(
 
     linkage = prepared.linkage(tuned.MIXTURE_THRESHOLDS[0])
     labels = linkage.move(linkage.merge(prepared.apart()))
+    # Adapting to what may be the sittings of one voice would take that voice away, and leave them strangers.
+    loose = labels
+    if len(labels) <= tuned.MOST_TO_START_AFRESH:
+        loose = replace(linkage, threshold=strictness * tuned.ONE_VOICE_THRESHOLD).merge(labels)
+    may_be_one = np.bincount(loose).max() > tuned.ONE_VOICE_SHARE * len(labels)
+    adapt = adapt and not may_be_one
     for threshold in tuned.MIXTURE_THRESHOLDS[1:]:
         linkage = fitted(threshold)[0]
         labels = linkage.move(linkage.merge(_afresh(prepared, labels)))
@@ -96,12 +102,13 @@ def _by_mixture(
         labels = Mixture(adapted, masses, model, proposer).run(labels)
     del points, adapted, proposer
     # The mixture takes every sitting for a voice. Among few voices, two clusters that are alike are more likely one.
+    # But where all are alike, this would join any two similar people.
     for _ in range(2):
         shares = np.bincount(labels) / len(labels)
         # Very short clips group by what is said too, so their clusters count for less.
         voices = np.exp(-shares @ np.log(shares)) * np.mean(prepared.evidence.reliability**2)
         linkage, space = fitted(strictness * (tuned.SITTINGS_THRESHOLD + tuned.SITTINGS_SLOPE * voices))
-        if linkage.threshold > 1 or (merged := linkage.merge(labels)).max() == labels.max():
+        if may_be_one or linkage.threshold > 1 or (merged := linkage.merge(labels)).max() == labels.max():
             break
         labels = merged
     labels = split_two_voices(linkage, labels, tuned.MIXTURE_SPLIT_SEPARATION)
