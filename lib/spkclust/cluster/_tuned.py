@@ -45,6 +45,7 @@ COPY_COSINE = 0.99  # different clips of one sitting reach 0.95 with CAM++
 # With a PLDA backend. Searched with the starter.
 MIXTURE_THRESHOLDS = (0.8, 0.85)  # of the linkage passes that start it; the second is in the adapted space
 ONE_VOICE_THRESHOLD, ONE_VOICE_SHARE = 0.36, 0.9  # a set may be one voice if that share of it is one cluster at this
+ONE_VOICE_RELIABILITY = 0.74  # and its segments are more than single words, which are all that alike
 MIXTURE_CENTRING = 0.55  # i-vectors hold more of the channel than a network's vectors do
 PROPOSAL_THRESHOLD = 0.43  # below it, the mixture is not asked: this is what keeps strangers apart
 PROPOSAL_SLACK = 0.05  # for single segments, over their reliability

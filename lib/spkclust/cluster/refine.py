@@ -81,8 +81,8 @@ def _by_mixture(
     linkage = prepared.linkage(tuned.MIXTURE_THRESHOLDS[0])
     labels = linkage.move(linkage.merge(prepared.apart()))
     # Adapting to what may be the sittings of one voice would take that voice away, and leave them strangers.
-    loose = labels
-    if len(labels) <= tuned.MOST_TO_START_AFRESH:
+    loose = np.arange(len(labels))
+    if len(labels) <= tuned.MOST_TO_START_AFRESH and prepared.evidence.reliability.mean() > tuned.ONE_VOICE_RELIABILITY:
         loose = replace(linkage, threshold=strictness * tuned.ONE_VOICE_THRESHOLD).merge(labels)
     may_be_one = np.bincount(loose).max() > tuned.ONE_VOICE_SHARE * len(labels)
     adapt = adapt and not may_be_one
