@@ -78,23 +78,28 @@ def _by_mixture(
     def fitted(threshold: float) -> tuple[Linkage, VoiceSpace]:
         return prepared.fitted(labels, threshold, adapt=adapt, centring=tuned.MIXTURE_CENTRING)
 
-    linkage = prepared.linkage(tuned.MIXTURE_THRESHOLDS[0])
+    is_large = (
+        len(prepared.pins) > tuned.MOST_TO_START_AFRESH
+    )  # then the first pass is kept, and must do most of the joining
+    first, second = (
+        tuned.MIXTURE_THRESHOLDS if prepared.calibration.likeness or is_large else tuned.UNCALIBRATED_THRESHOLDS
+    )
+    linkage = prepared.linkage(first)
     labels = linkage.move(linkage.merge(prepared.apart()))
     # Adapting to what may be the sittings of one voice would take that voice away, and leave them strangers.
     loose = np.arange(len(labels))
-    if len(labels) <= tuned.MOST_TO_START_AFRESH and prepared.evidence.reliability.mean() > tuned.ONE_VOICE_RELIABILITY:
+    if not is_large and prepared.evidence.reliability.mean() > tuned.ONE_VOICE_RELIABILITY:
         loose = replace(linkage, threshold=strictness * tuned.ONE_VOICE_THRESHOLD).merge(labels)
     may_be_one = np.bincount(loose).max() > tuned.ONE_VOICE_SHARE * len(labels)
     adapt = adapt and not may_be_one
-    for threshold in tuned.MIXTURE_THRESHOLDS[1:]:
-        linkage = fitted(threshold)[0]
-        labels = linkage.move(linkage.merge(_afresh(prepared, labels)))
+    linkage = fitted(second)[0]
+    labels = linkage.move(linkage.merge(_afresh(prepared, labels)))
     del linkage
     masses = masses_of(prepared.seconds) * prepared.evidence.weights
     points = expected_length(
         backend.to_plda_space(vectors[prepared.rows].astype(np.float32, copy=False)), psi, masses_of(prepared.seconds)
     )
-    for trust in (tuned.FIRST_MIXTURE_TRUST, 1)[len(labels) > tuned.MOST_TO_START_AFRESH :]:
+    for trust in (tuned.FIRST_MIXTURE_TRUST, 1)[is_large:]:
         proposer = fitted(joining_threshold(tuned.PROPOSAL_THRESHOLD, scale, _crowd(prepared, labels)))[0]
         plda = adapt_plda(points, masses, labels, psi) if adapt else None
         adapted = expected_length(plda.apply(points), plda.psi, masses_of(prepared.seconds)) if plda else points

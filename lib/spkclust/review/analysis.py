@@ -18,7 +18,7 @@ from spkclust.state.store import Store
 _WORTH_ASKING = 0.02  # a pair less likely than this to be one voice wastes a listener's time
 _MAY_BE_TWO = 0.85
 _MAP_POINTS = 3000
-_PATIENCE_SECONDS = 0.6
+_PATIENCE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
