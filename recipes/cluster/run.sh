@@ -160,7 +160,7 @@ if [[ $report == true ]]; then
   backend=()
   [[ ! -f $exp/model/plda ]] || backend=("--backend=$exp/model")
   step report "${results[@]}" -- "$exp/report.html" -- as_job make-report "${backend[@]}" "${details[@]}" \
-    "--skipped=$exp/skipped" "$exp/data" "scp:$exp/ivector.scp" "$exp/labels" "$exp/report.html"
+    "--skipped=$exp/skipped" --max-clips=250 "$exp/data" "scp:$exp/ivector.scp" "$exp/labels" "$exp/report.html"
 else
   rm -f "$exp/report.html"
 fi

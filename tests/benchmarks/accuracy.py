@@ -151,8 +151,8 @@ def _spectral(points, share=0.95):
 
 PEERS = {
     "HDBSCAN": (_hdbscan, (2, 3, 5, 8, 12, 20)),
-    "average linkage": (_average_linkage, np.arange(0.3, 0.91, 0.025)),
-    "SpectralCluster": (_spectral, (0.8, 0.9, 0.95, 0.98, 0.99)),
+    "average linkage": (_average_linkage, np.arange(0.35, 0.86, 0.025)),
+    "SpectralCluster": (_spectral, (0.9, 0.95, 0.98)),
 }
 
 

@@ -1,4 +1,4 @@
-"""The two papers' experiments, on the starter's i-vectors of `eval`."""
+"""The two papers' experiments, on i-vectors of `eval`."""
 
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from spkclust.cluster.options import MeanShiftOptions
 from spkclust.evaluate.verification import ErrorRates
 from spkclust.kaldi.tables import read_labels
 
+MODEL = "starter-1"  # trained on `train` alone, as a model for one kind of speech is in the papers
+
 
 def _mean_shift_at_its_best(clips):
     settings = (MeanShiftOptions(k=k, threshold=x) for k in (5, 8, 11, 15, 20) for x in (0.3, 0.45, 0.6, 0.75))
@@ -23,7 +25,7 @@ def mean_shift(speech):
     plain = f"--conf {ROOT}/conf/paper.conf --copies 0 --num-gauss 256 --ivector-dim 100 --ubm-iters 0"
     run(f"{RECIPE} --train {speech}/train {plain} {ROOT}/demo paper")
     rows = []
-    for title, model in (("the paper's front end, 256 x 100, from `train`", "paper/model"), ("starter", "starter")):
+    for title, model in (("the paper's front end, 256 x 100, from `train`", "paper/model"), (MODEL, MODEL)):
         sets = [extracted(speech, name, model) for name in ("eval", "mixed")]
         rows.append((title, "mean shift at its best", *map(_mean_shift_at_its_best, sets)))
         rows.append((title, "the default", *(x.summary(x.cluster().labels) for x in sets)))
@@ -31,15 +33,15 @@ def mean_shift(speech):
 
 
 def incremental(speech):
-    vectors = f"scp:{extracted(speech, 'eval').exp}/ivector.scp {speech}/eval/utt2spk"
-    run(f"evaluate-incremental --speakers=3,15,30,60 --num-seeds=3 --model=starter {vectors} incremental >/dev/null")
+    vectors = f"scp:{extracted(speech, 'eval', MODEL).exp}/ivector.scp {speech}/eval/utt2spk"
+    run(f"evaluate-incremental --speakers=3,15,30,60 --num-seeds=3 --model={MODEL} {vectors} incremental >/dev/null")
     print(Path("incremental/table.md").read_text())
 
 
 def lctd(speech):
-    clips = extracted(speech, "eval")
+    clips = extracted(speech, "eval", MODEL)
     vectors = f"scp:{clips.exp}/ivector.scp {speech}/eval/utt2spk"
-    run(f"compare-clustering --model=starter --figure=eigenvectors.png {vectors} >lctd.md")
+    run(f"compare-clustering --model={MODEL} --figure=eigenvectors.png {vectors} >lctd.md")
     print(Path("lctd.md").read_text())
     rows = [
         (name, *(clips.summary(cluster_lctd(clips.vectors, backend, num_clusters=count)) for count in (60, None)))
@@ -50,10 +52,10 @@ def lctd(speech):
 
 def table3(speech):
     """PLDA from clusters of the training set; every pair of eval's segments is a trial."""
-    run(f"{RECIPE} {speech}/train exp-train")
+    run(f"{RECIPE} --model {MODEL} {speech}/train exp-train")
     source, true_labels = "scp:exp-train/ivector.scp", f"{speech}/train/utt2spk"
     count = len(set(read_labels(true_labels).values()))
-    vectors, speakers = extracted(speech, "eval").vectors, extracted(speech, "eval").speakers
+    vectors, speakers = extracted(speech, "eval", MODEL).vectors, extracted(speech, "eval", MODEL).speakers
     pairs, rows = np.triu_indices(len(speakers), 1), []
     systems = {
         "cosine": None,

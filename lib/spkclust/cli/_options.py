@@ -57,7 +57,7 @@ scale = option(
 )
 max_clips = option(
     "--max-clips",
-    250,
+    400,
     "Most clips to embed, each of at most 6 s; the rest play only where their files are. 0 for no audio.",
     NATURAL,
 )

@@ -44,7 +44,7 @@ COPY_COSINE = 0.99  # different clips of one sitting reach 0.95 with CAM++
 
 # With a PLDA backend. Searched with the starter.
 MIXTURE_THRESHOLDS = (0.8, 0.85)  # of the linkage passes that start it; the second is in the adapted space
-UNCALIBRATED_THRESHOLDS = (0.9, 0.9)  # the same where the likeness is guessed; chosen with a model of Kaldi's
+UNCALIBRATED_THRESHOLDS = (0.9, 0.85)  # the same where the likeness is guessed; chosen with a model of Kaldi's
 ONE_VOICE_THRESHOLD, ONE_VOICE_SHARE = 0.36, 0.9  # a set may be one voice if that share of it is one cluster at this
 ONE_VOICE_RELIABILITY = 0.74  # and its segments are more than single words, which are all that alike
 MIXTURE_CENTRING = 0.55  # i-vectors hold more of the channel than a network's vectors do

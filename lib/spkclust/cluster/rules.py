@@ -88,8 +88,6 @@ class PosteriorRule:
     def __init__(self, backend: Backend | None, calibration: Calibration | None = None, search: str = "auto") -> None:
         self._backend, self._search = backend, search
         self._calibration = calibration or (backend.calibration if backend else Calibration())
-        # The mixture joins more than linkage does, so with it the linkage's threshold is strict enough.
-        self._least_margin = 0 if backend and self._calibration.mixture else tuned.ONLINE_MARGIN
 
     def _evidence(self, vectors: Matrix, seconds: Vector | None) -> Evidence:
         reliability = reliability_of(
@@ -118,6 +116,11 @@ class PosteriorRule:
         rows = np.flatnonzero(self._speakers.all == speaker)
         cosines = self._points.all[rows] @ point
         return int(rows[cosines.argmax()]) if len(point) >= 16 and cosines.max() > tuned.COPY_COSINE else None
+
+    def _least_margin(self) -> float:
+        """The mixture joins more than linkage does, so among several voices linkage's threshold is strict enough."""
+        is_crowd = len(self._voices.numbers) >= tuned.CROWD_FLOOR
+        return 0 if self._backend and self._calibration.mixture and is_crowd else tuned.ONLINE_MARGIN
 
     def _chances(self, scores: Vector, margins: Vector, reliability: float) -> Vector:
         """That an arrival is each of its best few voices."""
@@ -149,7 +152,7 @@ class PosteriorRule:
         best = int(margins.argmax())
         if copy is not None:
             return Decision(numbers[0], float(chances[0]), None, ranked, copy)
-        if margins[best] > self._least_margin:
+        if margins[best] > self._least_margin():
             return Decision(numbers[best], float(chances[best]), None, ranked)
         return Decision(None, tuned.ALONE_CONFIDENCE * (1 - float(chances[best])), None, ranked)
 

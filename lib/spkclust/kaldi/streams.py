@@ -31,6 +31,11 @@ def stop_children() -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
         child.wait()
+    import psutil
+
+    for started in psutil.Process().children():  # a signal can come before a new child is noted
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(started.pid, signal.SIGKILL)
 
 
 def _check_status(command: str, status: int) -> None:

@@ -26,7 +26,7 @@ from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.store import Store
 
 _MOST_SECONDS_PLAYED = 300
-_REPORT_CLIPS = 250
+_REPORT_CLIPS = 400
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
