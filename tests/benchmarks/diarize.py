@@ -17,6 +17,7 @@ RECIPE = f"{ROOT}/recipes/diarize/run.sh --report=false"
 CONVERSATIONS = ("wild-persian", "wild-english", "emotions")
 SETS = ("meetings", *CONVERSATIONS)
 HEADER = ("system", *SETS, "mean of the conversations", "seconds")
+SHERPA_THRESHOLDS = (0.5, 0.8)
 SHERPA_METADATA = {
     "sample_rate": 16000,
     "window_size": 160000,
@@ -69,7 +70,7 @@ def sherpa(speech, seed):
     segmentation = onnx.load(hub.locate("pyannote", hub.SEGMENTATION_NETWORKS))
     onnx.helper.set_model_props(segmentation, {name: str(value) for name, value in SHERPA_METADATA.items()})
     onnx.save(segmentation, "segmentation.onnx")
-    for threshold in (0.5, 0.8):
+    for threshold in SHERPA_THRESHOLDS:
         line = f"{sys.executable} {ROOT}/tests/benchmarks/sherpa.py diarize {campplus(speech)} segmentation.onnx {threshold}"
         results = [(run(f"{line} {x}/audio >sherpa.rttm").seconds, der(x, "sherpa.rttm")) for x in folders]
         seconds, rates = zip(*results, strict=True)

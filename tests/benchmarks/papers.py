@@ -34,7 +34,7 @@ def mean_shift(speech):
 
 def incremental(speech):
     vectors = f"scp:{extracted(speech, 'eval', MODEL).exp}/ivector.scp {speech}/eval/utt2spk"
-    run(f"evaluate-incremental --speakers=3,15,30,60 --num-seeds=3 --model={MODEL} {vectors} incremental >/dev/null")
+    run(f"evaluate-incremental --speakers=3,15,30,60 --model={MODEL} {vectors} incremental >/dev/null")
     print(Path("incremental/table.md").read_text())
 
 

@@ -14,6 +14,7 @@ def main(port: int, wait: float, state: str) -> None:
     Open the address that it prints, and keep it to yourself: it holds the secret. A watcher can run beside it.
     Given a recipe's result folder, it makes state.db in that folder first.
     """
+    import sys
     from pathlib import Path
 
     from spkclust.review.server import open_server
@@ -26,4 +27,5 @@ def main(port: int, wait: float, state: str) -> None:
     server, address = open_server(Path(state), port=port, wait=wait)
     print(address, flush=True)
     log("open that address in a browser; Ctrl-C stops")
+    sys.setswitchinterval(0.0005)  # or each row of a query waits its turn behind the analysis
     server.serve_forever()

@@ -102,18 +102,16 @@ def voice_map(store: Store, analyst: Analyst) -> View:
 
 def queue(store: Store, analyst: Analyst) -> View:
     """What most needs a person, without what has been answered."""
-    (analysis, is_current), answered, known = (
-        analyst.latest(store),
-        store.answers(),
-        {x.speaker: vars(x) for x in store.speakers()},
-    )
+    answered, known = store.answers(), {x.speaker: vars(x) for x in store.speakers()}
+    doubtful = list(map(_clip, store.doubtful_segments(_DOUBTFUL_BELOW, _QUEUE_ITEMS)))
+    analysis, is_current = analyst.latest(store)  # last, since it may start work that slows the rest
     pairs = [(a, b, chance) for a, b, chance in analysis.pairs if (a, b) not in answered and a in known and b in known]
     mixed = [(x, score) for x, score in analysis.mixed if (x, x) not in answered and x in known]
     return {
         "current": is_current,
         "pairs": [{"first": known[a], "second": known[b], "chance": chance} for a, b, chance in pairs[:_QUEUE_ITEMS]],
         "mixed": [{"speaker": known[x], "oneVoice": score} for x, score in mixed[:_QUEUE_ITEMS]],
-        "clips": list(map(_clip, store.doubtful_segments(_DOUBTFUL_BELOW, _QUEUE_ITEMS))),
+        "clips": doubtful,
     }
 
 
