@@ -79,3 +79,8 @@ def restore_order(values: Array, order: Labels) -> Array:
     restored = np.empty_like(values)
     restored[order] = values
     return restored
+
+
+def percentiles(values: Vector, *points: float) -> Vector:
+    """As numpy's, which spends ten times as long on a short segment's frames."""
+    return np.interp(np.multiply(points, (len(values) - 1) / 100), np.arange(len(values)), np.sort(values))

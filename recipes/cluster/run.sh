@@ -150,7 +150,13 @@ step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels"
 [[ $method == refined ]] || rm -f "$exp"/{confidence,copies,clusters.csv}
 
 current_stage=7
-rm -rf "$exp/turns"
+rm -rf "$exp"/{turns,purity.json,purity.txt}
+scoring=
+if [[ -s $exp/data/reference ]]; then # beside the report, since both spend long on one core
+  score-purity "--write-json=$exp/purity.json" "${confidence[@]}" "$exp/data/reference" "$exp/labels" \
+    >"$exp/purity.txt" 2>"$exp/log/purity.log" 9>&- &
+  scoring=$!
+fi
 name_speakers "$exp/ivector.scp" "$exp/utt2speech" "$exp/labels"
 results=(@cluster "$exp"/{labels,names} "$exp"/data/{reference,reco2file_and_channel})
 details=("${confidence[@]}" "${names[@]}" "--utt2dur=$exp/utt2dur")
@@ -165,10 +171,7 @@ else
   rm -f "$exp/report.html"
 fi
 
-rm -f "$exp/purity.json"
-if [[ -s $exp/data/reference ]]; then
-  score-purity "--write-json=$exp/purity.json" "${confidence[@]}" "$exp/data/reference" "$exp/labels" 2>"$exp/log/purity.log" || true
-fi
+if [[ $scoring ]] && wait "$scoring"; then cat "$exp/purity.txt"; fi
 # Most turns of a conversation are shorter than this.
 long=$(awk '$2 > 20' "$exp/utt2dur" | wc -l)
 ((long == 0)) || say "warning: $((long)) clips last over 20 s and may hold several speakers, but each got one; for those, use: spkclust recipe diarize"

@@ -5,7 +5,7 @@ import pytest
 from scipy import signal
 
 from helpers import STARTER
-from spkclust.arrays import unit_rows
+from spkclust.arrays import percentiles, unit_rows
 from spkclust.features.augment import augment
 from spkclust.features.cutting import cut_times, speech_spans
 from spkclust.features.files import read_front_end
@@ -103,3 +103,9 @@ def test_a_kaldi_folder_can_say_that_it_has_no_mean_normalisation():
         assert read_front_end(".").cmvn == "mean"
     Path("cmvn.conf").write_text("--cmvn=none\n")
     assert read_front_end(".").cmvn == "none"
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 100])
+def test_the_quick_percentiles_are_numpys(count):
+    values = np.random.default_rng(count).standard_normal(count)
+    np.testing.assert_allclose(percentiles(values, 0, 5, 50, 98, 100), np.percentile(values, [0, 5, 50, 98, 100]))

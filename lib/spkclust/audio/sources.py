@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -15,10 +16,12 @@ from spkclust.kaldi.data import DataFolder, Segment, read_segments, read_wav_scp
 from spkclust.kaldi.specifiers import is_specifier, parse_specifier
 from spkclust.kaldi.tables import Part, in_part, read_entries
 from spkclust.parallel import batched, parallel_map
+from spkclust.processes import in_processes
 
 _Result = TypeVar("_Result")
 _OnBlocks = Callable[[str, Iterator[Vector], int], _Result]
 _Outcome = tuple[Segment, float, _Result | InputError]
+_Task = Callable[["_Work"], list[_Outcome]]
 _MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 _WHOLE_FILES_A_TASK = 4
 _TASK_SECONDS = 60
@@ -90,7 +93,7 @@ def _guarded(blocks: Iterator[Vector]) -> Iterator[Vector]:
 
 @dataclass(frozen=True)
 class _Work:
-    """Turns recordings into tasks, each of which gives the outcomes of a few segments."""
+    """Turns recordings into tasks, each of which gives the outcomes of a few segments. Tasks can be pickled."""
 
     function: _OnBlocks
     channel: int
@@ -122,27 +125,29 @@ class _Work:
         with located(place):
             return [_apply(self.function, segment, [samples], rate) for segment, samples in cuts]
 
-    def _shared(self, recording: _Recording) -> Iterator[Callable[[], list[_Outcome]]]:
+    def _shared(self, recording: _Recording) -> Iterator[_Task]:
         """The recording is decoded once, here, in order of time."""
         left = {x.key: x for x in sorted(recording.segments, key=lambda segment: segment.start)}
         for segment in recording.segments:
             if not 0 <= segment.end < segment.start + _SHARED_ABOVE_SECONDS / 2:
-                yield partial(self._alone, replace(recording, segments=[left.pop(segment.key)]))
+                yield partial(_Work._alone, recording=replace(recording, segments=[left.pop(segment.key)]))
         with located(recording.place):
             try:
                 with open_audio(recording.location) as reader:
                     cuts = ((x, joined(reader.segment_blocks(x, self.channel))) for x in list(left.values()))
                     for batch in batched(cuts, _TASK_SECONDS * reader.rate, lambda cut: len(cut[1])):
-                        yield partial(self._already_cut, recording.place, batch, reader.rate)
+                        yield partial(_Work._already_cut, place=recording.place, cuts=batch, rate=reader.rate)
                         for segment, _ in batch:
                             del left[segment.key]
             except InputError as error:
-                yield self._failed(left.values(), error).copy
+                if not self.permissive:
+                    raise
+                yield partial(_Work._failed, segments=list(left.values()), error=error)
 
     def _several(self, recordings: list[_Recording]) -> list[_Outcome]:
         return [outcome for recording in recordings for outcome in self._alone(recording)]
 
-    def _tasks(self, recordings: Iterable[_Recording]) -> Iterator[Callable[[], list[_Outcome]]]:
+    def _tasks(self, recordings: Iterable[_Recording]) -> Iterator[_Task]:
         def seconds(recording: _Recording) -> float:
             return sum(
                 x.end - x.start if x.end >= 0 else _TASK_SECONDS / _WHOLE_FILES_A_TASK for x in recording.segments
@@ -150,13 +155,17 @@ class _Work:
 
         for batch in batched(recordings, _TASK_SECONDS, lambda recording: 1 + int(seconds(recording))):
             shared = len(batch[-1].segments) > 1 and seconds(batch[-1]) > _SHARED_ABOVE_SECONDS
-            yield partial(self._several, batch[:-1] if shared else batch)
+            yield partial(_Work._several, recordings=batch[:-1] if shared else batch)
             if shared:
                 yield from self._shared(batch[-1])
 
-    def run(self, recordings: Iterable[_Recording]) -> Iterator[_Outcome]:
-        for outcomes in parallel_map(lambda task: task(), self._tasks(recordings)):
-            yield from outcomes
+    def _do(self, task: _Task) -> list[_Outcome]:
+        return task(self)
+
+    def run(self, recordings: Iterable[_Recording], processes: bool = False) -> Iterator[_Outcome]:
+        with in_processes(self._do) if processes else nullcontext(self._do) as do:
+            for outcomes in parallel_map(do, self._tasks(recordings)):
+                yield from outcomes
 
 
 def map_streams(
@@ -166,15 +175,16 @@ def map_streams(
     *,
     channel: int = -1,
     part: Part = (1, 1),
+    processes: bool = False,
 ) -> Iterator[_Outcome[_Result]]:
     """Stream (segment, its seconds, function(key, blocks of samples, rate)), a recording's segments together.
 
     No recording is held whole. With the reading option `p`, an unreadable one gives its error as the result of each
-    of its segments.
+    of its segments. With `processes`, the function runs as `in_processes` says.
     """
     rspecifier = rspecifier if is_specifier(rspecifier) else f"scp:{rspecifier}"
     work = _Work(function, channel, parse_specifier(rspecifier).permissive)
-    return work.run(_recordings(rspecifier, segments_file, part))
+    return work.run(_recordings(rspecifier, segments_file, part), processes)
 
 
 def map_data(

@@ -1,7 +1,9 @@
 """Backend folders: plda, and where present mean.vec, transform.mat and calibration.conf."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, encode_array
 from spkclust.kaldi.streams import write_bytes, write_files
 from spkclust.kaldi.text import read_option_file
 from spkclust.settings import parse_settings
+
+ORIGIN_FILE = "trained-on.json"
 
 
 def _parse_plda(reader: ObjectReader) -> Plda:
@@ -75,3 +79,30 @@ def write_backend(folder: str | Path, backend: Backend) -> None:
     write_files({**contents, folder / "plda": encode_plda(backend.plda)})
     for stale in arrays.keys() - contents.keys():
         stale.unlink(missing_ok=True)
+
+
+class Origin(NamedTuple):
+    """The model on whose vectors a backend was trained, and its embedder's fingerprint."""
+
+    model: str
+    fingerprint: str
+
+
+def read_origin(folder: str | Path) -> Origin | None:
+    """None for a backend that does not say, and so serves any model."""
+    if not (path := Path(folder, ORIGIN_FILE)).exists():
+        return None
+    try:
+        origin = json.loads(path.read_bytes())
+        return Origin(origin["model"], origin["embedder"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged; train the backend again") from None
+
+
+def write_origin(folder: str | Path, origin: Origin | None) -> None:
+    """Note the origin in a backend's folder, so that no other model is used with it."""
+    if origin:
+        line = json.dumps({"model": origin.model, "embedder": origin.fingerprint})
+        write_files({Path(folder, ORIGIN_FILE): f"{line}\n".encode()})
+    else:
+        Path(folder, ORIGIN_FILE).unlink(missing_ok=True)

@@ -51,7 +51,7 @@ def main(
     with ExitStack() as stack:
         durations, reasons = optional_tables(stack, write_utt2dur, write_skipped)
         table = stack.enter_context(open_table(feats_wspecifier))
-        results = map_streams(compute, wav_rspecifier, segments, channel=options.channel, part=part)
+        results = map_streams(compute, wav_rspecifier, segments, channel=options.channel, part=part, processes=True)
         for segment, seconds, result in progress(results):
             if durations:
                 durations.write_number(segment.key, round(seconds, 4))

@@ -34,21 +34,24 @@ def main(
     import numpy as np
 
     from spkclust.arrays import compact_labels
-    from spkclust.backend.files import write_backend
+    from spkclust.backend.files import Origin, write_backend, write_origin
     from spkclust.backend.training import train_backend, train_smoothed_backend
     from spkclust.cli._inputs import labelled_rows, numbers_for, vectors_for
     from spkclust.errors import located
     from spkclust.kaldi.keys import split_copy_key
-    from spkclust.model.folders import load_model, mark_backend
-    from spkclust.network.embedder import NetworkEmbedder
 
-    origin = load_model(model, with_backend=False) if model else None
+    origin, is_network = None, False
+    if model:
+        from spkclust.model.folders import load_model
+        from spkclust.network.embedder import NetworkEmbedder
+
+        origin = load_model(model, with_backend=False)
+        is_network = isinstance(origin.embedder, NetworkEmbedder) and not dim
     keys, vectors = vectors_for(ivector_rspecifier, None, origin)
     originals, speeds = zip(*map(split_copy_key, keys), strict=True) if augmented else (keys, ())
     rows, people = labelled_rows(list(originals), utt2spk)
     speakers = compact_labels(np.char.add(np.char.add(people, " "), np.array(speeds)[rows]) if augmented else people)
     vectors = vectors[rows] if len(rows) < len(keys) else vectors
-    is_network = bool(origin and isinstance(origin.embedder, NetworkEmbedder) and not dim)
     with located(f"{ivector_rspecifier} with {utt2spk}"):
         backend = (
             train_smoothed_backend(vectors, speakers, origin.calibration)
@@ -78,5 +81,5 @@ def main(
         )
         backend = replace(backend, calibration=found)
     write_backend(backend_dir, backend)
-    mark_backend(backend_dir, origin)
+    write_origin(backend_dir, Origin(origin.name, origin.embedder.fingerprint) if origin else None)
     log(f"trained on {len(rows)} vectors of {speakers.max() + 1} speakers; scale {backend.calibration.scale}")

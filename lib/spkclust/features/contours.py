@@ -1,5 +1,6 @@
 """A segment's contour: how its spectrum moves. Two receivers of one call agree in it, and two utterances do not."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -19,12 +20,13 @@ _SAME_SPEECH, _SAME_SPEECH_IN_ONE_FRAME = 0.42, 2.2
 @cache
 def _bands(options: MfccOptions) -> Matrix:
     bands = np.digitize(np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency), _BAND_EDGES_HZ)
-    return (bands[:, None] == np.arange(1, len(_BAND_EDGES_HZ))).astype(np.float32)
+    return (bands[bands < len(_BAND_EDGES_HZ), None] == np.arange(1, len(_BAND_EDGES_HZ))).astype(np.float32)
 
 
 def band_energies(power: Matrix, options: MfccOptions) -> Matrix:
     """(frames, bands) from power spectra."""
-    return power @ _bands(options)
+    bands = _bands(options)
+    return power[:, : len(bands)] @ bands
 
 
 def contour_of(energies: Matrix) -> Matrix:
@@ -43,9 +45,13 @@ def may_be_copies(frames: np.ndarray, other_frames: np.ndarray) -> np.ndarray:
 def hold_same_speech(contour: Matrix, other: Matrix) -> bool:
     """Whether two contours match over nearly all of both, at some offset."""
     longer = max(len(contour), len(other))
-    spectra = np.fft.rfft(contour, 2 * longer, axis=0) * np.fft.rfft(other, 2 * longer, axis=0).conj()
-    offsets = np.arange(-len(other) + 1, len(contour))
-    overlaps = np.minimum(len(contour), len(other) + offsets) - np.maximum(0, offsets)
-    products = np.fft.irfft(spectra.sum(axis=1))[offsets[overlaps >= (1 - _MOST_OFFSET) * longer]]
-    correlation = products.max(initial=0) / (np.linalg.norm(contour) * np.linalg.norm(other) + 1e-6)
+    overlap = math.ceil((1 - _MOST_OFFSET) * longer)
+    spare = len(other) - overlap, len(contour) - overlap
+    if min(spare) < 0:
+        return False
+    padded = np.zeros((len(other) + sum(spare), contour.shape[1]), np.float32)
+    padded[spare[0] : spare[0] + len(contour)] = contour
+    shifted = np.ndarray((1 + sum(spare), other.size), np.float32, padded, strides=padded.strides)
+    products = np.vecdot(shifted, other.ravel())
+    correlation = products.max() / (math.sqrt(np.vdot(contour, contour) * np.vdot(other, other)) + 1e-6)
     return bool(correlation > _SAME_SPEECH + _SAME_SPEECH_IN_ONE_FRAME / longer**0.5)

@@ -6,7 +6,6 @@ from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from spkclust.arrays import Matrix, Vector, stacked_rows
 from spkclust.audio.samples import pieces_of
@@ -17,6 +16,7 @@ from spkclust.parallel import slices
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
 _PIECE_SAMPLES = 1 << 21
+_FILTERS_AT_ONCE = 10
 
 
 def _mel(frequency: Vector | float) -> Vector:
@@ -57,6 +57,25 @@ def mel_filters(options: MfccOptions) -> Matrix:
 
 
 @cache
+def _filter_groups(options: MfccOptions) -> list[tuple[slice, slice, Matrix]]:
+    """(FFT bins, filters, their weights): the parts of `mel_filters` that are not zero."""
+    filters, groups = mel_filters(options), []
+    for group in slices(options.num_mel_bins, _FILTERS_AT_ONCE):
+        used = np.flatnonzero(filters[:, group].any(axis=1))
+        bins = slice(used[0], used[-1] + 1)
+        groups.append((bins, group, filters[bins, group].copy()))
+    return groups
+
+
+def mel_energies(power: Matrix, options: MfccOptions) -> Matrix:
+    """(frames, filters) from power spectra."""
+    energies = np.empty((len(power), options.num_mel_bins), np.float32)
+    for bins, group, weights in _filter_groups(options):
+        np.matmul(power[:, bins], weights, out=energies[:, group])
+    return energies
+
+
+@cache
 def _cosine_transform(options: MfccOptions) -> Matrix:
     """(filters, cepstra), with the lifter folded in."""
     bins, orders = options.num_mel_bins, np.arange(options.num_ceps)
@@ -67,9 +86,13 @@ def _cosine_transform(options: MfccOptions) -> Matrix:
     return transform.astype(np.float32)
 
 
-def _frames(samples: Vector, count: int, options: MfccOptions) -> Matrix:
-    step = samples.strides[0]
-    return as_strided(samples, (count, options.window_size), (options.window_shift * step, step), writeable=False)
+@cache
+def _padded_window(options: MfccOptions) -> Vector:
+    return np.pad(_window(options), (0, options.fft_size - options.window_size))
+
+
+def _frames(samples: Vector, count: int, size: int, shift: int) -> Matrix:
+    return np.ndarray((count, size), np.float32, samples, strides=(shift * samples.itemsize, samples.itemsize))
 
 
 def _dithered(samples: Vector, options: MfccOptions) -> Vector:
@@ -102,32 +125,33 @@ def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tupl
     """In blocks that stay in the cache. Frame t starts at t * shift."""
     from scipy import fft  # a sixth of a second, which commands that only read a model should not pay
 
-    size, shift, window = options.window_size, options.window_shift, _window(options)
+    size, shift, width = options.window_size, options.window_shift, options.fft_size
     emphasis = np.float32(options.preemphasis_coefficient)
     for block in slices(count, _BLOCK_FRAMES):
         length = block.stop - block.start
         piece = samples[block.start * shift : (block.stop - 1) * shift + size]
-        if options.remove_dc_offset:
-            piece = piece - piece.mean()  # keeps the energy's subtraction below accurate
-        frames = _frames(piece, length, options)
+        # Taking the block's mean off keeps the energy's subtraction below accurate.
+        piece = piece - np.float32(np.einsum("s->", piece) / len(piece) if options.remove_dc_offset else 0)
+        frames = _frames(piece, length, size, shift)
         offsets = np.einsum("ts->t", frames) / size if options.remove_dc_offset else np.zeros(length, np.float32)
         # Frames overlap, so emphasise the signal once and mend each frame's first sample.
-        emphasised = piece.copy()
-        emphasised[1:] -= emphasis * piece[:-1]
-        padded = np.zeros((length, options.fft_size), np.float32)
-        shaped = padded[:, :size]
-        np.subtract(_frames(emphasised, length, options), ((1 - emphasis) * offsets)[:, None], out=shaped)
-        shaped[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
-        shaped *= window
+        emphasised = np.zeros(len(piece) + width - size, np.float32)
+        np.multiply(piece[:-1], -emphasis, out=emphasised[1 : len(piece)])
+        emphasised[: len(piece)] += piece
+        shaped = _frames(emphasised, length, width, shift).copy()
+        shaped[:, 0] = (1 - emphasis) * frames[:, 0]
+        shaped -= ((1 - emphasis) * offsets)[:, None]
+        shaped *= _padded_window(options)
         if options.raw_energy:
-            energies = np.einsum("ts,ts->t", frames, frames) - size * offsets**2
-            if (flat := np.flatnonzero(energies < size * offsets**2 * 0.01)).size:
+            removed = size * offsets**2
+            energies = np.vecdot(frames, frames) - removed
+            if (flat := energies < 0.01 * removed).any():
                 energies[flat] = frames[flat].var(axis=1, dtype=np.float64) * size
         else:
-            energies = np.einsum("ts,ts->t", shaped, shaped)
-        squares = fft.rfft(padded, axis=1).view(np.float32)
+            energies = np.vecdot(shaped, shaped)
+        squares = fft.rfft(shaped, axis=1).view(np.float32).ravel()
         np.square(squares, out=squares)
-        yield squares[:, ::2] + squares[:, 1::2], energies
+        yield (squares[::2] + squares[1::2]).reshape(length, -1), energies
 
 
 def cepstra_of(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:
@@ -152,7 +176,7 @@ def compute_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
 def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:
     """`compute_mfcc` for a segment that comes in blocks. Only the result is held."""
     parts = (
-        cepstra_of(power @ mel_filters(options), energies, options)
+        cepstra_of(mel_energies(power, options), energies, options)
         for power, energies in power_spectra(blocks, options)
     )
     cepstra = stacked_rows(parts, options.num_ceps)
@@ -163,7 +187,7 @@ def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:
 
 def compute_fbank(samples: Vector, options: MfccOptions) -> Matrix:
     """(frames, num_mel_bins) log filter banks of one segment, as Kaldi's compute-fbank-feats gives them."""
-    energies = (power @ mel_filters(options) for power, _ in power_spectra([samples], options))
+    energies = (mel_energies(power, options) for power, _ in power_spectra([samples], options))
     return np.log(np.maximum(stacked_rows(energies, options.num_mel_bins), _EPSILON))
 
 

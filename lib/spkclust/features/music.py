@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from spkclust.arrays import Matrix, Vector
+from spkclust.arrays import Matrix, Vector, percentiles
 from spkclust.features.options import MfccOptions
 
 _BAND_HZ = (150, 4000)
@@ -39,7 +39,7 @@ def steadiness(power: Matrix, options: MfccOptions) -> Vector:
 
 def is_music(levels: Vector, steady: Vector, options: MfccOptions) -> bool:
     """Whether a segment's louder frames are too steady for speech. Their levels are in dB."""
-    measured = (levels >= np.median(levels[levels > levels.max() - 40])) & ~np.isnan(steady)
+    measured = (levels >= percentiles(levels[levels > levels.max() - 40], 50)) & ~np.isnan(steady)
     seconds = 4 * np.count_nonzero(measured) * options.frame_shift / 1000
-    least = _STEADY_WITH_PAUSES if np.ptp(np.percentile(levels, [15, 85])) > _PAUSE_DB else _STEADY
-    return bool(seconds and np.median(steady[measured]) > max(least, _STEADY_FOR_A_SECOND / seconds**0.5))
+    least = _STEADY_WITH_PAUSES if np.ptp(percentiles(levels, 15, 85)) > _PAUSE_DB else _STEADY
+    return bool(seconds and percentiles(steady[measured], 50)[0] > max(least, _STEADY_FOR_A_SECOND / seconds**0.5))

@@ -93,7 +93,7 @@ def _cleaned_mfcc(blocks: Iterable[Vector], options: FeatureOptions) -> tuple[Ma
         for power, energies in mfcc.power_spectra(blocks, options):
             if options.detect_speech:
                 listener.hear(power)
-            yield np.column_stack([power @ mfcc.mel_filters(options), energies, power @ weights])
+            yield np.column_stack([mfcc.mel_energies(power, options), energies, power @ weights])
 
     table = stacked_rows(rows(), options.num_mel_bins + 2)
     if options.detect_speech and len(table):

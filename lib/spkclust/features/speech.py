@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from spkclust.arrays import Array, Matrix
+from spkclust.arrays import Array, Matrix, percentiles
 from spkclust.features.options import MfccOptions
 
 # The thresholds were set on the training speech, with beeps, squelch and noise as in tests/features/test_speech.py.
@@ -46,24 +46,25 @@ def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
     """(frames, 3) from power spectra: level in dB, voicing, and 1 for a frame that looks like a beep."""
     combs, tiny = _combs(options), np.float32(1e-2)
     low = power[:, : len(combs)]
-    energy = low.sum(axis=1) + tiny
+    energy = np.einsum("tf->t", low) + tiny
     ripple = np.log(low + 3e-5 * energy[:, None]) @ combs
     ripple = np.concatenate([ripple[:1], ripple, ripple[-1:]])
     voicing = (ripple[:-2] + ripple[1:-1] + ripple[2:]).max(axis=1) / 3
     # A beep is steadier, or purer, than any voice.
     band = power[:, : int(_TONE_BAND_HZ * options.fft_size / options.sample_frequency)].copy()
-    total = band.sum(axis=1) + tiny
-    steady = np.append(False, np.abs(band[1:] - band[:-1]).sum(axis=1) < _STEADY_CHANGE * total[1:])
+    total = np.einsum("tf->t", band) + tiny
+    steady = np.append(False, np.einsum("tf->t", np.abs(band[1:] - band[:-1])) < _STEADY_CHANGE * total[1:])
     hertz_a_bin = options.sample_frequency / options.fft_size
+    rows, peaks = np.arange(len(band))[:, None], band.argmax(axis=1)[:, None]
 
-    def remove_peak(spectra: Matrix, hertz: float) -> Matrix:
+    def without(spectra: Matrix, peaks: Array, hertz: float) -> Matrix:
         reach = max(2, round(hertz / hertz_a_bin))
-        around = np.clip(spectra.argmax(axis=1)[:, None] + np.arange(-reach, reach + 1), 0, spectra.shape[1] - 1)
-        np.put_along_axis(spectra, around, 0, axis=1)
+        spectra[rows, (peaks + np.arange(-reach, reach + 1)).clip(0, spectra.shape[1] - 1)] = 0
         return spectra
 
-    beside_a_sweep = remove_peak(band.copy(), _SWEEP_HZ).sum(axis=1)
-    beside_two_tones = remove_peak(remove_peak(band, 0), 0).sum(axis=1)
+    beside_a_sweep = np.einsum("tf->t", without(band.copy(), peaks, _SWEEP_HZ))
+    beside_a_tone = without(band, peaks, 0)
+    beside_two_tones = np.einsum("tf->t", without(beside_a_tone, beside_a_tone.argmax(axis=1)[:, None], 0))
     pure = np.minimum(2 * beside_a_sweep, beside_two_tones) + tiny < (1 - _PURE_SHARE) * total
     return np.column_stack([10 * np.log10(energy), voicing, (steady | pure) & (total > 1)])
 
@@ -82,7 +83,7 @@ def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN
     usable = audible & (_count_near(_count_near(beep_like, 1) >= 2, overlap) == 0)
     if not usable.any():
         return usable
-    raised = usable & (level > np.percentile(level[usable], 5) + _ABOVE_FLOOR_DB)
+    raised = usable & (level > percentiles(level[usable], 5) + _ABOVE_FLOOR_DB)
     if len(level) < _ONE_WORD_SECONDS * per_second:
         raised = usable
     voiced, weakly_voiced = (
@@ -92,12 +93,12 @@ def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN
         voiced = weakly_voiced
         if (
             voiced.sum() < max(3, 0.15 * raised.sum())
-            or np.ptp(np.percentile(level[raised], [25, 75])) < _LEAST_VARIATION_DB
+            or np.ptp(percentiles(level[raised], 25, 75)) < _LEAST_VARIATION_DB
         ):
             return np.zeros_like(usable)
     # Squelch: loud, unvoiced and lasting, before the first voiced frame or after the last.
     outside = (voiced.cumsum() == 0) | (voiced[::-1].cumsum()[::-1] == 0)
-    loud = outside & raised & (level > np.median(level[voiced]) - _BURST_BELOW_SPEECH_DB)
+    loud = outside & raised & (level > percentiles(level[voiced], 50) - _BURST_BELOW_SPEECH_DB)
     reach = round(_BURST_SECONDS * per_second / 2)
     cores = _count_near(loud & (voicing < _WEAKLY_VOICED + 0.7), reach) > 2 * reach
     usable &= ~(outside & (_count_near(cores, reach + overlap) > 0))
@@ -107,6 +108,6 @@ def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN
 def foreground(measures: Matrix, options: MfccOptions, margin: float) -> Array:
     """The frames within `margin` seconds of a clear voice. In a long recording, faint ones are people further off."""
     level, voicing, _ = measures.T
-    floor, top = np.percentile(level, [5, 98])
+    floor, top = percentiles(level, 5, 98)
     clear = (voicing > _VOICED) & (level > min(floor + _FOREGROUND_DB, top - _BELOW_TOP_DB))
     return _count_near(clear & (_count_near(clear, 3) >= 2), round(margin * 1000 / options.frame_shift)) > 0

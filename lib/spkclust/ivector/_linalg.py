@@ -31,6 +31,18 @@ def transposed(matrices: Array) -> Array:
     return matrices.swapaxes(-1, -2)
 
 
+def solve_packed(vectors: Array, triangles: Array) -> Array:
+    """Rows A^-1 b, for rows b and packed positive definite A."""
+    from scipy.linalg import get_lapack_funcs
+
+    solved, (unpacked, solve) = np.empty_like(vectors), get_lapack_funcs(("tpttr", "posv"), (triangles,))
+    for row, (vector, triangle) in enumerate(zip(vectors, triangles, strict=True)):
+        _, solved[row], failed = solve(unpacked(len(vector), triangle)[0], vector, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("a posterior precision is not positive definite")
+    return solved
+
+
 def inverse_factors(matrices: Array) -> Array:
     """Lower triangular K with K' K = A^-1, for a stack of positive definite A, which is overwritten.
 

@@ -41,7 +41,7 @@ class Embedder:
 
     def embedding(self, samples: Vector, rate: float) -> Embedding:
         features, contour = features_and_contour([samples], rate, self.front_end)
-        vector = self.extractor.extract_one(segment_statistics(self.ubm, features))
+        vector = self.extractor.extract(segment_statistics(self.ubm, features)[None])[0]
         return Embedding(vector, len(features) * self.front_end.frame_shift / 1000, contour)
 
     def embed(self, samples: Vector, rate: int) -> Vector:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.ivector._linalg import inverse_factors, pack, transposed, unpack
+from spkclust.ivector._linalg import inverse_factors, pack, solve_packed, transposed, unpack
 from spkclust.ivector.statistics import collect_statistics
 from spkclust.ivector.ubm import Ubm
 from spkclust.parallel import batched, map_blocks, parallel_map, slices
@@ -57,13 +57,16 @@ class Extractor:
         map_blocks(fill, gaussians, BLOCK_VALUES // 4 // rank**2)
         return linear.reshape(-1, rank), quadratic
 
+    def _equations(self, statistics: Array) -> tuple[Matrix, Matrix]:
+        """Each segment's linear term, and its packed posterior precision."""
+        to_linear, to_quadratic = self._terms
+        quadratic = np.ascontiguousarray(statistics[:, :, 0]) @ to_quadratic
+        quadratic[:, np.arange(1, self.ivector_dim + 1).cumsum() - 1] += 1
+        return statistics.reshape(len(statistics), -1) @ to_linear, quadratic
+
     def _posteriors(self, statistics: Array) -> Iterator[tuple[slice, Matrix, Matrix, Array]]:
         """(segments, linear terms, i-vectors, K) in chunks; the posterior covariance is K' K."""
-        to_linear, to_quadratic = self._terms
-        rank = self.ivector_dim
-        linear = statistics.reshape(len(statistics), -1) @ to_linear
-        quadratic = np.ascontiguousarray(statistics[:, :, 0]) @ to_quadratic
-        quadratic[:, np.arange(1, rank + 1).cumsum() - 1] += 1
+        (linear, quadratic), rank = self._equations(statistics), self.ivector_dim
         for chunk in slices(len(statistics), BLOCK_VALUES // rank**2):
             factors = inverse_factors(unpack(quadratic[chunk], rank))
             ivectors = (transposed(factors) @ (factors @ linear[chunk, :, None]))[:, :, 0]
@@ -71,17 +74,7 @@ class Extractor:
 
     def extract(self, statistics: Array) -> Matrix:
         """(segments, gaussians, 1 + feature dim) statistics to (segments, i-vector dim)."""
-        return np.concatenate([ivectors for _, _, ivectors, _ in self._posteriors(statistics)])
-
-    def extract_one(self, statistics: Matrix) -> Vector:
-        """`extract` for one segment, which LAPACK solves sooner than the batched products."""
-        from scipy.linalg import lapack
-
-        (to_linear, to_quadratic), rank = self._terms, self.ivector_dim
-        quadratic = np.ascontiguousarray(statistics[:, 0]) @ to_quadratic
-        quadratic[np.arange(1, rank + 1).cumsum() - 1] += 1
-        precision = lapack.stpttr(rank, quadratic)[0]
-        return lapack.sposv(precision, statistics.ravel() @ to_linear, overwrite_a=True)[1]
+        return solve_packed(*self._equations(statistics))
 
     def check_fits(self, ubm: Ubm) -> None:
         if ubm.means.shape != self.projections.shape[:2]:

@@ -33,9 +33,11 @@ def stop_children() -> None:
         child.wait()
     import psutil
 
-    for started in psutil.Process().children():  # a signal can come before a new child is noted
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(started.pid, signal.SIGKILL)
+    # Worker processes and their commands, and a child that a signal overtook before it was noted.
+    for started in psutil.Process().children(recursive=True):
+        for kill in (os.killpg, os.kill):
+            with suppress(ProcessLookupError, PermissionError):
+                kill(started.pid, signal.SIGKILL)
 
 
 def _check_status(command: str, status: int) -> None:

@@ -6,6 +6,8 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +17,7 @@ from spkclust.errors import InputError
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, array_parts, encode_integer, read_word
 from spkclust.kaldi.sheets import is_sheet
 from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
-from spkclust.kaldi.streams import is_plain_file, open_input, open_output, write_bytes
+from spkclust.kaldi.streams import is_plain_file, open_input, open_output, split_offset, write_bytes
 from spkclust.kaldi.text import distinct_keys, read_keyed_lines
 from spkclust.kaldi.vector_files import is_vector_file, read_label_sheet, read_vector_file, vector_file_bytes
 
@@ -66,22 +68,37 @@ def _take_range(array: Array, text: str) -> Array:
 
 
 def _read_script(name: str, read: _Read[_Value], permissive: bool, part: Part) -> Iterator[tuple[str, _Value]]:
-    for position, (_, key, location) in enumerate(read_keyed_lines(name)):
-        if not in_part(position, part):
-            continue
-        ranged = re.fullmatch(r"(.+)\[([\d:,]+)\]", location)
-        try:
-            with open_input(ranged[1] if ranged else location, share_input=False) as stream:
-                value = read(stream)
-            if ranged and isinstance(value, np.ndarray):
-                value = _take_range(value, ranged[2])  # type: ignore[assignment]
-        except InputError as error:
-            message = f"{name}, key {key} ({location}): {error}"
-            if not permissive:
-                raise InputError(message) from None
-            warnings.warn(f"{message}; skipped", stacklevel=1)
-        else:
-            yield key, value
+    with ExitStack() as stack:
+
+        @lru_cache(1)  # entries mostly follow each other in one archive
+        def archive(path: str) -> io.BufferedReader:
+            archive.cache_clear()
+            stack.close()
+            return stack.enter_context(open_input(Path(path)))
+
+        def read_at(location: str) -> _Value:
+            path, offset = split_offset(location)
+            if offset and path != "-":
+                archive(path).seek(offset)
+                return read(archive(path))
+            with open_input(location, share_input=False) as stream:
+                return read(stream)
+
+        for position, (_, key, location) in enumerate(read_keyed_lines(name)):
+            if not in_part(position, part):
+                continue
+            ranged = re.fullmatch(r"(.+)\[([\d:,]+)\]", location) if location.endswith("]") else None
+            try:
+                value = read_at(ranged[1] if ranged else location)
+                if ranged and isinstance(value, np.ndarray):
+                    value = _take_range(value, ranged[2])  # type: ignore[assignment]
+            except InputError as error:
+                message = f"{name}, key {key} ({location}): {error}"
+                if not permissive:
+                    raise InputError(message) from None
+                warnings.warn(f"{message}; skipped", stacklevel=1)
+            else:
+                yield key, value
 
 
 def read_entries(

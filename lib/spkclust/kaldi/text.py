@@ -5,6 +5,7 @@ import mimetypes
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from spkclust.errors import InputError
@@ -36,7 +37,7 @@ def open_text(name: str | Path) -> Iterator[io.TextIOWrapper]:
 def read_lines(name: str | Path) -> Iterator[tuple[int, str]]:
     """(line number, line without its ending) for each line that is not blank."""
     with open_text(name) as text:
-        for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_LENGTH), ""), 1):
+        for number, line in enumerate(iter(partial(text.readline, _MAX_LINE_LENGTH), ""), 1):
             if "\0" in line:
                 raise InputError(f"{name}, line {number}: {_why_not_text(name)}")
             if len(line) == _MAX_LINE_LENGTH:
@@ -57,13 +58,13 @@ def distinct_keys(name: str | Path, rows: Iterable[tuple[int, str, str]]) -> Ite
 def read_keyed_lines(name: str | Path) -> Iterator[tuple[int, str, str]]:
     """(line number, key, rest of the line). A repeated key is an error that names both lines."""
 
-    def split(number: int, line: str) -> tuple[int, str, str]:
-        key, *rest = line.split(maxsplit=1)
-        if not rest:
-            raise InputError(f"{name}, line {number}: expected a key, a space and a value, found '{key[:80]}'")
-        return number, key, rest[0].strip()
+    def rows() -> Iterator[tuple[int, str, str]]:
+        for number, line in read_lines(name):
+            if len(words := line.split(None, 1)) < 2:
+                raise InputError(f"{name}, line {number}: expected a key, a space and a value, found '{words[0][:80]}'")
+            yield number, words[0], words[1].strip()
 
-    return distinct_keys(name, (split(*numbered) for numbered in read_lines(name)))
+    return distinct_keys(name, rows())
 
 
 def read_option_file(path: str | Path, _parents: tuple[Path, ...] = ()) -> list[tuple[str, str]]:

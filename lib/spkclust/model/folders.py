@@ -1,10 +1,9 @@
 """Models from folders, ONNX files and names, and back into folders."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-from spkclust.backend.files import read_backend, read_calibration
+from spkclust.backend.files import ORIGIN_FILE, read_backend, read_calibration, read_origin
 from spkclust.backend.model import Backend, Calibration
 from spkclust.errors import InputError, located
 from spkclust.features.files import read_front_end, write_front_end
@@ -21,8 +20,8 @@ from spkclust.settings import parse_settings
 
 STARTERS = {"starter": STARTER_MODEL, "starter-1": STARTER_MODEL.with_name("starter-1")}
 """The packaged models. The earlier one stays for the states and result folders that it made."""
-_NETWORK_FILE, _FBANK_FILE, _ORIGIN_FILE = "network.onnx", "fbank.conf", "trained-on.json"
-_BACKEND_FILES = ("mean.vec", "transform.mat", "plda", "calibration.conf", _ORIGIN_FILE)
+_NETWORK_FILE, _FBANK_FILE = "network.onnx", "fbank.conf"
+_BACKEND_FILES = ("mean.vec", "transform.mat", "plda", "calibration.conf", ORIGIN_FILE)
 _IVECTOR_FILES = ("final.dubm", "final.ubm", "final.ie", "mfcc.conf", "features.conf")
 # Known by the address in their metadata. The values are searched with those of cluster/_tuned.py.
 _NETWORK_CALIBRATIONS = {"speech_campplus_sv_zh_en_16k-common_advanced": Calibration(likeness=0.8, half_seconds=1.0)}
@@ -51,27 +50,12 @@ def _network_embedder(folder: Path, networks: list[Path], device: str) -> Networ
 
 def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
     """The backend in a folder, checked to fit the embedder of the model called `name`."""
-    backend, origin_file = read_backend(folder), Path(folder, _ORIGIN_FILE)
-    if origin_file.exists():
-        try:
-            origin = json.loads(origin_file.read_bytes())
-            trained_on, fingerprint = origin["model"], origin["embedder"]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{origin_file} is damaged; train the backend again") from None
-        if fingerprint != embedder.fingerprint:
-            raise InputError(f"the backend in {folder} was trained on vectors of {trained_on}, not of {name}")
+    backend, origin = read_backend(folder), read_origin(folder)
+    if origin and origin.fingerprint != embedder.fingerprint:
+        raise InputError(f"the backend in {folder} was trained on vectors of {origin.model}, not of {name}")
     if backend.input_dim not in (None, embedder.dim):
         raise InputError(f"{folder}: {name} gives dimension {embedder.dim}, but the backend takes {backend.input_dim}")
     return backend
-
-
-def mark_backend(folder: str | Path, model: Model | None) -> None:
-    """Note in a backend's folder whose vectors it was trained on, so that no other model is used with it."""
-    if model:
-        origin = json.dumps({"model": model.name, "embedder": model.embedder.fingerprint})
-        write_files({Path(folder, _ORIGIN_FILE): f"{origin}\n".encode()})
-    else:
-        Path(folder, _ORIGIN_FILE).unlink(missing_ok=True)
 
 
 def load_model(model: str | Path | None = None, *, device: str = "cpu", with_backend: bool = True) -> Model:
