@@ -104,3 +104,13 @@ def test_pins_join_and_separate():
     pins[np.flatnonzero(speakers == 2)[:2]] = 8, 9
     labels = cluster_speakers(vectors, BACKEND, pins=pins).labels
     assert len(set(labels[pins == 7])) == 1 and len(set(labels[pins >= 0])) == 3
+
+
+@pytest.mark.parametrize("k", [1, 3, 8, 9, 40])
+def test_an_index_that_probes_every_list_finds_what_sorting_does(k):
+    rng = np.random.default_rng(k)
+    targets, queries = (rng.standard_normal((count, 12), np.float32) for count in (300, 50))
+    scores, nearest = NeighbourIndex(targets, exact=False).search(queries, k)
+    wanted = np.argsort(-(queries @ targets.T), axis=1)[:, :k]
+    np.testing.assert_array_equal(nearest, wanted)
+    np.testing.assert_allclose(scores, np.take_along_axis(queries @ targets.T, wanted, axis=1), atol=1e-5)

@@ -83,8 +83,13 @@ class Linkage:
         """Join clusters, the best matches first, while they score above the threshold."""
         voices, pinned = Voices.of(self.evidence, labels), np.bincount(labels, self.pinned) > 0
         directions, thorough, rng = voices.directions(self.likeness), False, np.random.default_rng(0)
+        unsearched = np.ones(len(voices), bool)
         while (before := len(voices)) > 1:
-            pairs = close_pairs(directions, _MERGE_CANDIDATES, exact=self.exact, rng=None if thorough else rng)
+            if thorough and before >= _SEARCH_AFRESH_BELOW:
+                pairs = close_pairs(directions, _MERGE_CANDIDATES, exact=self.exact, among=np.flatnonzero(unsearched))
+                unsearched[:] = False
+            else:
+                pairs = close_pairs(directions, _MERGE_CANDIDATES, exact=self.exact, rng=None if thorough else rng)
             for _ in range(1 if before < _SEARCH_AFRESH_BELOW else 4):
                 pairs = distinct_pairs(pairs, pinned)
                 gains = pair_gains(voices, directions, pairs) - self.threshold
@@ -92,6 +97,8 @@ class Linkage:
                 if not len(pairs):
                     break
                 new = successors_of(pairs, voices.mass, pinned)
+                unsearched[pairs] = True  # nothing is left to find between two clusters that had no match
+                unsearched = np.bincount(new, unsearched) > 0
                 voices, pinned, labels, pairs = (
                     voices.merged(new),
                     np.bincount(new, pinned) > 0,

@@ -1,19 +1,19 @@
 """The best-scoring stored vectors for each query: exact in blocks, or from an approximate index."""
 
-from typing import Any
-
 import numpy as np
 
 from spkclust.arrays import Array, Matrix, unit_rows
-from spkclust.parallel import map_blocks, num_threads, parallel_map
+from spkclust.parallel import map_blocks, num_threads, parallel_map, slices
 
 EXACT_LIMIT = 20_000
 """Up to this many stored vectors, the default search is exact."""
 
 _GROUP = 16
+_MOST_BY_MAXIMA = 8  # up to this many, taking the maximum again and again is quicker than selection
 _BLOCK_SCORES = 1 << 22
+_BLOCK_CANDIDATES = 1 << 23
 _PROBED_VECTORS = 4000  # finds 96% of the four best neighbours among 100,000 simulated vectors
-_EXACT_PRODUCTS = 3e9  # take about as long as building and searching an index
+_EXACT_PRODUCTS = 1e9  # take about as long as building and searching an index
 _CELL_ROWS = 1500  # the products within a cell then cost about as much as the rest of a merging step
 
 
@@ -24,8 +24,6 @@ def is_exact(count: int, exact: bool | None) -> bool:
 
 def _best_columns(scores: Matrix, k: int) -> Array:
     rows, columns = scores.shape
-    if k == 1:
-        return scores.argmax(axis=1)[:, None]
     if columns % _GROUP or columns < 4 * _GROUP * k:
         return np.argpartition(scores, -k, axis=1)[:, -k:]
     # The k best lie in the k groups with the best maxima, and maxima are far cheaper than selection.
@@ -33,6 +31,21 @@ def _best_columns(scores: Matrix, k: int) -> Array:
     candidates = (groups[:, :, None] + np.arange(0, columns, columns // _GROUP)).reshape(rows, -1)
     chosen = np.argpartition(np.take_along_axis(scores, candidates, axis=1), -k, axis=1)[:, -k:]
     return np.take_along_axis(candidates, chosen, axis=1)
+
+
+def _take_best(scores: Matrix, k: int) -> tuple[Matrix, Array]:
+    """(scores, columns) of the k best in each row, the best first. The rows are spoilt."""
+    if k > _MOST_BY_MAXIMA:
+        columns = _best_columns(scores, k)
+        found = np.take_along_axis(scores, columns, axis=1)
+        order = np.argsort(-found, axis=1, kind="stable")
+        return np.take_along_axis(found, order, 1), np.take_along_axis(columns, order, 1)
+    found, columns = np.empty((k, len(scores)), np.float32), np.empty((k, len(scores)), np.intp)
+    flat, starts = scores.reshape(-1), np.arange(0, scores.size, scores.shape[1])
+    for rank in range(k):
+        places = starts + scores.argmax(axis=1, out=columns[rank])
+        found[rank], flat[places] = flat[places], -np.inf
+    return found.T, columns.T
 
 
 def exact_search(queries: Matrix, targets: Matrix, k: int) -> tuple[Matrix, Array]:
@@ -45,10 +58,7 @@ def exact_search(queries: Matrix, targets: Matrix, k: int) -> tuple[Matrix, Arra
         scores = np.empty((block.stop - block.start, width), np.float32)
         np.matmul(queries[block], targets.T, out=scores[:, :count])
         scores[:, count:] = -np.inf
-        columns = _best_columns(scores, k)
-        found = np.take_along_axis(scores, columns, axis=1)
-        order = np.argsort(-found, axis=1, kind="stable")
-        best_scores[block], best[block] = np.take_along_axis(found, order, 1), np.take_along_axis(columns, order, 1)
+        best_scores[block], best[block] = _take_best(scores, k)
 
     map_blocks(search, len(queries), int(np.clip(_BLOCK_SCORES // width, 64, 512)))
     return best_scores, best
@@ -63,19 +73,30 @@ class NeighbourIndex:
         if self.exact:
             self._targets = np.ascontiguousarray(targets, np.float32)
             return
-        import faiss
-
-        faiss.omp_set_num_threads(num_threads())
         self._centroids = _direction_centroids(targets[:, :-2], max(1, int(2 * np.sqrt(len(targets)))))
         lists = len(self._centroids)
-        self._quantizer = faiss.IndexFlatIP(targets.shape[1])
-        self._quantizer.add(np.pad(self._centroids, ((0, 0), (0, 2))))
-        self._index: Any = faiss.IndexIVFFlat(self._quantizer, targets.shape[1], lists, faiss.METRIC_INNER_PRODUCT)
-        self._index.nprobe = min(lists, max(16, _PROBED_VECTORS * lists // len(targets)))
-        from faiss.contrib.ivf_tools import add_preassigned
+        self._probes = min(lists, max(16, _PROBED_VECTORS * lists // len(targets)))
+        self._members = _rows_by_value(exact_search(targets[:, :-2], self._centroids, 1)[1][:, 0], lists)
+        self._lists = [targets[rows].astype(np.float32, copy=False) for rows in self._members]
 
-        homes = exact_search(targets[:, :-2], self._centroids, 1)[1][:, 0]
-        add_preassigned(self._index, np.ascontiguousarray(targets, np.float32), homes.astype(np.int64))
+    def _search_lists(self, queries: Matrix, k: int) -> tuple[Matrix, Array]:
+        """Each list meets all the queries that probe it in one matrix product, which is many times quicker than
+        faiss's scan of one query at a time.
+        """
+        probes = exact_search(queries[:, :-2], self._centroids, self._probes)[1].ravel()
+        scores, indices = np.full((len(probes), k), -np.inf, np.float32), np.full((len(probes), k), -1, np.int32)
+        visits = _rows_by_value(probes, len(self._lists))
+
+        def scan(block: slice) -> None:
+            for places, members, targets in zip(visits[block], self._members[block], self._lists[block], strict=True):
+                for part in slices(len(places), _BLOCK_SCORES // len(members)) if len(members) else ():
+                    rows, most = places[part], min(k, len(members))
+                    scores[rows, :most], columns = _take_best(queries[rows // self._probes] @ targets.T, most)
+                    indices[rows, :most] = members[columns]
+
+        map_blocks(scan, len(visits), 16)
+        found, columns = _take_best(scores.reshape(len(queries), -1), k)
+        return found, np.where(np.isinf(found), -1, np.take_along_axis(indices.reshape(len(queries), -1), columns, 1))
 
     def search(self, queries: Matrix, k: int) -> tuple[Matrix, Array]:
         """(scores, indices), the best first. A place that the index could not fill has index -1."""
@@ -83,14 +104,13 @@ class NeighbourIndex:
             return exact_search(queries, self._targets, k)
         k = min(k, self._count)
         scores, indices = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
-        # Queries that probe the same lists run one after another, while those lists are in the cache.
-        probe_scores, probes = exact_search(queries[:, :-2], self._centroids, self._index.nprobe)
-        order = np.argsort(probes[:, 0], kind="stable")
-        for rows in np.array_split(order, -(-len(order) // 16384)):
-            scores[rows], indices[rows] = self._index.search_preassigned(
-                np.ascontiguousarray(queries[rows], np.float32), k, probes[rows].astype(np.int64), probe_scores[rows]
-            )
+        for block in slices(len(queries), _BLOCK_CANDIDATES // (k * self._probes)):
+            scores[block], indices[block] = self._search_lists(queries[block].astype(np.float32, copy=False), k)
         return scores, indices
+
+
+def _rows_by_value(values: Array, count: int = 0) -> list[Array]:
+    return np.split(np.argsort(values, kind="stable"), np.bincount(values, minlength=count).cumsum()[:-1])
 
 
 def _direction_centroids(directions: Matrix, count: int, seed: int = 0, rounds: int = 8) -> Matrix:
@@ -108,8 +128,7 @@ def _direction_centroids(directions: Matrix, count: int, seed: int = 0, rounds: 
 
 def _pairs_within_cells(rows: Matrix, k: int, least: float, seed: int) -> Array:
     centroids = _direction_centroids(rows, -(-len(rows) // _CELL_ROWS), seed, rounds=2)
-    homes = exact_search(rows, centroids, 1)[1][:, 0]
-    cells = np.split(np.argsort(homes, kind="stable"), np.bincount(homes).cumsum()[:-1])
+    cells = _rows_by_value(exact_search(rows, centroids, 1)[1][:, 0])
 
     def pairs_in(cell: Array) -> Array:
         return cell[_as_pairs(*exact_search(rows[cell], rows[cell], k + 1), least)]
@@ -117,23 +136,31 @@ def _pairs_within_cells(rows: Matrix, k: int, least: float, seed: int) -> Array:
     return np.concatenate(list(parallel_map(pairs_in, (cell for cell in cells if len(cell)))))
 
 
-def _as_pairs(scores: Matrix, nearest: Array, least: float) -> Array:
-    rows, places = np.nonzero((scores > least) & (nearest >= 0) & (nearest != np.arange(len(nearest))[:, None]))
-    return np.column_stack([rows, nearest[rows, places]])
+def _as_pairs(scores: Matrix, nearest: Array, least: float, owners: Array | None = None) -> Array:
+    owners = np.arange(len(nearest)) if owners is None else owners
+    rows, places = np.nonzero((scores > least) & (nearest >= 0) & (nearest != owners[:, None]))
+    return np.column_stack([owners[rows], nearest[rows, places]])
 
 
 def close_pairs(
-    rows: Matrix, k: int, *, least: float = -np.inf, exact: bool | None = None, rng: np.random.Generator | None = None
+    rows: Matrix,
+    k: int,
+    *,
+    least: float = -np.inf,
+    exact: bool | None = None,
+    rng: np.random.Generator | None = None,
+    among: Array | None = None,
 ) -> Array:
     """(pairs, 2): each row with about k others that give it the largest products, if those pass `least`.
 
     Args:
         rng: lets a large search look only within the cells of one random partition. That takes time in proportion to
             the rows, and finds some near rows where an index would find the nearest.
+        among: the rows to find partners for; by default all.
     """
     if rng and not is_exact(len(rows), exact):
         return _pairs_within_cells(rows, (k + 1) // 2, least, int(rng.integers(1 << 30)))
-    return _as_pairs(*best_products(rows, rows, k + 1, exact=exact), least)
+    return _as_pairs(*best_products(rows if among is None else rows[among], rows, k + 1, exact=exact), least, among)
 
 
 def best_products(queries: Matrix, targets: Matrix, k: int, *, exact: bool | None = None) -> tuple[Matrix, Array]:
