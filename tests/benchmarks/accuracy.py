@@ -19,7 +19,7 @@ from spkclust.state.records import Arrival
 from spkclust.state.store import Store
 
 FIVE = (*EVERYDAY, "eval")
-ORDERS = 3
+ORDERS = 10  # one order differs from the next by 0.03 on the sets with few speakers
 DRAWS = 10
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, k_value, keyed, partition, true_backend, voices
+from spkclust.backend.model import Calibration
 from spkclust.cluster.meanshift import cluster_meanshift, shift_to_modes
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.rules import keep_numbers
+from spkclust.cluster.rules import Context, PosteriorRule, keep_numbers
 from spkclust.errors import InputError
 from spkclust.evaluate.purity import score_purity
 from spkclust.state import corrections
@@ -135,6 +136,24 @@ def test_reclustering_mends_labels_and_records_it():
 
 def test_numbers_go_to_the_largest_overlap():
     assert keep_numbers(np.array([4, 4, 4, 7, 7]), np.array([1, 1, 0, 2, 1]), np.full(5, -1)).tolist() == [0, 4, 7]
+
+
+def test_of_two_joined_speakers_the_number_that_was_given_out_more_stays():
+    old, new, free = np.array([4, 4, 4, 7, 7]), np.zeros(5, int), np.full(5, -1)
+    assert keep_numbers(old, new, free).tolist() == [4]
+    assert keep_numbers(old, new, free, np.array([0, 1, 1, 0, 0], bool)).tolist() == [7]
+
+
+def test_a_young_state_keeps_apart_single_words_that_share_a_channel():
+    rng, people = np.random.default_rng(0), np.arange(40) % 4
+    channel, own, noise = (rng.standard_normal((count, 192)) for count in (1, 4, 40))
+    vectors = (0.4 * channel + 0.38 * own[people] + 0.83 * noise).astype(np.float32)
+    rule, free = PosteriorRule(None, Calibration(likeness=0.8, half_seconds=1.0)), np.full(40, -1)
+    final, growing = (
+        rule.cluster(vectors, free, Context(np.full(40, 0.4), is_growing=is_growing)).labels
+        for is_growing in (False, True)
+    )
+    assert k_value(people, growing) > k_value(people, final) + 0.1
 
 
 def test_forgetting_leaves_no_trace_and_blocks_a_replay(filled):

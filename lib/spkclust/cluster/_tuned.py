@@ -66,6 +66,8 @@ MIXTURE_SPLIT_SEPARATION = 4.7  # as SPLIT_SEPARATION
 ONLINE_MARGIN = 0.08  # a label given on arrival cannot be taken back, so joining takes this much more
 TALKATIVE_BONUS = 0.05  # for each log step of a voice's speech: who has talked most is likeliest to talk again
 MOST_TALKATIVE = 30  # segments, past which that stops growing; assumed
+YOUNG_STATE = 100  # segments; among fewer, very short ones are all alike, so re-clustering is stricter with them
+RELABELLED_WEIGHT = 0.1  # assumed; it only keeps a few first labels from outvoting a whole cluster
 LEAST_RECLUSTERING_PERIOD = 10  # segments; the space is learnt by re-clustering, so a young state needs it soon
 GROWTH_BETWEEN_RECLUSTERINGS = 0.1  # all the re-clusterings together then cost about eleven times the last
 

@@ -70,6 +70,7 @@ class SpeakerClustering(_Clusterer):
         counts = {"num_clusters": self.n_clusters, "min_clusters": self.min_clusters, "max_clusters": self.max_clusters}
         found = cluster_speakers(vectors, self.backend, calibration=self._calibration(), seconds=lengths, **counts)  # type: ignore[arg-type]
         self.labels_, self.confidences_, self._next = found.labels, found.confidences, 0
+        self._first_labels: list[int] = found.labels.tolist()
         self._remember(vectors, lengths, found.labels, found.space)
         return self
 
@@ -77,8 +78,9 @@ class SpeakerClustering(_Clusterer):
         rule = self._rule or PosteriorRule(self.backend, self._calibration())
         if is_time_to_recluster(len(self._vectors), self._fresh):
             vectors, seconds, free = np.array(self._vectors), np.array(self._seconds), np.full(len(self._vectors), -1)
-            found = rule.cluster(vectors, free, Context(seconds))
-            numbers = keep_numbers(np.array(self._all_labels) + 1, found.labels, free) - 1
+            found = rule.cluster(vectors, free, Context(seconds, is_growing=True))
+            labels = np.array(self._all_labels)
+            numbers = keep_numbers(labels + 1, found.labels, free, labels != self._first_labels) - 1
             numbers[numbers < 0] = self._next + np.arange(np.count_nonzero(numbers < 0))
             self._remember(vectors, seconds, numbers[found.labels], found.space)
         if not self._rule:
@@ -94,6 +96,7 @@ class SpeakerClustering(_Clusterer):
         is_first = not hasattr(self, "labels_")
         vectors = self._checked(X, reset=is_first)
         if is_first:
+            self._first_labels = []
             self._remember(vectors[:0], np.zeros(0), np.zeros(0, int), None)
         lengths, confidences, labels = (
             np.full(len(vectors), np.nan) if seconds is None else np.asarray(seconds, float),
@@ -109,6 +112,7 @@ class SpeakerClustering(_Clusterer):
             self._vectors.append(vector)
             self._seconds.append(length)
             self._all_labels.append(labels[-1])
+            self._first_labels.append(labels[-1])
             self._fresh, self._next = self._fresh + 1, max(self._next, labels[-1] + 1)
         self.labels_, self.confidences_ = np.array(labels), np.array(confidences)
         return self

@@ -1,6 +1,6 @@
 """Ways to label a vector on arrival. They hold arrays, and know nothing of storage."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -57,6 +57,8 @@ class Context:
     confirmed: Array | None = None
     is_copy: Array | None = None
     space: VoiceSpace | None = None
+    is_growing: bool = False
+    """The clusters are there to label later arrivals by."""
 
 
 class Rule(Protocol):
@@ -171,7 +173,12 @@ class PosteriorRule:
 
     def _options(self, context: Context | None) -> dict[str, Any]:
         context = context or Context()
-        return {"calibration": self._calibration, "seconds": context.seconds, "places": context.places}
+        calibration = self._calibration
+        if context.is_growing and context.seconds is not None:
+            noise = 1 - float(np.mean(reliability_of(context.seconds, calibration.half_seconds) ** 2))
+            youth = tuned.YOUNG_STATE / (tuned.YOUNG_STATE + len(context.seconds))
+            calibration = replace(calibration, scale=calibration.scale * (1 + youth * noise**2))
+        return {"calibration": calibration, "seconds": context.seconds, "places": context.places}
 
     def cluster(self, vectors: Matrix, pins: Labels, context: Context | None = None) -> Offline:
         found = cluster_speakers(vectors, self._backend, pins=pins, search=self._search, **self._options(context))
@@ -275,15 +282,17 @@ def is_time_to_recluster(count: int, fresh: int) -> bool:
     return fresh >= max(tuned.LEAST_RECLUSTERING_PERIOD, tuned.GROWTH_BETWEEN_RECLUSTERINGS * (count - fresh))
 
 
-def keep_numbers(old: Labels, new: Labels, pins: Labels) -> Labels:
+def keep_numbers(old: Labels, new: Labels, pins: Labels, relabelled: Array | None = None) -> Labels:
     """For each new cluster, the old speaker whose number it takes, or 0 if it needs a new one.
 
-    Pinned speakers come first; the rest go by the largest overlap.
+    Pinned speakers come first; the rest go by the largest overlap. In that, the segments that are marked as
+    `relabelled` count little: users know a number by the segments that it was given to on arrival.
     """
     numbers = np.zeros(new.max() + 1, int)
     numbers[new[pins >= 0]] = pins[pins >= 0]
     taken = set(numbers.tolist())
-    pairs, overlaps = np.unique(old * len(numbers) + new, return_counts=True)
+    pairs, members = np.unique(old * len(numbers) + new, return_inverse=True)
+    overlaps = np.bincount(members, None if relabelled is None else np.where(relabelled, tuned.RELABELLED_WEIGHT, 1))
     for speaker, cluster in zip(*np.divmod(pairs[np.argsort(-overlaps, kind="stable")], len(numbers)), strict=True):
         if not numbers[cluster] and speaker not in taken:
             numbers[cluster] = speaker

@@ -26,7 +26,8 @@ def places_of(rows: Sequence[tuple[str | None, float | None, float | None]]) -> 
 
 def _commit(store: Store, stored: Snapshot, found: Offline, fresh: int) -> int:
     pins, speaker_of_voice = np.where(stored.confirmed, stored.voices, -1), stored.speaker_of_voice
-    numbers = [x or store.new_speaker() for x in keep_numbers(stored.voices, found.labels, pins).tolist()]
+    kept = keep_numbers(stored.voices, found.labels, pins, stored.relabelled)
+    numbers = [x or store.new_speaker() for x in kept.tolist()]
     voices = np.array(numbers)[found.labels]
     speakers = np.array([speaker_of_voice.get(voice, voice) for voice in numbers])[found.labels]
     moves = np.column_stack([stored.ids, speakers, voices])[voices != stored.voices].tolist()
@@ -44,7 +45,7 @@ def _commit(store: Store, stored: Snapshot, found: Offline, fresh: int) -> int:
     return int(np.count_nonzero(speakers != stored.speakers))
 
 
-def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None) -> int:
+def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None, *, is_growing: bool = False) -> int:
     """Returns the labels changed.
 
     An edit made meanwhile wins, and the work starts again; the last try keeps writers out.
@@ -56,9 +57,8 @@ def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None) -> int:
                 revision, fresh, places = store.revision(), store.since_reclustering(), places_of(store.places())
             if not len(stored.ids):
                 return 0
-            found = rule.cluster(
-                stored.vectors, np.where(stored.confirmed, stored.voices, -1), Context(stored.seconds, places)
-            )
+            context = Context(stored.seconds, places, is_growing=is_growing)
+            found = rule.cluster(stored.vectors, np.where(stored.confirmed, stored.voices, -1), context)
             first, *rest = slices(len(stored.ids), _ROWS_A_COMMIT)
             with store.transaction():
                 if store.revision() != revision:

@@ -262,7 +262,7 @@ class IncrementalClusterer:
         if not self._due():
             return
         if len(self._ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
-            self.recluster()
+            recluster(self.store, self.rule, self._snapshot, is_growing=True)
         else:
             self._background = threading.Thread(target=self._recluster_in_background)
             self._background.start()

@@ -98,6 +98,8 @@ class Snapshot:
     voices: Labels
     confirmed: Labels
     is_copy: Labels
+    relabelled: Labels
+    """True where the speaker is not the one given on arrival."""
     seconds: Vector
     """NaN where not known."""
     vectors: Matrix

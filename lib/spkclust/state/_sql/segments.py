@@ -136,9 +136,10 @@ class SegmentTables(Database):
         """
         condition, values = _filter(speaker, "")
         with self.transaction(write=False):
-            query = "SELECT id, speaker, voice, confirmed, copy_of IS NOT NULL, coalesce(seconds, -1) FROM segments"
-            table = np.array(self._all(f"{query} WHERE {condition} ORDER BY id", *values), float).reshape(-1, 6)
-            ids, speakers, voices, confirmed, is_copy = table[:, :5].astype(int).T
+            query = "SELECT id, speaker, voice, confirmed, copy_of IS NOT NULL, speaker != first_speaker"
+            query += ", coalesce(seconds, -1) FROM segments"
+            table = np.array(self._all(f"{query} WHERE {condition} ORDER BY id", *values), float).reshape(-1, 7)
+            ids, speakers, voices, confirmed, is_copy, relabelled = table[:, :6].astype(int).T
             known = earlier.vectors[np.isin(earlier.ids, ids)] if earlier and earlier.modes is None else _matrix([])
             query = (
                 f"SELECT vector, mode FROM segments JOIN vectors USING (id) WHERE {condition} AND id > ? ORDER BY id"
@@ -148,8 +149,8 @@ class SegmentTables(Database):
         if len(known):
             vectors = np.concatenate([known, vectors]) if rows else known
         modes = _matrix([row[1] for row in rows]) if rows and rows[0][1] else None
-        seconds = np.where(table[:, 5] < 0, np.nan, table[:, 5])
-        return Snapshot(ids, speakers, voices, confirmed > 0, is_copy > 0, seconds, vectors, modes)
+        seconds = np.where(table[:, 6] < 0, np.nan, table[:, 6])
+        return Snapshot(ids, speakers, voices, confirmed > 0, is_copy > 0, relabelled > 0, seconds, vectors, modes)
 
     def copies(self) -> list[tuple[int, int]]:
         """The ids of each copy and its original."""
