@@ -70,7 +70,9 @@ def test_a_kaldi_extractor_folder_runs_the_recipe_as_it_is():
         extract-ivectors extractor/final.ubm extractor/final.ie ark:f.ark ark:expected.ark
         {ROOT}/recipes/cluster/run.sh --model extractor --report false {DEMO} exp
     """)
-    assert np.allclose(load_vectors("scp:exp/ivector.scp")[1], load_vectors("ark:expected.ark")[1], atol=1e-3)
+    gaps = np.abs(load_vectors("scp:exp/ivector.scp")[1] - load_vectors("ark:expected.ark")[1]).max(axis=1)
+    assert np.quantile(gaps, 0.98) < 1e-4
+    assert gaps.max() < 0.02  # rounding decides whether a posterior right at --min-post is kept
     assert list(read_labels("exp/labels")) == load_vectors("ark:expected.ark")[0]
 
 
