@@ -1,5 +1,6 @@
 """The clustering methods as scikit-learn estimators."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class SpeakerClustering(_Clusterer):
 
     def _calibration(self) -> Calibration:
         own = self.calibration or (self.backend.calibration if self.backend else Calibration())
-        return own if self.scale is None else Calibration(**{**vars(own), "scale": self.scale})
+        return own if self.scale is None else replace(own, scale=self.scale)
 
     def _remember(self, vectors: Matrix, seconds: Vector, labels: Labels, space: VoiceSpace | None) -> None:
         self._vectors, self._seconds, self._all_labels = list(vectors), seconds.tolist(), labels.tolist()
@@ -98,23 +99,20 @@ class SpeakerClustering(_Clusterer):
         if is_first:
             self._first_labels = []
             self._remember(vectors[:0], np.zeros(0), np.zeros(0, int), None)
-        lengths, confidences, labels = (
-            np.full(len(vectors), np.nan) if seconds is None else np.asarray(seconds, float),
-            [],
-            [],
-        )
+        lengths = np.full(len(vectors), np.nan) if seconds is None else np.asarray(seconds, float)
+        start, confidences = len(self._first_labels), []
         for vector, length in zip(vectors, lengths.tolist(), strict=True):
             rule = self._loaded_rule()
             decision = rule.decide(vector, length)
-            labels.append(self._next if decision.speaker is None else decision.speaker)
+            label = self._next if decision.speaker is None else decision.speaker
             confidences.append(decision.confidence)
-            rule.learn(vector, labels[-1], None, length, decision.copy_of is not None)
+            rule.learn(vector, label, None, length, decision.copy_of is not None)
             self._vectors.append(vector)
             self._seconds.append(length)
-            self._all_labels.append(labels[-1])
-            self._first_labels.append(labels[-1])
-            self._fresh, self._next = self._fresh + 1, max(self._next, labels[-1] + 1)
-        self.labels_, self.confidences_ = np.array(labels), np.array(confidences)
+            self._all_labels.append(label)
+            self._first_labels.append(label)
+            self._fresh, self._next = self._fresh + 1, max(self._next, label + 1)
+        self.labels_, self.confidences_ = np.array(self._first_labels[start:]), np.array(confidences)
         return self
 
 
