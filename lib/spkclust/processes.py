@@ -1,6 +1,6 @@
 """Worker processes, for work made of so many small numpy calls that threads only queue for the interpreter."""
 
-import fcntl
+import mmap
 import os
 import pickle
 import queue
@@ -8,47 +8,76 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from spkclust.parallel import num_threads
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_PIPE_BYTES = 1 << 20
-_Ends = tuple[IO[bytes], IO[bytes]]
+_SHARED_BYTES = 1 << 24
+_LENGTH_BYTES = 8
 
 
-def _pipe() -> _Ends:
-    reading, writing = os.pipe()
-    with suppress(OSError):  # a user's pipes have a quota
-        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    return open(reading, "rb"), open(writing, "wb")
+class _Channel:
+    """One process's end of a line to another, on which the two take turns.
+
+    Arrays go through shared memory. What does not fit there goes through the pipe, straight from and into the arrays:
+    multiprocessing would hold a long file's features three times.
+    """
+
+    def __init__(self, reading: int, writing: int, shared: mmap.mmap) -> None:
+        self._incoming, self._outgoing, self._shared = open(reading, "rb"), open(writing, "wb"), shared  # noqa: SIM115
+
+    @classmethod
+    def pair(cls) -> tuple["_Channel", "_Channel"]:
+        there, back, shared = os.pipe(), os.pipe(), mmap.mmap(-1, _SHARED_BYTES)
+        return cls(back[0], there[1], shared), cls(there[0], back[1], shared)
+
+    def _needs_pipe(self, buffer: pickle.PickleBuffer) -> bool:
+        data = buffer.raw()
+        if self._shared.tell() + _LENGTH_BYTES + len(data) > _SHARED_BYTES:
+            return True
+        self._shared.write(len(data).to_bytes(_LENGTH_BYTES, "little"))
+        self._shared.write(data)
+        return False
+
+    def _shared_buffers(self) -> Iterator[bytearray]:
+        memory, end = memoryview(self._shared), 0
+        while True:
+            start = end + _LENGTH_BYTES
+            end = start + int.from_bytes(memory[end:start], "little")
+            yield bytearray(memory[start:end])
+
+    def send(self, value: object) -> None:
+        self._shared.seek(0)
+        pickle.dump(value, self._outgoing, protocol=5, buffer_callback=self._needs_pipe)
+        self._outgoing.flush()
+
+    def receive(self) -> Any:
+        return pickle.load(self._incoming, buffers=self._shared_buffers())
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError):
+            self._outgoing.close()
+        self._incoming.close()
 
 
-def _send(value: object, pipe: IO[bytes]) -> None:
-    """Straight from and into the arrays' memory. multiprocessing would hold a long file's features three times."""
-    pickle.dump(value, pipe, protocol=5)
-    pipe.flush()
-
-
-def _serve(function: Callable[[_Item], object], items: IO[bytes], answers: IO[bytes]) -> NoReturn:
+def _serve(function: Callable[[_Item], object], parent: _Channel) -> NoReturn:
     """Until a signal comes or the parent is gone."""
     try:
         while True:
-            item = pickle.load(items)
+            item = parent.receive()
             try:
-                _send((function(item), None), answers)
+                parent.send((function(item), None))
             except Exception as error:
-                _send((None, error), answers)
+                parent.send((None, error))
     finally:
         os._exit(0)
 
 
-def _stop(worker: int, ends: _Ends) -> None:
+def _stop(worker: int, channel: _Channel) -> None:
     os.kill(worker, signal.SIGTERM)
-    for pipe in ends:
-        with suppress(BrokenPipeError):
-            pipe.close()
+    channel.close()
     os.waitpid(worker, 0)
 
 
@@ -62,32 +91,31 @@ def in_processes(function: Callable[[_Item], _Result]) -> Iterator[Callable[[_It
     if sys.platform != "linux" or num_threads() == 1:
         yield function
         return
-    idle: queue.SimpleQueue[_Ends] = queue.SimpleQueue()
+    idle: queue.SimpleQueue[_Channel] = queue.SimpleQueue()
 
     def call(item: _Item) -> _Result:
-        items, answers = ends = idle.get()
+        channel = idle.get()
         try:
-            _send(item, items)
-            result, error = pickle.load(answers)
+            channel.send(item)
+            result, error = channel.receive()
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise ChildProcessError("a worker process was killed, perhaps for lack of memory") from None
         finally:
-            idle.put(ends)
+            idle.put(channel)
         if error:
             raise error
         return result
 
     with ExitStack() as stack:
-        ours: list[IO[bytes]] = []
+        channels = []
         for _ in range(num_threads()):
-            (their_items, items), (answers, their_answers) = _pipe(), _pipe()
-            ours += [items, answers]
+            ours, theirs = _Channel.pair()
+            channels.append(ours)
             if not (worker := os.fork()):
-                for pipe in ours:
-                    pipe.close()
-                _serve(function, their_items, their_answers)
-            their_items.close()
-            their_answers.close()
-            stack.callback(_stop, worker, (items, answers))
-            idle.put((items, answers))
+                for channel in channels:
+                    channel.close()
+                _serve(function, theirs)
+            theirs.close()
+            stack.callback(_stop, worker, ours)
+            idle.put(ours)
         yield call

@@ -18,6 +18,7 @@ from spkclust.kaldi.data import Segment
 MAX_HOURS = 100
 _RATES = range(1000, 768_001)
 _BLOCK_VALUES = 1 << 21
+_READ_AHEAD_VALUES = 1 << 19
 _FIFO_SAMPLES = 1 << 15
 _KEPT_SECONDS = 60  # a segment that starts further back than this makes a compressed file start again
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
@@ -85,18 +86,28 @@ class PcmReader(Reader):
     def __init__(self, file: soundfile.SoundFile) -> None:
         self._file, self.rate, self.channels = file, file.samplerate, file.channels
         self.stated_seconds = file.frames / max(1, self.rate)
+        self._is_16_bit = file.subtype in ("PCM_16", "ULAW", "ALAW")
+        self._held_from, self._held = 0, np.zeros((0, self.channels))
         self._check_header()
 
-    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Matrix]:
-        file, whole = self._file, self._file.subtype in ("PCM_16", "ULAW", "ALAW")
-        stop, size = file.frames if stop is None else min(stop, file.frames), _BLOCK_VALUES // max(2, self.channels)
-        for position in range(start, stop, size):
+    def _read(self, start: int, count: int) -> Matrix:
+        """Reads ahead, since a call to the library costs more than the samples of a short segment."""
+        if not self._held_from <= start <= self._held_from + len(self._held) - count:
+            size = max(count, _READ_AHEAD_VALUES // self.channels)
             try:
-                file.seek(position)
-                block = file.read(min(size, stop - position), "int16" if whole else "float32", always_2d=True)
+                self._file.seek(start)
+                self._held = self._file.read(size, "int16" if self._is_16_bit else "float32", always_2d=True)
             except soundfile.LibsndfileError as error:
                 raise InputError(f"not readable audio ({error.error_string})") from None
-            yield block if whole else _scaled(block)
+            self._held_from = start
+        return self._held[start - self._held_from :][:count]
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Matrix]:
+        length, size = self.count_samples(), _BLOCK_VALUES // max(2, self.channels)
+        stop = length if stop is None else min(stop, length)
+        for position in range(start, stop, size):
+            block = self._read(position, min(size, stop - position))
+            yield block if self._is_16_bit else _scaled(block)
 
     def count_samples(self) -> int:
         return int(self._file.frames)

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from spkclust.arrays import Matrix, Vector, stacked_rows
+from spkclust.arrays import Matrix, Vector, stacked_rows, unbuffered
 from spkclust.audio.samples import pieces_of
 from spkclust.errors import InputError
 from spkclust.features.options import MfccOptions
@@ -88,7 +88,8 @@ def _cosine_transform(options: MfccOptions) -> Matrix:
 
 @cache
 def _padded_window(options: MfccOptions) -> Vector:
-    return np.pad(_window(options), (0, options.fft_size - options.window_size))
+    """It undoes the FFT's division by its size. Without one, numpy would work in double precision."""
+    return np.pad(_window(options), (0, options.fft_size - options.window_size)) * options.fft_size
 
 
 def _frames(samples: Vector, count: int, size: int, shift: int) -> Matrix:
@@ -123,8 +124,6 @@ def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tu
 
 def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
     """In blocks that stay in the cache. Frame t starts at t * shift."""
-    from scipy import fft  # a sixth of a second, which commands that only read a model should not pay
-
     size, shift, width = options.window_size, options.window_shift, options.fft_size
     emphasis = np.float32(options.preemphasis_coefficient)
     for block in slices(count, _BLOCK_FRAMES):
@@ -138,18 +137,18 @@ def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tupl
         emphasised = np.zeros(len(piece) + width - size, np.float32)
         np.multiply(piece[:-1], -emphasis, out=emphasised[1 : len(piece)])
         emphasised[: len(piece)] += piece
-        shaped = _frames(emphasised, length, width, shift).copy()
-        shaped[:, 0] = (1 - emphasis) * frames[:, 0]
-        shaped -= ((1 - emphasis) * offsets)[:, None]
-        shaped *= _padded_window(options)
+        with unbuffered():
+            shaped = _frames(emphasised, length, width, shift) - ((1 - emphasis) * offsets)[:, None]
+            shaped[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
+            shaped *= _padded_window(options)
         if options.raw_energy:
             removed = size * offsets**2
             energies = np.vecdot(frames, frames) - removed
             if (flat := energies < 0.01 * removed).any():
                 energies[flat] = frames[flat].var(axis=1, dtype=np.float64) * size
         else:
-            energies = np.vecdot(shaped, shaped)
-        squares = fft.rfft(shaped, axis=1).view(np.float32).ravel()
+            energies = np.vecdot(shaped, shaped) / width**2
+        squares = np.fft.rfft(shaped, norm="forward").view(np.float32).ravel()
         np.square(squares, out=squares)
         yield (squares[::2] + squares[1::2]).reshape(length, -1), energies
 
