@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from spkclust.errors import InputError
 from spkclust.parallel import map_blocks
 
 _BLOCK_ROWS = 1 << 12
+_BLOCK_SPEAKERS = 512
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,15 @@ def _means_and_scatter(vectors: Matrix, labels: Labels) -> tuple[Matrix, Matrix]
     return means, sum(products) - (means.T * counts) @ means
 
 
+def _expected_sums(plda: Plda, means: Matrix, counts: Matrix, speakers: slice) -> tuple[float, Vector, Matrix, Matrix]:
+    """Sums over speakers, in the diagonal space: (squared distances, voices, their products, the residuals' products)."""
+    points, counts = plda.apply(means[speakers]), counts[speakers].astype(np.float64)
+    residuals = points / (1 + counts * plda.psi)
+    voices, distances = points - residuals, counts[:, 0] @ np.vecdot(points, residuals)
+    residuals *= np.sqrt(counts)
+    return distances, voices.sum(axis=0), voices.T @ voices, residuals.T @ residuals
+
+
 def train_plda(
     vectors: Matrix,
     speakers: Labels,
@@ -105,17 +116,17 @@ def train_plda(
     # Keeps the model defined when there are fewer segments than dimensions.
     ridge = (1e-6 if total - len(counts) > 2 * dim else 0.1) * (variance + 1e-10) * np.eye(dim)
     plda = Plda.from_covariances(means.mean(axis=0), scatter / (total - len(counts)) + ridge, between + ridge)
+    sizes, speakers_of_size = np.unique(counts, return_counts=True)
     for iteration in range(1, num_iters + 1):
-        points, back = plda.apply(means), np.linalg.inv(plda.transform)
-        shrinkage = 1 + counts * plda.psi
-        deviance = np.log(shrinkage).sum() + (counts * points**2 / shrinkage).sum()
+        back, shrinkage = np.linalg.inv(plda.transform), 1 + sizes[:, None] * plda.psi
+        parts = map_blocks(partial(_expected_sums, plda, means, counts), len(counts), _BLOCK_SPEAKERS)
+        distances, voices, voice_products, residual_products = map(sum, zip(*parts, strict=True))
+        deviance = speakers_of_size @ np.log(shrinkage).sum(axis=1) + distances
         deviance += np.vdot(plda.transform @ scatter, plda.transform) + total * dim * np.log(2 * np.pi)
         report(iteration, float(np.linalg.slogdet(plda.transform)[1] - 0.5 * deviance / total))
-        uncertainty = plda.psi / shrinkage
-        voices = counts * uncertainty * points
-        centre, residuals = voices.mean(axis=0), points - voices
-        between = (voices - centre).T @ (voices - centre) / len(counts) + np.diag(uncertainty.mean(axis=0))
-        within = (residuals * counts).T @ residuals + np.diag((counts * uncertainty).sum(axis=0))
+        uncertainty, centre = speakers_of_size[:, None] * plda.psi / shrinkage, voices / len(counts)
+        between = (voice_products + np.diag(uncertainty.sum(axis=0))) / len(counts) - np.outer(centre, centre)
+        within = residual_products + np.diag(sizes @ uncertainty)
         plda = Plda.from_covariances(
             plda.mean + back @ centre, (scatter + back @ within @ back.T) / total + ridge, back @ between @ back.T
         )

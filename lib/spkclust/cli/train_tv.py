@@ -25,35 +25,23 @@ def main(
     The features are read once. Their statistics, 4 x Gaussians x dimension bytes a segment, wait in a
     temporary file, so memory does not grow with the data.
     """
-    import tempfile
-
-    import numpy as np
-
     from spkclust.cli._inputs import read_features
     from spkclust.ivector import tv_training
     from spkclust.ivector.files import read_ubm, write_extractor
+    from spkclust.ivector.spool import spooled
     from spkclust.ivector.statistics import collect_statistics, empty_moments
 
     model = read_ubm(ubm)
     moments = empty_moments(model)
     features = read_features(feats_rspecifier, model.means.shape[1])
-    count = 0
-    with tempfile.TemporaryFile(dir=temp_dir) as spool:
-        for _, sums in collect_statistics(model, features, num_gselect=num_gselect, min_post=min_post, moments=moments):
-            try:
-                spool.write(sums.data)
-            except OSError as error:
-                error.filename = f"a temporary file in {temp_dir or tempfile.gettempdir()} (see --temp-dir)"
-                raise
-            count += 1
+    statistics = collect_statistics(model, features, num_gselect=num_gselect, min_post=min_post, moments=moments)
+    with spooled((sums for _, sums in statistics), temp_dir) as spool:
         extractor = tv_training.initialize_extractor(model, moments, ivector_dim=ivector_dim, seed=seed)
         for iteration in range(1, num_iters + 1):
-            spool.seek(0)
-            stored = (np.frombuffer(spool.read(sums.nbytes), np.float32).reshape(sums.shape) for _ in range(count))
-            total = tv_training.accumulate_tv(extractor, stored)
+            total = tv_training.accumulate_tv(extractor, spool)
             objective = tv_training.tv_objective(extractor, total, moments)
             log(f"iteration {iteration}: log-likelihood per frame {objective:.4f}")
             extractor = tv_training.update_extractor(extractor, total, moments)
             del total  # 0.9 GB at 2048 x 400
     write_extractor(extractor_out, extractor)
-    log(f"trained rank {ivector_dim} on {count} segments")
+    log(f"trained rank {ivector_dim} on {spool.count} segments")

@@ -9,12 +9,13 @@ import numpy as np
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
 from spkclust.ivector._linalg import inverse_factors, pack, solve_packed, transposed, unpack
-from spkclust.ivector.statistics import collect_statistics
+from spkclust.ivector.statistics import stacked_statistics
 from spkclust.ivector.ubm import Ubm
 from spkclust.parallel import batched, map_blocks, parallel_map, slices
 
 BLOCK_SEGMENTS = 128
 BLOCK_VALUES = 1 << 21
+_SHORT_FRAMES = 512  # a batch has fewer segments where they are longer than this, which bounds its memory
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,11 @@ def extract_ivectors(
     _ = extractor._terms  # once, on all threads, before the workers need it
 
     def solve(batch: list[tuple[str, Matrix]]) -> list[tuple[str, Vector]]:
-        statistics = np.stack([sums for _, sums in batch])
+        statistics = stacked_statistics(ubm, batch, num_gselect=num_gselect, min_post=min_post)
         if posterior_scale != 1:
             statistics *= posterior_scale
         return list(zip([key for key, _ in batch], extractor.extract(statistics), strict=True))
 
-    statistics = collect_statistics(ubm, features, num_gselect=num_gselect, min_post=min_post)
-    for solved in parallel_map(solve, batched(statistics, BLOCK_SEGMENTS)):
+    batches = batched(features, BLOCK_SEGMENTS * _SHORT_FRAMES, lambda entry: max(len(entry[1]), _SHORT_FRAMES))
+    for solved in parallel_map(solve, batches):
         yield from solved

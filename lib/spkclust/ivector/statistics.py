@@ -110,6 +110,13 @@ def _batches(ubm: Ubm, features: Iterable[tuple[str, Matrix]]) -> Iterator[list[
     return batched(features, _BATCH_FRAMES, lambda entry: max(len(entry[1]), shortest))
 
 
+def stacked_statistics(ubm: Ubm, features: list[tuple[str, Matrix]], *, num_gselect: int, min_post: float) -> Array:
+    """`collect_statistics` on one thread, as one array."""
+    batches = ([frames for _, frames in batch] for batch in _batches(ubm, features))
+    parts = [_batch_statistics(ubm, segments, num_gselect, min_post)[0] for segments in batches]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 def collect_statistics(
     ubm: Ubm,
     features: Iterable[tuple[str, Matrix]],

@@ -1,6 +1,6 @@
 """Training the total variability model by EM with minimum divergence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from spkclust.arrays import Array, Matrix
 from spkclust.errors import InputError
 from spkclust.ivector._linalg import pack, transposed, unpack
 from spkclust.ivector.extractor import BLOCK_SEGMENTS, BLOCK_VALUES, Extractor
+from spkclust.ivector.spool import Spool
 from spkclust.ivector.ubm import Ubm
 from spkclust.parallel import map_blocks, num_threads
 
@@ -97,19 +98,28 @@ def _batch_segments(extractor: Extractor) -> int:
     return per_round * max(1, min(4, _BATCH_VALUES // (len(linear) + quadratic.shape[1]) // per_round))
 
 
-def accumulate_tv(extractor: Extractor, statistics: Iterable[Matrix]) -> TvStatistics:
-    """The E step over a stream of (gaussians, 1 + feature dim) segment statistics."""
-    linear, quadratic = extractor._terms
-    total = TvStatistics(np.zeros_like(linear), np.zeros_like(quadratic), np.zeros((extractor.ivector_dim + 1,) * 2), 0)
-    buffer = np.empty((_batch_segments(extractor), len(quadratic), len(linear) // len(quadratic)), np.float32)
-    filled = 0
+def _stacked(statistics: Iterable[Matrix], shape: tuple[int, int, int]) -> Iterator[Array]:
+    """Each batch overwrites the one before."""
+    buffer, filled = np.empty(shape, np.float32), 0
     for sums in statistics:
         buffer[filled] = sums
         filled = (filled + 1) % len(buffer)
         if not filled:
-            _add_batch(total, extractor, buffer)
+            yield buffer
     if filled:
-        _add_batch(total, extractor, buffer[:filled])
+        yield buffer[:filled]
+
+
+def accumulate_tv(extractor: Extractor, statistics: Iterable[Matrix] | Spool) -> TvStatistics:
+    """The E step over a stream of (gaussians, 1 + feature dim) segment statistics."""
+    (linear, quadratic), (gaussians, dim, rank) = extractor._terms, extractor.projections.shape
+    total = TvStatistics(np.zeros_like(linear), np.zeros_like(quadratic), np.zeros((1 + rank, 1 + rank)), 0)
+    size = _batch_segments(extractor)
+    batches = (
+        statistics.batches(size) if isinstance(statistics, Spool) else _stacked(statistics, (size, gaussians, 1 + dim))
+    )
+    for batch in batches:
+        _add_batch(total, extractor, batch)
     return total
 
 

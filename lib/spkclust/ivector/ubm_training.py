@@ -35,12 +35,14 @@ def sample_frames(features: Iterable[tuple[str, Matrix]], count: int, *, seed: i
         while len(waiting):
             taken, waiting = waiting[: len(free)], waiting[len(free) :]
             places, free = free[: len(taken)], free[len(taken) :]
-            kept[places], priorities[places] = frames[taken], draws[taken]
+            kept[places], priorities[places] = frames.take(taken, axis=0), draws[taken]
             if not len(free):
                 free = np.argpartition(priorities, count)[count:]
                 cutoff, priorities[free] = priorities[free].min(), np.inf
     order = np.argsort(priorities)[: min(count, len(priorities) - len(free))]
-    return kept[order]
+    sample = np.empty((len(order), kept.shape[1]), np.float32)
+    map_blocks(lambda block: kept.take(order[block], 0, sample[block], "clip"), len(order), 1 << 15)
+    return sample
 
 
 @dataclass

@@ -18,12 +18,13 @@ from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, array_parts, encod
 from spkclust.kaldi.sheets import is_sheet
 from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
 from spkclust.kaldi.streams import is_plain_file, open_input, open_output, split_offset, write_bytes
-from spkclust.kaldi.text import distinct_keys, read_keyed_lines
+from spkclust.kaldi.text import distinct_keys, open_text, read_keyed_lines
 from spkclust.kaldi.vector_files import is_vector_file, read_label_sheet, read_vector_file, vector_file_bytes
 
 _Value = TypeVar("_Value")
 _Read = Callable[[io.BufferedReader], _Value]
 _MAX_MAGNITUDE = 1e15  # squares must fit in float32
+_MOST_BYTES_AT_ONCE = 1 << 24
 
 Part = tuple[int, int]
 """(job, jobs): take every `jobs`-th entry, starting with number `job`, counted from 1."""
@@ -220,10 +221,23 @@ def _read_token(stream: io.BufferedReader) -> str:
     return words[0]
 
 
+def _read_plain_labels(name: str) -> dict[str, str] | None:
+    """A faultless list with one space a line, split at once. None for all else: that goes by line."""
+    if not is_plain_file(name) or not os.path.isfile(name) or os.path.getsize(name) > _MOST_BYTES_AT_ONCE:
+        return None
+    with open_text(name) as file:
+        text = file.read()
+    words = text.split()
+    labels = dict(zip(words[::2], words[1::2], strict=False))
+    return labels if "\0" not in text and "\n".join(map(" ".join, labels.items())) == text.rstrip("\n") else None
+
+
 def read_labels(source: str) -> dict[str, str]:
     """A table of one word a key, such as utt2spk or cluster labels, from a path or an rspecifier."""
     if is_specifier(source):
         return dict(read_entries(source, _read_token))
+    if not is_sheet(source) and (labels := _read_plain_labels(source)):
+        return labels
     labels = {}
     for number, key, label in (
         distinct_keys(source, read_label_sheet(source)) if is_sheet(source) else read_keyed_lines(source)
