@@ -13,6 +13,7 @@ import pytest
 from helpers import ENV, ROOT, conversation, json_of, refused, sh, wait_until, write_wav
 from networks import speaker_network
 from spkclust.state import Store
+from spkclust.state.records import StoredSegment, readable_location
 
 JOB = "label-folder --settle=0"
 ANN, BOB, EVE = "so0024", "so0981", "so9617"
@@ -131,3 +132,9 @@ def test_a_state_moves_to_another_model_and_refuses_the_old_one(desk):
     sh("export-state --csv=x.csv --report=x.html new.db")
     with open("x.csv", newline="") as file:
         assert all(float(row["end"]) >= float(row["seconds"]) > 1 for row in csv.DictReader(file))
+
+
+@pytest.mark.parametrize(("path", "is_read"), [("/a|b.wav", True), ("cat a.wav |", False), ("cat a.wav | \t", False)])
+def test_a_stored_command_is_never_taken_for_a_file(path, is_read):
+    segment = StoredSegment("a", 1, None, 1.0, 1, False, 0.0, path)
+    assert readable_location(segment) == (path if is_read else None)

@@ -23,7 +23,7 @@ def split_offset(name: str) -> tuple[str, int | None]:
 
 
 def is_plain_file(name: str) -> bool:
-    return name != "-" and not name.endswith("|") and split_offset(name)[1] is None
+    return name != "-" and not name.rstrip().endswith("|") and split_offset(name)[1] is None
 
 
 def stop_children() -> None:

@@ -13,8 +13,7 @@ from spkclust.kaldi.rttm import Turn, rttm_bytes, turns_from_windows
 from spkclust.kaldi.sheets import sheet_bytes
 from spkclust.kaldi.tables import read_labels, read_numbers
 from spkclust.kaldi.text import read_keyed_lines
-from spkclust.state.recordings import readable_location
-from spkclust.state.records import StoredSegment
+from spkclust.state.records import StoredSegment, readable_location
 from spkclust.wording import local_time
 
 

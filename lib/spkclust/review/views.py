@@ -5,8 +5,7 @@ from typing import Any
 from spkclust.errors import InputError
 from spkclust.review.analysis import Analyst, version_of
 from spkclust.state.corrections import existing_speaker, smaller_half
-from spkclust.state.recordings import readable_location
-from spkclust.state.records import StoredSegment, StoredSpeaker
+from spkclust.state.records import StoredSegment, StoredSpeaker, readable_location
 from spkclust.state.store import Store
 
 PAGE = 50

@@ -10,15 +10,14 @@ import numpy as np
 from spkclust.audio.decoding import open_audio
 from spkclust.diarize.recordings import embed_spans
 from spkclust.features.embedding import Embedding
-from spkclust.kaldi.data import Segment, split_channel_command
+from spkclust.kaldi.data import Segment
 from spkclust.kaldi.keys import escape_key
 from spkclust.kaldi.rttm import Turn
-from spkclust.kaldi.streams import is_plain_file
 from spkclust.model.model import Model
 from spkclust.model.naming import embed_named
 from spkclust.state.corrections import enrol_speaker
 from spkclust.state.incremental import IncrementalClusterer
-from spkclust.state.records import Arrival, StoredSegment
+from spkclust.state.records import Arrival
 from spkclust.state.store import Store
 from spkclust.wording import counted
 
@@ -90,10 +89,3 @@ def enrol_files(
                 arrivals[arrival.key] = arrival
             enrolled[name] = enrol_speaker(clusterer, name, list(arrivals.values())), len(arrivals)
     return enrolled
-
-
-def readable_location(segment: StoredSegment) -> str | None:
-    """Where its audio is, unless that is a command: a state from someone else must not run anything."""
-    return (
-        segment.path if segment.path and (is_plain_file(segment.path) or split_channel_command(segment.path)) else None
-    )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.kaldi.data import split_channel_command
+from spkclust.kaldi.streams import is_plain_file
 
 
 @dataclass(frozen=True)
@@ -108,3 +110,10 @@ class Snapshot:
     @property
     def speaker_of_voice(self) -> dict[int, int]:
         return dict(zip(self.voices.tolist(), self.speakers.tolist(), strict=True))
+
+
+def readable_location(segment: StoredSegment) -> str | None:
+    """Where its audio is, unless that is a command: a state from someone else must not run anything."""
+    return (
+        segment.path if segment.path and (is_plain_file(segment.path) or split_channel_command(segment.path)) else None
+    )

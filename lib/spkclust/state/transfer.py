@@ -23,8 +23,8 @@ from spkclust.state._reclustering import rescore
 from spkclust.state._sql.setup import Setup
 from spkclust.state.corrections import merge_speakers, name_speaker
 from spkclust.state.incremental import IncrementalClusterer
-from spkclust.state.recordings import HeardFile, readable_location, turn_arrivals
-from spkclust.state.records import Arrival, StoredSegment
+from spkclust.state.recordings import HeardFile, turn_arrivals
+from spkclust.state.records import Arrival, StoredSegment, readable_location
 from spkclust.state.settings import identity_of, rule_of
 from spkclust.state.store import Store
 
