@@ -1,12 +1,15 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
+from helpers import DEMO, STARTER, sh
 from spkclust.errors import InputError
+from spkclust.kaldi.data import DataFolder
 from spkclust.parallel import parallel_map
 from spkclust.processes import in_processes
 
@@ -46,3 +49,27 @@ def test_a_killed_worker_is_an_error_and_no_hang():
         for _ in range(4):
             with pytest.raises(ChildProcessError, match="was killed"):
                 call(0)
+
+
+def test_arrays_of_any_size_and_layout_arrive_whole_both_ways():
+    rng = np.random.default_rng(0)
+    sizes = (0, 5, 1_500_000, 3_000_000, 7, 1_000_000)  # some fit the shared memory, and some between them do not
+    arrays = [*map(rng.random, sizes), rng.random((30, 20)).T, rng.random(40)[::2], np.frombuffer(b"12345678")]
+    with in_processes(lambda given: given[::-1]) as call:
+        answers = [call(arrays[start:]) for start in range(len(arrays))]
+    for start, answer in enumerate(answers):
+        assert all(np.array_equal(*pair) for pair in zip(answer[::-1], arrays[start:], strict=True))
+
+
+def test_commands_write_the_same_with_and_without_workers():
+    audio, model = f"--segments={DEMO}/segments scp:wav.scp", f"{STARTER}/final.dubm {STARTER}/final.ie"
+    Path("wav.scp").write_text("".join(f"{key} {x}\n" for key, x in DataFolder.read(DEMO).recordings.items()))
+    for threads in "13":
+        sh(f"""export SPKCLUST_NUM_THREADS={threads}; mkdir {threads}
+            compute-mfcc --model={STARTER} {audio} ark:- | tee {threads}/feats |
+                extract-ivectors {model} ark:- 'ark:| cat >{threads}/ivectors'
+            extract-embeddings {audio} ark:{threads}/vectors
+            head -n 40 {DEMO}/utt2spk >labels
+            make-report --max-clips=8 {DEMO} ark:{threads}/vectors labels {threads}/report""")
+    for name in ("feats", "ivectors", "vectors", "report"):
+        assert Path("1", name).read_bytes() == Path("3", name).read_bytes() != b"", name

@@ -85,7 +85,7 @@ def _stop(worker: int, channel: _Channel) -> None:
 def in_processes(function: Callable[[_Item], _Result]) -> Iterator[Callable[[_Item], _Result]]:
     """The same function for `parallel_map`, each call running in one of several copies of this process.
 
-    Enter it before any thread starts. Items and results must pickle. Only on Linux is such a copy safe to use,
+    Enter it while no thread is at work. Items and results must pickle. Only on Linux is such a copy safe to use,
     so elsewhere the threads do the work themselves.
     """
     if sys.platform != "linux" or num_threads() == 1:

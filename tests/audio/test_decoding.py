@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from helpers import refused, sh
-from spkclust.audio.decoding import check_readable, read_audio
+from spkclust.audio.decoding import check_readable, open_audio, read_audio
 from spkclust.audio.folders import data_from_audio
 from spkclust.audio.samples import resample
 from spkclust.errors import InputError
@@ -132,3 +132,12 @@ def test_folder_keys_are_distinct_words():
         "c/z.mp3": "c",
     }
     assert set(others) == {"c/notes.txt", "c/n%0Al.wav"}
+
+
+def test_stretches_of_a_wav_file_are_exact_in_any_order():
+    rng = np.random.default_rng(0)
+    samples = rng.integers(-30000, 30000, (700_000, 2), np.int16)
+    soundfile.write("long.wav", samples, 16000)
+    with open_audio("long.wav") as reader:
+        for start, length in zip(rng.integers(700_000, size=80), rng.integers(1, 300_000, 80), strict=True):
+            assert np.array_equal(np.concatenate(list(reader.blocks(start, start + length))), samples[start:][:length])

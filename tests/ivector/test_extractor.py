@@ -6,6 +6,7 @@ from helpers import keyed
 from spkclust.errors import InputError
 from spkclust.ivector._linalg import inverse_factors
 from spkclust.ivector.extractor import extract_ivectors
+from spkclust.ivector.spool import spooled
 from spkclust.ivector.statistics import collect_statistics, empty_moments
 from spkclust.ivector.tv_training import accumulate_tv, initialize_extractor, tv_objective, update_extractor
 from spkclust.ivector.ubm import DiagonalUbm
@@ -72,3 +73,21 @@ def test_another_ubm_is_noticed(trained):
     trained[0].check_fits(UBM)
     with pytest.raises(InputError, match="not trained with this UBM"):
         trained[0].check_fits(DiagonalUbm(UBM.weights, np.roll(UBM.means, 3, axis=0), UBM.variances))
+
+
+def test_a_segment_that_meets_few_gaussians_gives_alone_what_it_gives_in_a_batch(trained):
+    statistics = trained[2][:4].copy()
+    for met, sums in enumerate(statistics):
+        sums[: 8 - met] = 0
+    alone = np.concatenate([trained[0].extract(sums[None]) for sums in statistics])
+    assert np.allclose(alone, trained[0].extract(statistics), atol=1e-3) and alone[1:].all()
+
+
+def test_spooled_statistics_train_as_streamed_ones_do(trained, monkeypatch):
+    monkeypatch.setenv("SPKCLUST_NUM_THREADS", "1")  # so that there is more than one batch
+    extractor, _, statistics = trained
+    expected = accumulate_tv(extractor, statistics)
+    with spooled(statistics) as spool:
+        for _ in range(2):
+            total = accumulate_tv(extractor, spool)
+            assert all(np.allclose(x, vars(expected)[name]) for name, x in vars(total).items())

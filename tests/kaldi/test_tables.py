@@ -138,3 +138,14 @@ def test_labels_read_alike_in_every_form():
 def test_bad_specifiers_are_refused(text):
     with pytest.raises(InputError):
         parse_specifier(text, writing=True)
+
+
+@given(st.lists(st.lists(st.sampled_from("abcé"), max_size=3), max_size=5), st.sampled_from([" ", "\t", "  "]))
+def test_a_label_list_is_read_by_its_lines_or_refused(lines, gap):
+    Path("labels").write_text("".join(gap.join(words) + "\n" for words in lines))
+    lines = list(filter(None, lines))
+    if all(len(words) == 2 for words in lines) and len(dict(lines)) == len(lines):
+        assert read_labels("labels") == dict(lines)
+    else:
+        with pytest.raises(InputError, match="line"):
+            read_labels("labels")

@@ -81,7 +81,7 @@ def _means_and_scatter(vectors: Matrix, labels: Labels) -> tuple[Matrix, Matrix]
 
 
 def _expected_sums(plda: Plda, means: Matrix, counts: Matrix, speakers: slice) -> tuple[float, Vector, Matrix, Matrix]:
-    """Sums over speakers, in the diagonal space: (squared distances, voices, their products, the residuals' products)."""
+    """Sums over speakers in the diagonal space: (squared distances, voices, their products, residuals' products)."""
     points, counts = plda.apply(means[speakers]), counts[speakers].astype(np.float64)
     residuals = points / (1 + counts * plda.psi)
     voices, distances = points - residuals, counts[:, 0] @ np.vecdot(points, residuals)

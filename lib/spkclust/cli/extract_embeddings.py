@@ -48,11 +48,12 @@ def main(
     loaded, done, skipped = load_model(model, device=device, with_backend=False), 0, 0
     embed = embedder_of_pieces(loaded, dict(read_matrices(activity, dim=2)) if activity else {})
     total = sum(1 for _ in read_lines(segments)) // part[1] if segments and os.path.isfile(segments) else None
+    channel, processes = loaded.embedder.channel, loaded.prepare_for_processes()
     with ExitStack() as stack:
         speech, lengths, reasons = optional_tables(stack, write_utt2dur, write_lengths, write_skipped)
         contours = stack.enter_context(open_table(write_contours)) if write_contours else None
         vectors = stack.enter_context(open_table(vector_wspecifier))
-        results = map_streams(embed, wav_rspecifier, segments, channel=loaded.embedder.channel, part=part)
+        results = map_streams(embed, wav_rspecifier, segments, channel=channel, part=part, processes=processes)
         for segment, seconds, result in progress(results, total=total):
             if lengths:
                 lengths.write_number(segment.key, round(seconds, 4))

@@ -32,7 +32,13 @@ def main(
     count = 0
     with open_table(ivector_wspecifier) as table:
         for key, ivector in extract_ivectors(
-            mixture, model, features, num_gselect=num_gselect, min_post=min_post, posterior_scale=posterior_scale
+            mixture,
+            model,
+            features,
+            num_gselect=num_gselect,
+            min_post=min_post,
+            posterior_scale=posterior_scale,
+            processes=True,
         ):
             table.write(key, ivector)
             count += 1

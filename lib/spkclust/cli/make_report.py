@@ -46,7 +46,7 @@ def main(
     if not clips:
         raise InputError(f"{labels}: no labels")
     report = Report(clips, directions_of(vectors[[rows[clip.segment.key] for clip in clips]], scoring))
-    audio = report.encode_audio(max_clips)
+    audio = report.encode_audio(max_clips, processes=True)
     reasons = {key: reason for _, key, reason in read_keyed_lines(skipped)} if skipped else {}
     write_bytes(html_out, report.render(audio, reasons).encode())
     log(f"wrote {html_out} with {len(audio)} clips to play")

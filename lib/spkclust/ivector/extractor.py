@@ -1,8 +1,9 @@
 """The total variability model in Kaldi's form, and i-vector extraction."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from spkclust.ivector._linalg import inverse_factors, pack, solve_packed, transp
 from spkclust.ivector.statistics import stacked_statistics
 from spkclust.ivector.ubm import Ubm
 from spkclust.parallel import batched, map_blocks, parallel_map, slices
+from spkclust.processes import in_processes
 
 BLOCK_SEGMENTS = 128
 BLOCK_VALUES = 1 << 21
@@ -58,12 +60,24 @@ class Extractor:
         map_blocks(fill, gaussians, BLOCK_VALUES // 4 // rank**2)
         return linear.reshape(-1, rank), quadratic
 
+    def prepare(self) -> None:
+        """Work out what every extraction needs: once, on all threads, before workers would each do so."""
+        _ = self._terms
+
     def _equations(self, statistics: Array) -> tuple[Matrix, Matrix]:
         """Each segment's linear term, and its packed posterior precision."""
-        to_linear, to_quadratic = self._terms
-        quadratic = np.ascontiguousarray(statistics[:, :, 0]) @ to_quadratic
+        (to_linear, to_quadratic), (count, gaussians, width) = self._terms, statistics.shape
+        counts = np.ascontiguousarray(statistics[:, :, 0])
+        # One short segment meets few of the Gaussians, and its time goes into reading their terms.
+        if count == 1 and 0 < 2 * len(met := np.flatnonzero(counts)) < gaussians:
+            by_gaussian = to_linear.reshape(gaussians, width, -1)
+            groups = [met[block] for block in slices(len(met), BLOCK_VALUES // to_quadratic.shape[1])]
+            linear = reduce(np.add, (np.tensordot(statistics[:, group], by_gaussian[group]) for group in groups))
+            quadratic = reduce(np.add, (np.dot(counts[:, group], to_quadratic[group]) for group in groups))
+        else:
+            linear, quadratic = statistics.reshape(count, -1) @ to_linear, counts @ to_quadratic
         quadratic[:, np.arange(1, self.ivector_dim + 1).cumsum() - 1] += 1
-        return statistics.reshape(len(statistics), -1) @ to_linear, quadratic
+        return linear, quadratic
 
     def _posteriors(self, statistics: Array) -> Iterator[tuple[slice, Matrix, Matrix, Array]]:
         """(segments, linear terms, i-vectors, K) in chunks; the posterior covariance is K' K."""
@@ -100,9 +114,10 @@ def extract_ivectors(
     num_gselect: int = 20,
     min_post: float = 0.025,
     posterior_scale: float = 1.0,
+    processes: bool = False,
 ) -> Iterator[tuple[str, Vector]]:
-    """Stream (key, i-vector) for (key, (frames, dim)) pairs, none empty."""
-    _ = extractor._terms  # once, on all threads, before the workers need it
+    """Stream (key, i-vector) for (key, (frames, dim)) pairs, none empty. With `processes`, as `in_processes` says."""
+    extractor.prepare()
 
     def solve(batch: list[tuple[str, Matrix]]) -> list[tuple[str, Vector]]:
         statistics = stacked_statistics(ubm, batch, num_gselect=num_gselect, min_post=min_post)
@@ -111,5 +126,6 @@ def extract_ivectors(
         return list(zip([key for key, _ in batch], extractor.extract(statistics), strict=True))
 
     batches = batched(features, BLOCK_SEGMENTS * _SHORT_FRAMES, lambda entry: max(len(entry[1]), _SHORT_FRAMES))
-    for solved in parallel_map(solve, batches):
-        yield from solved
+    with in_processes(solve) if processes else nullcontext(solve) as call:
+        for solved in parallel_map(call, batches):
+            yield from solved

@@ -10,6 +10,7 @@ from spkclust.audio.decoding import open_audio
 from spkclust.backend.model import Backend, Calibration
 from spkclust.features.embedding import Embedder, Embedding, embed_blocks
 from spkclust.features.pipeline import NoSpeechError
+from spkclust.ivector.embedder import Embedder as IvectorEmbedder
 from spkclust.kaldi.data import Segment
 
 
@@ -32,6 +33,13 @@ class Model:
             self.calibration.changed_options(),
         )
         return hashlib.sha256("|".join(parts).encode()).hexdigest()
+
+    def prepare_for_processes(self) -> bool:
+        """Whether copies of this process can embed, as with `in_processes`. A network's runtime cannot be copied."""
+        if not isinstance(self.embedder, IvectorEmbedder):
+            return False
+        self.embedder.extractor.prepare()
+        return True
 
     def embed_blocks(self, blocks: Iterable[Vector], rate: int) -> Embedding:
         """The embedding of one segment of any length. Raises NoSpeechError."""

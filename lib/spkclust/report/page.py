@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.resources import files
 from typing import Any
@@ -19,6 +20,7 @@ from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
 from spkclust.evaluate.purity import score_purity
 from spkclust.parallel import parallel_map
+from spkclust.processes import in_processes
 from spkclust.report.clips import Clip, stored_clip
 from spkclust.report.voice_map import unit_square, voice_map
 from spkclust.state.store import Store
@@ -73,8 +75,11 @@ class Report:
             turns.append(np.minimum(2 * places, 2 * places[::-1] + 1))
         return np.concatenate(self._members)[np.argsort(np.concatenate(turns), kind="stable")][:limit].tolist()
 
-    def encode_audio(self, limit: int) -> dict[int, str]:
-        """The wanted clips as `render` takes them. Audio that cannot be read is a warning."""
+    def encode_audio(self, limit: int, *, processes: bool = False) -> dict[int, str]:
+        """The wanted clips as `render` takes them. Audio that cannot be read is a warning.
+
+        With `processes`, the work runs as `in_processes` says.
+        """
         wanted: dict[str, list[int]] = {}
         for number in sorted(self.wanted_audio(limit), key=lambda number: self._clips[number].segment.start):
             wanted.setdefault(self._clips[number].location, []).append(number)
@@ -91,7 +96,8 @@ class Report:
                 warnings.warn(f"{location}: {error}; its clips will not play", stacklevel=1)
                 return {}
 
-        return {number: url for urls in parallel_map(encode, filter(None, wanted)) for number, url in urls.items()}
+        with in_processes(encode) if processes else nullcontext(encode) as call:
+            return {number: url for urls in parallel_map(call, filter(None, wanted)) for number, url in urls.items()}
 
     def _speaker(self, cluster: int) -> dict[str, Any]:
         clips = [self._clips[row] for row in self._members[cluster]]
