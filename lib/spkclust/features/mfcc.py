@@ -15,6 +15,7 @@ from spkclust.parallel import slices
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
+_CACHED_SAMPLES = 1 << 16  # with their spectra, these fit a core's own cache
 _PIECE_SAMPLES = 1 << 21
 _FILTERS_AT_ONCE = 10
 
@@ -122,8 +123,34 @@ def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tu
         left, done = samples[count * shift :], done + count
 
 
+def _windowed_power(emphasised: Matrix, firsts: Vector, offsets: Vector, options: MfccOptions) -> tuple[Matrix, Vector]:
+    """(power spectra, energies unless the raw ones are wanted).
+
+    Args:
+        emphasised: frames as wide as the FFT, cut from the emphasised signal.
+        firsts: each frame's first sample before emphasis, which must not see the sample before it.
+        offsets: each frame's mean before emphasis.
+    """
+    (length, width), window = emphasised.shape, _padded_window(options)
+    power, energies = np.empty((length, width // 2 + 1), np.float32), np.zeros(length, np.float32)
+    left = 1 - np.float32(options.preemphasis_coefficient)
+    firsts, offsets = left * (firsts - offsets), left * offsets[:, None]
+    with unbuffered():
+        for part in slices(length, _CACHED_SAMPLES // width):
+            shaped = emphasised[part] - offsets[part]
+            shaped[:, 0] = firsts[part]
+            shaped *= window
+            if not options.raw_energy:
+                energies[part] = np.vecdot(shaped, shaped) / width**2
+            squares = np.fft.rfft(shaped, norm="forward").view(np.float32).ravel()
+            np.square(squares, out=squares)
+            np.add(squares[::2], squares[1::2], out=power[part].ravel())
+            del shaped, squares  # so that the next part gets the same memory
+    return power, energies
+
+
 def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
-    """In blocks that stay in the cache. Frame t starts at t * shift."""
+    """In blocks. Frame t starts at t * shift."""
     size, shift, width = options.window_size, options.window_shift, options.fft_size
     emphasis = np.float32(options.preemphasis_coefficient)
     for block in slices(count, _BLOCK_FRAMES):
@@ -133,24 +160,17 @@ def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tupl
         piece = piece - np.float32(np.einsum("s->", piece) / len(piece) if options.remove_dc_offset else 0)
         frames = _frames(piece, length, size, shift)
         offsets = np.einsum("ts->t", frames) / size if options.remove_dc_offset else np.zeros(length, np.float32)
-        # Frames overlap, so emphasise the signal once and mend each frame's first sample.
+        # Frames overlap, so the signal is emphasised once.
         emphasised = np.zeros(len(piece) + width - size, np.float32)
         np.multiply(piece[:-1], -emphasis, out=emphasised[1 : len(piece)])
         emphasised[: len(piece)] += piece
-        with unbuffered():
-            shaped = _frames(emphasised, length, width, shift) - ((1 - emphasis) * offsets)[:, None]
-            shaped[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
-            shaped *= _padded_window(options)
+        power, energies = _windowed_power(_frames(emphasised, length, width, shift), frames[:, 0], offsets, options)
         if options.raw_energy:
             removed = size * offsets**2
             energies = np.vecdot(frames, frames) - removed
             if (flat := energies < 0.01 * removed).any():
                 energies[flat] = frames[flat].var(axis=1, dtype=np.float64) * size
-        else:
-            energies = np.vecdot(shaped, shaped) / width**2
-        squares = np.fft.rfft(shaped, norm="forward").view(np.float32).ravel()
-        np.square(squares, out=squares)
-        yield (squares[::2] + squares[1::2]).reshape(length, -1), energies
+        yield power, energies
 
 
 def cepstra_of(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:

@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from spkclust.arrays import Array, Matrix, Vector
 
@@ -24,7 +23,7 @@ def add_deltas(features: Matrix, *, order: int = 2, window: int = 2) -> Matrix:
         return features
     (count, dim), reach, filters = features.shape, order * window, _delta_filters(order, window)
     padded = features.take(np.arange(-reach, count + reach), axis=0, mode="clip")
-    shifted = as_strided(padded, (filters.shape[1], count * dim), padded.strides, writeable=False)
+    shifted = np.ndarray((filters.shape[1], count * dim), padded.dtype, padded, strides=padded.strides)
     return (filters @ np.ascontiguousarray(shifted)).reshape(-1, count, dim).transpose(1, 0, 2).reshape(count, -1)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spkclust.arrays import Array
 
-_DIRECT_SIZE = 8
+_DIRECT_SIZE = 13
 
 
 @cache
@@ -44,7 +44,7 @@ def solve_packed(vectors: Array, triangles: Array) -> Array:
 
 
 def inverse_factors(matrices: Array) -> Array:
-    """Lower triangular K with K' K = A^-1, for a stack of positive definite A, which is overwritten.
+    """Lower triangular K with K' K = A^-1, for a stack of positive definite A.
 
     LAPACK is slow at these sizes and numpy calls it in double precision, so the work is halved
     recursively until nearly all of it is matrix products.
@@ -62,9 +62,12 @@ def _fill_inverse_factors(matrices: Array, factors: Array) -> None:
     head, tail = slice(size // 2), slice(size // 2, None)
     first, second = factors[:, head, head], factors[:, tail, tail]
     _fill_inverse_factors(matrices[:, head, head], first)
-    coupling = matrices[:, tail, head] @ np.ascontiguousarray(transposed(first))
-    _fill_inverse_factors(matrices[:, tail, tail] - coupling @ np.ascontiguousarray(transposed(coupling)), second)
-    np.negative(second @ (coupling @ first), out=factors[:, tail, head])
+    coupling = first @ matrices[:, head, tail]
+    opposite = transposed(-coupling)
+    rest = opposite @ coupling
+    rest += matrices[:, tail, tail]
+    _fill_inverse_factors(rest, second)
+    np.matmul(second, opposite @ first, out=factors[:, tail, head])
 
 
 def _eliminate(matrices: Array) -> Array:

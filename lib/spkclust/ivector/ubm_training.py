@@ -65,13 +65,13 @@ def _accumulate(ubm: DiagonalUbm, frames: Matrix) -> UbmStatistics:
     sums, log_likelihood = np.zeros((gaussians, 1 + 2 * dim)), 0.0
     for block in slices(len(frames), max(512, _BLOCK_SCORES // gaussians)):
         expanded = ubm._expand(frames[block])
-        scores = ubm._coefficients.T @ expanded.T
-        best = scores.max(axis=0)
-        scores -= best
-        np.exp(np.maximum(scores, -40, out=scores), out=scores)  # denormal numbers would slow the product
-        totals = scores.sum(axis=0)
-        expanded /= totals[:, None]
-        sums += scores @ expanded
+        scores = expanded @ ubm._coefficients
+        best = scores[np.arange(len(scores)), scores.argmax(axis=1)]  # quicker than max on short rows
+        scores -= best[:, None]
+        np.exp(scores.clip(-40, 0, out=scores), out=scores)  # denormal numbers would slow the product
+        totals = np.einsum("tg->t", scores)
+        expanded *= 1 / totals[:, None]
+        sums += (expanded.T @ scores).T
         log_likelihood += float((best + np.log(totals)).sum(dtype=np.float64))
     counts, first, second = np.split(sums, [1, 1 + dim], axis=1)
     centre = ubm._centre.astype(np.float64)
