@@ -25,36 +25,41 @@ class _Channel:
     multiprocessing would hold a long file's features three times.
     """
 
-    def __init__(self, reading: int, writing: int, shared: mmap.mmap) -> None:
-        self._incoming, self._outgoing, self._shared = open(reading, "rb"), open(writing, "wb"), shared  # noqa: SIM115
+    def __init__(self, reading: int, writing: int, theirs: mmap.mmap, ours: mmap.mmap) -> None:
+        self._incoming, self._outgoing = open(reading, "rb"), open(writing, "wb")  # noqa: SIM115
+        self._theirs, self._ours = memoryview(theirs), ours
 
     @classmethod
     def pair(cls) -> tuple["_Channel", "_Channel"]:
-        there, back, shared = os.pipe(), os.pipe(), mmap.mmap(-1, _SHARED_BYTES)
-        return cls(back[0], there[1], shared), cls(there[0], back[1], shared)
+        there, back, memories = os.pipe(), os.pipe(), [mmap.mmap(-1, _SHARED_BYTES) for _ in range(2)]
+        return cls(back[0], there[1], *memories), cls(there[0], back[1], *memories[::-1])
 
     def _needs_pipe(self, buffer: pickle.PickleBuffer) -> bool:
         data = buffer.raw()
-        if self._shared.tell() + _LENGTH_BYTES + len(data) > _SHARED_BYTES:
+        padding = -len(data) % _LENGTH_BYTES  # keeps the next array aligned
+        if self._ours.tell() + _LENGTH_BYTES + len(data) + padding > _SHARED_BYTES:
             return True
-        self._shared.write(len(data).to_bytes(_LENGTH_BYTES, "little"))
-        self._shared.write(data)
+        for part in (len(data).to_bytes(_LENGTH_BYTES, "little"), data, bytes(padding)):
+            self._ours.write(part)
         return False
 
-    def _shared_buffers(self) -> Iterator[bytearray]:
-        memory, end = memoryview(self._shared), 0
+    def _shared_buffers(self) -> Iterator[memoryview]:
+        position = 0
         while True:
-            start = end + _LENGTH_BYTES
-            end = start + int.from_bytes(memory[end:start], "little")
-            yield bytearray(memory[start:end])
+            start = position + _LENGTH_BYTES
+            end = start + int.from_bytes(self._theirs[position:start], "little")
+            yield self._theirs[start:end]
+            position = end + -end % _LENGTH_BYTES
 
     def send(self, value: object) -> None:
-        self._shared.seek(0)
+        self._ours.seek(0)
         pickle.dump(value, self._outgoing, protocol=5, buffer_callback=self._needs_pipe)
         self._outgoing.flush()
 
-    def receive(self) -> Any:
-        return pickle.load(self._incoming, buffers=self._shared_buffers())
+    def receive(self, *, to_keep: bool) -> Any:
+        """Arrays that are not `to_keep` last only until the next value comes."""
+        buffers = self._shared_buffers()
+        return pickle.load(self._incoming, buffers=map(bytearray, buffers) if to_keep else buffers)
 
     def close(self) -> None:
         with suppress(BrokenPipeError):
@@ -66,7 +71,7 @@ def _serve(function: Callable[[_Item], object], parent: _Channel) -> NoReturn:
     """Until a signal comes or the parent is gone."""
     try:
         while True:
-            item = parent.receive()
+            item = parent.receive(to_keep=False)
             try:
                 parent.send((function(item), None))
             except Exception as error:
@@ -85,8 +90,8 @@ def _stop(worker: int, channel: _Channel) -> None:
 def in_processes(function: Callable[[_Item], _Result]) -> Iterator[Callable[[_Item], _Result]]:
     """The same function for `parallel_map`, each call running in one of several copies of this process.
 
-    Enter it while no thread is at work. Items and results must pickle. Only on Linux is such a copy safe to use,
-    so elsewhere the threads do the work themselves.
+    Enter it while no thread is at work. Items and results must pickle, and an item's arrays last only for its call.
+    Only on Linux is such a copy safe to use, so elsewhere the threads do the work themselves.
     """
     if sys.platform != "linux" or num_threads() == 1:
         yield function
@@ -97,7 +102,7 @@ def in_processes(function: Callable[[_Item], _Result]) -> Iterator[Callable[[_It
         channel = idle.get()
         try:
             channel.send(item)
-            result, error = channel.receive()
+            result, error = channel.receive(to_keep=True)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise ChildProcessError("a worker process was killed, perhaps for lack of memory") from None
         finally:

@@ -17,7 +17,7 @@ from spkclust.processes import in_processes
 
 BLOCK_SEGMENTS = 128
 BLOCK_VALUES = 1 << 21
-_SHORT_FRAMES = 512  # a batch has fewer segments where they are longer than this, which bounds its memory
+_SHORT_FRAMES = 256  # a batch has fewer segments where they are longer than this, which bounds its memory
 
 
 @dataclass(frozen=True)
