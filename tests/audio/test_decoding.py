@@ -141,3 +141,8 @@ def test_stretches_of_a_wav_file_are_exact_in_any_order():
     with open_audio("long.wav") as reader:
         for start, length in zip(rng.integers(700_000, size=80), rng.integers(1, 300_000, 80), strict=True):
             assert np.array_equal(np.concatenate(list(reader.blocks(start, start + length))), samples[start:][:length])
+
+
+def test_a_command_may_give_any_format_and_have_spaces_after_its_bar(speech):
+    soundfile.write("a.flac", speech, 16000)
+    assert np.array_equal(read_audio("cat a.flac | ").samples, read_audio("a.flac").samples)

@@ -21,7 +21,7 @@ from spkclust.audio.samples import Audio, joined
 from spkclust.errors import InputError, located
 from spkclust.kaldi.data import Segment, split_channel_command
 from spkclust.kaldi.objects import read_exactly
-from spkclust.kaldi.streams import is_plain_file, open_input
+from spkclust.kaldi.streams import is_plain_file, open_input, split_offset
 from spkclust.parallel import child_environment
 
 _MAX_SAMPLES_IN_MEMORY = 1 << 32
@@ -120,7 +120,7 @@ def open_audio(location: str | Path | bytes) -> Iterator[Reader]:
         file: IO[bytes]
         if isinstance(location, bytes):
             file, location = io.BytesIO(location), "an entry"
-        elif isinstance(location, str) and not is_plain_file(location) and location[-1] not in "|-":
+        elif isinstance(location, str) and split_offset(location)[1] is not None:
             with open_input(location) as stream:
                 file = io.BytesIO(read_riff(stream))
         elif (isinstance(location, Path) or is_plain_file(location)) and os.path.isfile(location):

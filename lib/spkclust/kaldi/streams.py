@@ -22,8 +22,13 @@ def split_offset(name: str) -> tuple[str, int | None]:
     return (match[1], int(match[2])) if match else (name, None)
 
 
+def is_command(name: str) -> bool:
+    """Whether `open_input` would run it."""
+    return name.rstrip().endswith("|")
+
+
 def is_plain_file(name: str) -> bool:
-    return name != "-" and not name.rstrip().endswith("|") and split_offset(name)[1] is None
+    return name != "-" and not is_command(name) and split_offset(name)[1] is None
 
 
 def stop_children() -> None:
@@ -96,7 +101,7 @@ def open_input(name: str | Path, *, share_input: bool = True) -> Iterator[io.Buf
     Args:
         share_input: let a command read our standard input. One from a list must not: ffmpeg would take the terminal.
     """
-    if isinstance(name, str) and name.rstrip().endswith("|"):
+    if isinstance(name, str) and is_command(name):
         with _read_command(name.rstrip()[:-1], share_input) as stream:
             yield stream
         return

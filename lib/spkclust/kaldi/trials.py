@@ -9,7 +9,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Labels, Vector
 from spkclust.errors import InputError
-from spkclust.kaldi.streams import open_output
+from spkclust.kaldi.streams import is_command, open_output
 from spkclust.kaldi.text import open_text, read_lines
 from spkclust.parallel import slices
 from spkclust.settings import check_choice
@@ -50,7 +50,7 @@ def _columns(name: str, widths: tuple[int, ...]) -> Iterator[list[list[str]]]:
 
 def _line_of(name: str, words: list[str], skip: int = 0) -> str:
     """For a message only, so it may read the file again."""
-    if name == "-" or name.endswith("|"):
+    if name == "-" or is_command(name):
         return ""
     numbers = [number for number, line in read_lines(name) if line.split()[: len(words)] == words]
     return "".join(f", line {number}" for number in numbers[: skip + 1])
