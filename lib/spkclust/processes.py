@@ -6,11 +6,11 @@ import pickle
 import queue
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, NoReturn, TypeVar
 
-from spkclust.parallel import num_threads
+from spkclust.parallel import num_threads, parallel_map
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -124,3 +124,9 @@ def in_processes(function: Callable[[_Item], _Result]) -> Iterator[Callable[[_It
             stack.callback(_stop, worker, ours)
             idle.put(ours)
         yield call
+
+
+def map_in_workers(function: Callable[[_Item], _Result], items: Iterable[_Item], processes: bool) -> Iterator[_Result]:
+    """`parallel_map`. With `processes`, the function runs as `in_processes` says."""
+    with in_processes(function) if processes else nullcontext(function) as call:
+        yield from parallel_map(call, items)

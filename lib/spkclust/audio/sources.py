@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -15,8 +14,8 @@ from spkclust.errors import InputError, located
 from spkclust.kaldi.data import DataFolder, Segment, read_segments, read_wav_scp
 from spkclust.kaldi.specifiers import is_specifier, parse_specifier
 from spkclust.kaldi.tables import Part, in_part, read_entries
-from spkclust.parallel import batched, parallel_map
-from spkclust.processes import in_processes
+from spkclust.parallel import batched
+from spkclust.processes import map_in_workers
 
 _Result = TypeVar("_Result")
 _OnBlocks = Callable[[str, Iterator[Vector], int], _Result]
@@ -163,9 +162,8 @@ class _Work:
         return task(self)
 
     def run(self, recordings: Iterable[_Recording], processes: bool = False) -> Iterator[_Outcome]:
-        with in_processes(self._do) if processes else nullcontext(self._do) as do:
-            for outcomes in parallel_map(do, self._tasks(recordings)):
-                yield from outcomes
+        for outcomes in map_in_workers(self._do, self._tasks(recordings), processes):
+            yield from outcomes
 
 
 def map_streams(

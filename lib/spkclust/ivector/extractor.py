@@ -1,7 +1,6 @@
 """The total variability model in Kaldi's form, and i-vector extraction."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -12,8 +11,8 @@ from spkclust.errors import InputError
 from spkclust.ivector._linalg import inverse_factors, pack, solve_packed, transposed, unpack
 from spkclust.ivector.statistics import stacked_statistics
 from spkclust.ivector.ubm import Ubm
-from spkclust.parallel import batched, map_blocks, parallel_map, slices
-from spkclust.processes import in_processes
+from spkclust.parallel import batched, map_blocks, slices
+from spkclust.processes import map_in_workers
 
 BLOCK_SEGMENTS = 128
 BLOCK_VALUES = 1 << 21
@@ -126,6 +125,5 @@ def extract_ivectors(
         return list(zip([key for key, _ in batch], extractor.extract(statistics), strict=True))
 
     batches = batched(features, BLOCK_SEGMENTS * _SHORT_FRAMES, lambda entry: max(len(entry[1]), _SHORT_FRAMES))
-    with in_processes(solve) if processes else nullcontext(solve) as call:
-        for solved in parallel_map(call, batches):
-            yield from solved
+    for solved in map_in_workers(solve, batches, processes):
+        yield from solved

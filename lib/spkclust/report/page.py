@@ -6,7 +6,6 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from importlib.resources import files
 from typing import Any
@@ -19,8 +18,7 @@ from spkclust.audio.decoding import read_excerpts
 from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
 from spkclust.evaluate.purity import score_purity
-from spkclust.parallel import parallel_map
-from spkclust.processes import in_processes
+from spkclust.processes import map_in_workers
 from spkclust.report.clips import Clip, stored_clip
 from spkclust.report.voice_map import unit_square, voice_map
 from spkclust.state.store import Store
@@ -96,8 +94,8 @@ class Report:
                 warnings.warn(f"{location}: {error}; its clips will not play", stacklevel=1)
                 return {}
 
-        with in_processes(encode) if processes else nullcontext(encode) as call:
-            return {number: url for urls in parallel_map(call, filter(None, wanted)) for number, url in urls.items()}
+        encoded = map_in_workers(encode, filter(None, wanted), processes)
+        return {number: url for urls in encoded for number, url in urls.items()}
 
     def _speaker(self, cluster: int) -> dict[str, Any]:
         clips = [self._clips[row] for row in self._members[cluster]]
