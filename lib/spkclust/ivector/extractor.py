@@ -124,6 +124,8 @@ def extract_ivectors(
             statistics *= posterior_scale
         return list(zip([key for key, _ in batch], extractor.extract(statistics), strict=True))
 
-    batches = batched(features, BLOCK_SEGMENTS * _SHORT_FRAMES, lambda entry: max(len(entry[1]), _SHORT_FRAMES))
+    # Each batch reads all the extractor's terms, so a large one gets more frames: up to a quarter of its projections.
+    short = max(_SHORT_FRAMES, len(ubm.weights) * extractor.ivector_dim // (4 * BLOCK_SEGMENTS))
+    batches = batched(features, BLOCK_SEGMENTS * short, lambda entry: max(len(entry[1]), short))
     for solved in map_in_workers(solve, batches, processes):
         yield from solved
