@@ -15,8 +15,8 @@ from spkclust.cluster.similarity import Similarity
 from spkclust.state import IncrementalClusterer, Store
 
 LIBRARY = ROOT / "lib" / "spkclust"
-ROWS = ["kaldi", "audio", "features", "ivector backend", "cluster network", "model", "diarize", "state", "evaluate"]
-ROWS += ["report jobs corpora", "review", "cli"]
+ROWS = ["kaldi _kernels", "audio", "features", "ivector backend", "cluster network", "model", "diarize", "state"]
+ROWS += ["evaluate", "report jobs corpora", "review", "cli"]
 LEVELS = {package: level for level, row in enumerate(ROWS, 1) for package in row.split()}
 
 
@@ -42,7 +42,7 @@ def test_imports_only_point_down():
 
 def test_no_package_uses_what_another_marks_as_internal():
     for path, package, parts, names in imports():
-        hidden = [x for x in (*parts, *names) if x.startswith("_") and not x.endswith("__")]
+        hidden = [x for x in (*parts, *names) if x.startswith("_") and not x.endswith("__") and x not in LEVELS]
         assert not hidden or parts[:1] == [package] or path == LIBRARY / "__init__.py", (path, hidden)
 
 
@@ -53,7 +53,7 @@ def test_sql_is_in_one_place():
     assert holders == {LIBRARY / "state" / "_sql"}
 
 
-@pytest.mark.parametrize("name", ["spkclust", *(f"spkclust.{package}" for package in LEVELS)])
+@pytest.mark.parametrize("name", ["spkclust", *(f"spkclust.{package}" for package in LEVELS if package[0] != "_")])
 def test_every_export_is_there_and_has_a_docstring(name):
     package = importlib.import_module(name)
     assert package.__all__

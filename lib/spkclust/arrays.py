@@ -1,7 +1,6 @@
 """Names for the kinds of array that the library passes around."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -39,14 +38,6 @@ def stacked_rows(parts: Iterable[Matrix], width: int) -> Matrix:
     for part in parts:
         data += np.ascontiguousarray(part, np.float32).data
     return np.frombuffer(data, np.float32).reshape(-1, width)
-
-
-@contextmanager
-def unbuffered() -> Iterator[None]:
-    """For arithmetic on long rows that are not contiguous, which numpy would first copy into a buffer."""
-    with np.errstate():  # restores the size
-        np.setbufsize(16)
-        yield
 
 
 def unit_rows(vectors: Matrix) -> Matrix:

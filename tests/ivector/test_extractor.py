@@ -4,7 +4,8 @@ from scipy.linalg import subspace_angles
 
 from helpers import keyed
 from spkclust.errors import InputError
-from spkclust.ivector._linalg import inverse_factors
+from spkclust.ivector._cholesky import solve_packed
+from spkclust.ivector._linalg import pack
 from spkclust.ivector.extractor import extract_ivectors
 from spkclust.ivector.spool import spooled
 from spkclust.ivector.statistics import collect_statistics, empty_moments
@@ -33,12 +34,24 @@ def trained():
     return extractor, objectives, np.stack(statistics)
 
 
-@pytest.mark.parametrize("size", [1, 8, 9, 37, 100])
-def test_inverse_factors_invert(size):
-    roots = RNG.normal(size=(3, size, size))
-    matrices = roots @ roots.swapaxes(1, 2) + np.eye(size)
-    factors = inverse_factors(matrices.astype(np.float32))
-    assert np.allclose(factors.swapaxes(1, 2) @ factors, np.linalg.inv(matrices), atol=1e-4)
+@pytest.mark.parametrize("to_moments", [False, True])
+def test_packed_systems_of_every_size_are_solved(to_moments):
+    rng = np.random.default_rng(1)
+    for size in [*range(1, 70), 100, 257]:
+        roots, vectors = rng.normal(size=(3, size, size)), rng.normal(size=(3, size)).astype(np.float32)
+        matrices = 5 * roots @ roots.swapaxes(1, 2) / size + np.eye(size)
+        triangles, expected = pack(matrices).astype(np.float32), np.linalg.solve(matrices, vectors[..., None])
+        solutions, log_determinant = solve_packed(vectors, triangles, to_moments=to_moments)
+        assert np.allclose(solutions, expected[..., 0], atol=1e-5)
+        assert log_determinant == pytest.approx(np.linalg.slogdet(matrices)[1].sum(), rel=1e-5)
+        left = np.linalg.inv(matrices) + expected * expected.swapaxes(1, 2) if to_moments else matrices
+        assert np.allclose(triangles, pack(left), atol=1e-4)
+
+
+@pytest.mark.parametrize("corner", [0, -1, np.nan])
+def test_a_matrix_that_is_not_positive_definite_is_refused(corner):
+    with pytest.raises(np.linalg.LinAlgError):
+        solve_packed(np.ones((1, 2), np.float32), np.array([[corner, 0, 1]], np.float32))
 
 
 def test_em_never_lowers_its_objective(trained):

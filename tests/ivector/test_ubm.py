@@ -5,6 +5,7 @@ from scipy.stats import multivariate_normal
 
 from helpers import keyed
 from spkclust.errors import InputError
+from spkclust.ivector._posteriors import pruned_posteriors
 from spkclust.ivector.statistics import collect_statistics, empty_moments, frame_posteriors
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm
 from spkclust.ivector.ubm_training import accumulate_ubm, sample_frames, train_ubm
@@ -37,6 +38,23 @@ def test_posteriors_equal_a_plain_loop(ubm, count, least):
         row[row < min(least, row.max())] = 0
         row /= row.sum()
     assert np.allclose(frame_posteriors(ubm, frames, num_gselect=count, min_post=least).toarray(), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("width", [1, 16, 63, 64, 65, 200])
+@pytest.mark.parametrize("most", [1, 7, 300])
+def test_the_best_scores_are_picked_from_rows_of_any_width(width, most):
+    scores = np.random.default_rng(width).normal(-200, 3, (30, width)).astype(np.float32)
+    scores[:10].sort()
+    found = pruned_posteriors(scores, most, 0, shortlist=True)
+    for row, start, stop in zip(scores, found.starts[:-1], found.starts[1:], strict=True):
+        chosen = found.gaussians[start:stop]
+        assert sorted(chosen) == sorted(np.argsort(-row)[:most])
+        assert np.allclose(found.weights[start:stop], np.exp(row[chosen] - logsumexp(row[chosen].astype(float))))
+
+
+def test_frames_of_another_dimension_are_refused():
+    with pytest.raises(ValueError):
+        frame_posteriors(FULL.diagonal, FRAMES[:, :3])
 
 
 def test_statistics_are_weighted_sums():

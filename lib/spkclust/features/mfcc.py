@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from spkclust.arrays import Matrix, Vector, stacked_rows, unbuffered
+from spkclust.arrays import Matrix, Vector, stacked_rows
 from spkclust.audio.samples import pieces_of
 from spkclust.errors import InputError
 from spkclust.features.options import MfccOptions
@@ -15,7 +15,6 @@ from spkclust.parallel import slices
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
-_CACHED_SAMPLES = 1 << 16  # with their spectra, these fit a core's own cache
 _PIECE_SAMPLES = 1 << 21
 _FILTERS_AT_ONCE = 10
 
@@ -87,16 +86,6 @@ def _cosine_transform(options: MfccOptions) -> Matrix:
     return transform.astype(np.float32)
 
 
-@cache
-def _padded_window(options: MfccOptions) -> Vector:
-    """It undoes the FFT's division by its size. Without one, numpy would work in double precision."""
-    return np.pad(_window(options), (0, options.fft_size - options.window_size)) * options.fft_size
-
-
-def _frames(samples: Vector, count: int, size: int, shift: int) -> Matrix:
-    return np.ndarray((count, size), np.float32, samples, strides=(shift * samples.itemsize, samples.itemsize))
-
-
 def _dithered(samples: Vector, options: MfccOptions) -> Vector:
     samples = np.asarray(samples, np.float32)
     if not options.dither:
@@ -107,6 +96,8 @@ def _dithered(samples: Vector, options: MfccOptions) -> Vector:
 
 def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
     """(power spectra, energies) of a segment that comes in blocks of samples, a few hundred frames at a time."""
+    from spkclust.features._spectra import frame_spectra  # LLVM takes time to load
+
     size, shift = options.window_size, options.window_shift
     pieces, left, total, done = pieces_of(blocks, _PIECE_SAMPLES), np.zeros(0, np.float32), 0, 0
     for piece, following in pairwise(chain(pieces, [None])):
@@ -119,58 +110,11 @@ def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tu
         count = max(0, 1 + (len(samples) - size) // shift)
         if not options.snip_edges and following is None:
             count = (total + shift // 2) // shift - done
-        yield from _spectra(samples, count, options)
+        for block in slices(count, _BLOCK_FRAMES):
+            yield frame_spectra(
+                samples[block.start * shift : (block.stop - 1) * shift + size], _window(options), options
+            )
         left, done = samples[count * shift :], done + count
-
-
-def _windowed_power(emphasised: Matrix, firsts: Vector, offsets: Vector, options: MfccOptions) -> tuple[Matrix, Vector]:
-    """(power spectra, energies unless the raw ones are wanted).
-
-    Args:
-        emphasised: frames as wide as the FFT, cut from the emphasised signal.
-        firsts: each frame's first sample before emphasis, which must not see the sample before it.
-        offsets: each frame's mean before emphasis.
-    """
-    (length, width), window = emphasised.shape, _padded_window(options)
-    power, energies = np.empty((length, width // 2 + 1), np.float32), np.zeros(length, np.float32)
-    left = 1 - np.float32(options.preemphasis_coefficient)
-    firsts, offsets = left * (firsts - offsets), left * offsets[:, None]
-    with unbuffered():
-        for part in slices(length, _CACHED_SAMPLES // width):
-            shaped = emphasised[part] - offsets[part]
-            shaped[:, 0] = firsts[part]
-            shaped *= window
-            if not options.raw_energy:
-                energies[part] = np.vecdot(shaped, shaped) / width**2
-            squares = np.fft.rfft(shaped, norm="forward").view(np.float32).ravel()
-            np.square(squares, out=squares)
-            np.add(squares[::2], squares[1::2], out=power[part].ravel())
-            del shaped, squares  # so that the next part gets the same memory
-    return power, energies
-
-
-def _spectra(samples: Vector, count: int, options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
-    """In blocks. Frame t starts at t * shift."""
-    size, shift, width = options.window_size, options.window_shift, options.fft_size
-    emphasis = np.float32(options.preemphasis_coefficient)
-    for block in slices(count, _BLOCK_FRAMES):
-        length = block.stop - block.start
-        piece = samples[block.start * shift : (block.stop - 1) * shift + size]
-        # Taking the block's mean off keeps the energy's subtraction below accurate.
-        piece = piece - np.float32(np.einsum("s->", piece) / len(piece) if options.remove_dc_offset else 0)
-        frames = _frames(piece, length, size, shift)
-        offsets = np.einsum("ts->t", frames) / size if options.remove_dc_offset else np.zeros(length, np.float32)
-        # Frames overlap, so the signal is emphasised once.
-        emphasised = np.zeros(len(piece) + width - size, np.float32)
-        np.multiply(piece[:-1], -emphasis, out=emphasised[1 : len(piece)])
-        emphasised[: len(piece)] += piece
-        power, energies = _windowed_power(_frames(emphasised, length, width, shift), frames[:, 0], offsets, options)
-        if options.raw_energy:
-            removed = size * offsets**2
-            energies = np.vecdot(frames, frames) - removed
-            if (flat := energies < 0.01 * removed).any():
-                energies[flat] = frames[flat].var(axis=1, dtype=np.float64) * size
-        yield power, energies
 
 
 def cepstra_of(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.ivector._linalg import inverse_factors, pack, solve_packed, transposed, unpack
+from spkclust.ivector._linalg import pack, transposed
 from spkclust.ivector.statistics import stacked_statistics
 from spkclust.ivector.ubm import Ubm
 from spkclust.parallel import batched, map_blocks, slices
@@ -66,6 +66,7 @@ class Extractor:
     def _equations(self, statistics: Array) -> tuple[Matrix, Matrix]:
         """Each segment's linear term, and its packed posterior precision."""
         (to_linear, to_quadratic), (count, gaussians, width) = self._terms, statistics.shape
+        statistics = statistics.astype(np.float32, copy=False)
         counts = np.ascontiguousarray(statistics[:, :, 0])
         # One short segment meets few of the Gaussians, and its time goes into reading their terms.
         if count == 1 and 0 < 2 * len(met := np.flatnonzero(counts)) < gaussians:
@@ -78,17 +79,11 @@ class Extractor:
         quadratic[:, np.arange(1, self.ivector_dim + 1).cumsum() - 1] += 1
         return linear, quadratic
 
-    def _posteriors(self, statistics: Array) -> Iterator[tuple[slice, Matrix, Matrix, Array]]:
-        """(segments, linear terms, i-vectors, K) in chunks; the posterior covariance is K' K."""
-        (linear, quadratic), rank = self._equations(statistics), self.ivector_dim
-        for chunk in slices(len(statistics), BLOCK_VALUES // rank**2):
-            factors = inverse_factors(unpack(quadratic[chunk], rank))
-            ivectors = (transposed(factors) @ (factors @ linear[chunk, :, None]))[:, :, 0]
-            yield chunk, linear[chunk], ivectors, factors
-
     def extract(self, statistics: Array) -> Matrix:
         """(segments, gaussians, 1 + feature dim) statistics to (segments, i-vector dim)."""
-        return solve_packed(*self._equations(statistics))
+        from spkclust.ivector._cholesky import solve_packed  # LLVM takes time to load
+
+        return solve_packed(*self._equations(statistics))[0]
 
     def check_fits(self, ubm: Ubm) -> None:
         if ubm.means.shape != self.projections.shape[:2]:

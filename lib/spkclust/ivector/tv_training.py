@@ -7,7 +7,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix
 from spkclust.errors import InputError
-from spkclust.ivector._linalg import pack, transposed, unpack
+from spkclust.ivector._linalg import transposed, unpack
 from spkclust.ivector.extractor import BLOCK_SEGMENTS, BLOCK_VALUES, Extractor
 from spkclust.ivector.spool import Spool
 from spkclust.ivector.ubm import Ubm
@@ -65,19 +65,17 @@ def initialize_extractor(ubm: Ubm, moments: Array, *, ivector_dim: int = 100, se
 
 
 def _add_batch(total: TvStatistics, extractor: Extractor, statistics: Array) -> None:
+    from spkclust.ivector._cholesky import solve_packed  # LLVM takes time to load
+
     count, gaussians, width = statistics.shape
     ivectors = np.empty((count, extractor.ivector_dim), np.float32)
     products = np.empty((count, total.quadratic.shape[1]), np.float32)
 
     def expect(block: slice) -> float:
-        evidence = 0.0
-        for chunk, linear, means, factors in extractor._posteriors(statistics[block]):
-            evidence += 0.5 * np.sum(linear * means, dtype=np.float64)
-            evidence += np.log(np.einsum("nii->ni", factors)).sum(dtype=np.float64)
-            rows = np.concatenate([factors, means[:, None]], axis=1)
-            ivectors[block][chunk] = means
-            products[block][chunk] = pack(transposed(rows) @ rows)
-        return float(evidence)
+        linear, precisions = extractor._equations(statistics[block])
+        ivectors[block], log_determinant = solve_packed(linear, precisions, to_moments=True)
+        products[block] = precisions
+        return 0.5 * (float(np.sum(linear * ivectors[block], dtype=np.float64)) - log_determinant)
 
     def add(block: slice) -> None:
         total.quadratic[block] += np.ascontiguousarray(statistics[:, block, 0].T) @ products

@@ -38,13 +38,9 @@ class DiagonalUbm:
 
     def _expand(self, frames: Matrix) -> Matrix:
         """[1, x, x^2], centred so that float32 is enough."""
-        dim = frames.shape[1]
-        centred = np.subtract(frames, self._centre, dtype=np.float32)
-        expanded = np.empty((len(frames), 1 + 2 * dim), np.float32)
-        expanded[:, 0] = 1
-        expanded[:, 1 : 1 + dim] = centred
-        expanded[:, 1 + dim :] = np.square(centred, out=centred)
-        return expanded
+        from spkclust.ivector._posteriors import expanded  # LLVM takes time to load
+
+        return expanded(frames, self._centre)
 
     def log_densities(self, frames: Matrix) -> Matrix:
         """(frames, gaussians) logs of weight times density."""

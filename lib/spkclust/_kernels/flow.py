@@ -1,0 +1,42 @@
+"""The loops and branches of a kernel. Python's `break` and `continue` have no meaning in them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+
+from spkclust._kernels.memory import Run
+from spkclust._kernels.values import LANES, Value, Variable, builder
+
+
+def when(condition: Value) -> AbstractContextManager[object]:
+    return builder.get().if_then(condition.code)
+
+
+def as_long_as(condition: Callable[[], Value]) -> Iterator[None]:
+    """`for _ in as_long_as(...)` is the kernel's `while`."""
+    code = builder.get()
+    test, body, end = (code.append_basic_block() for _ in range(3))
+    code.branch(test)
+    code.position_at_end(test)
+    code.cbranch(condition().code, body, end)
+    code.position_at_end(body)
+    yield
+    code.branch(test)
+    code.position_at_end(end)
+
+
+def span(start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
+    """The kernel's `range`, upwards only."""
+    index = Variable(start)
+    for _ in as_long_as(lambda: index < stop):
+        yield Value(index.code)
+        index.add(step)
+
+
+def sweep(count: Value) -> Iterator[Run]:
+    """Runs that cover range(count) once: whole vectors, and shorter ones for what is left."""
+    done: Value | int = 0
+    for width in (LANES, 4, 1):
+        stop = count & -width
+        for start in span(done, stop, width):
+            yield Run(start, width)
+        done = stop

@@ -1,0 +1,53 @@
+"""The compiler of kernels."""
+
+import numpy as np
+import pytest
+
+from spkclust._kernels import LANES, Float, Floats, Int, Run, kernel, scratch_vectors, sweep, transposed
+
+
+@kernel
+def add_scaled(target: Floats, source: Floats, count: Int, scale: Float):
+    for run in sweep(count):
+        target[run] += scale * source[run]
+
+
+def test_a_sweep_meets_every_item_once_and_no_other():
+    source = np.arange(80, dtype=np.float32)
+    for count in range(70):
+        target = np.ones(80, np.float32)
+        add_scaled(target[3:], source, count, 0.5)
+        assert target.tolist() == [1] * 3 + (1 + source[:count] / 2).tolist() + [1] * (77 - count)
+
+
+def test_a_square_is_transposed():
+    @kernel
+    def transpose(square: Floats):
+        runs = [Run(LANES * row) for row in range(LANES)]
+        for run, column in zip(runs, transposed([square[run] for run in runs]), strict=True):
+            square[run] = column
+
+    original = np.arange(LANES**2, dtype=np.float32).reshape(LANES, -1)
+    transpose(square := original.copy())
+    assert (square == original.T).all()
+
+
+@pytest.mark.parametrize("source", [np.zeros(4), np.zeros(8, np.float32)[::2], np.zeros(4, ">f4")])
+def test_an_array_of_another_layout_is_refused(source):
+    with pytest.raises(TypeError, match="contiguous array of float32"):
+        add_scaled(np.zeros(4, np.float32), source, 4, 1)
+
+
+def test_a_python_branch_on_a_value_is_refused():
+    @kernel
+    def branching(target: Floats):
+        if target[0] > 0:
+            target[0] = 0
+
+    with pytest.raises(TypeError, match="use when"):
+        branching(np.zeros(1, np.float32))
+
+
+def test_scratch_is_aligned():
+    rooms = [scratch_vectors(count) for count in range(1, 20)]
+    assert [(len(x), x.ctypes.data % 64) for x in rooms] == [(count * LANES, 0) for count in range(1, 20)]
