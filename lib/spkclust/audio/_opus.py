@@ -1,4 +1,4 @@
-"""Opus at the rate that it was made from. FFmpeg decodes only to 48 kHz, and the way there and back doubles the time."""
+"""Opus at the rate that it was made from. FFmpeg decodes only to 48 kHz, and going there and back doubles the time."""
 
 import ctypes
 import struct

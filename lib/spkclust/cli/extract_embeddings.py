@@ -40,7 +40,7 @@ def main(
 
     from spkclust.audio.sources import map_streams
     from spkclust.cli._outputs import optional_tables
-    from spkclust.diarize.recordings import embedder_of_pieces
+    from spkclust.diarize.pieces import embedder_of_pieces
     from spkclust.kaldi.tables import open_table, read_matrices
     from spkclust.kaldi.text import read_lines
     from spkclust.model.folders import load_model

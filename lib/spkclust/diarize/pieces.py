@@ -1,16 +1,19 @@
 """Cutting recordings into pieces that each hold one speaker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
-from spkclust.audio.samples import pieces_of, resample_blocks
+from spkclust.audio.samples import joined, pieces_of, resample_blocks
 from spkclust.diarize import _tuned as tuned
+from spkclust.errors import InputError
+from spkclust.features.embedding import Embedding
 from spkclust.features.pipeline import LISTENING, NoSpeechError, find_foreground
 from spkclust.kaldi.data import Segment
+from spkclust.model.model import Model
 from spkclust.network.segmentation import FIRST_FRAME_CENTRE, FRAME_SAMPLES, RATE, WINDOW_SAMPLES, SegmentationNetwork
 from spkclust.parallel import parallel_map
 
@@ -195,3 +198,12 @@ def find_pieces(
     """
     blocks = resample_blocks(blocks, rate, RATE)
     return _network_pieces(recording, blocks, network, marks) if network else _window_pieces(recording, blocks, marks)
+
+
+def embedder_of_pieces(
+    model: Model, activity: Mapping[str, Matrix]
+) -> Callable[[str, Iterator[Vector], int], Embedding | InputError]:
+    """A function for `map_streams`. Of a segment that has an activity, only the marked frames count."""
+    return lambda key, blocks, rate: model.try_embedding(
+        [chosen_samples(joined(blocks), activity[key])] if key in activity else blocks, rate
+    )

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from spkclust.arrays import Matrix, Vector
+from spkclust.arrays import Vector
 from spkclust.audio.decoding import open_audio
-from spkclust.audio.samples import joined
 from spkclust.audio.sources import map_data
 from spkclust.cluster.options import CountOptions
-from spkclust.diarize.pieces import Piece, chosen_samples, find_pieces
+from spkclust.diarize.pieces import Piece, embedder_of_pieces, find_pieces
 from spkclust.diarize.speakers import EmbeddedPieces, find_speakers
 from spkclust.diarize.turns import rebuild_turns
 from spkclust.errors import InputError, some
@@ -91,15 +90,6 @@ def segment_recordings(
         if on_skipped and not pieces:
             on_skipped(key, NoSpeechError("no speech, but silence, noise or music"))
         yield from pieces
-
-
-def embedder_of_pieces(
-    model: Model, activity: Mapping[str, Matrix]
-) -> Callable[[str, Iterator[Vector], int], Embedding | InputError]:
-    """A function for `map_streams`. Of a segment that has an activity, only the marked frames count."""
-    return lambda key, blocks, rate: model.try_embedding(
-        [chosen_samples(joined(blocks), activity[key])] if key in activity else blocks, rate
-    )
 
 
 def embed_spans(

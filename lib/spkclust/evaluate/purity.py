@@ -67,6 +67,6 @@ def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels)
     right = well_placed(speakers, clusters)
     if right.all() or not right.any():
         return None
-    from sklearn.metrics import roc_auc_score
-
-    return float(roc_auc_score(right, confidences))
+    # scikit-learn's would take longer to import than a recipe takes to cluster. A tie counts half.
+    misplaced, placed = np.sort(np.asarray(confidences)[~right]), np.asarray(confidences)[right]
+    return float(np.mean([np.searchsorted(misplaced, placed, side) for side in ("left", "right")]) / len(misplaced))

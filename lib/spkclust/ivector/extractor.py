@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from spkclust.errors import InputError
 from spkclust.ivector._linalg import pack, transposed
 from spkclust.ivector.statistics import stacked_statistics
 from spkclust.ivector.ubm import Ubm
-from spkclust.parallel import batched, map_blocks, slices
+from spkclust.parallel import batched, map_blocks
 from spkclust.processes import map_in_workers
 
 BLOCK_SEGMENTS = 128
@@ -65,17 +65,15 @@ class Extractor:
 
     def _equations(self, statistics: Array) -> tuple[Matrix, Matrix]:
         """Each segment's linear term, and its packed posterior precision."""
-        (to_linear, to_quadratic), (count, gaussians, width) = self._terms, statistics.shape
+        from spkclust.ivector._products import sparse_product  # LLVM takes time to load
+
         statistics = statistics.astype(np.float32, copy=False)
-        counts = np.ascontiguousarray(statistics[:, :, 0])
-        # One short segment meets few of the Gaussians, and its time goes into reading their terms.
-        if count == 1 and 0 < 2 * len(met := np.flatnonzero(counts)) < gaussians:
-            by_gaussian = to_linear.reshape(gaussians, width, -1)
-            groups = [met[block] for block in slices(len(met), BLOCK_VALUES // to_quadratic.shape[1])]
-            linear = reduce(np.add, (np.tensordot(statistics[:, group], by_gaussian[group]) for group in groups))
-            quadratic = reduce(np.add, (np.dot(counts[:, group], to_quadratic[group]) for group in groups))
-        else:
-            linear, quadratic = statistics.reshape(count, -1) @ to_linear, counts @ to_quadratic
+        factors = statistics.reshape(len(statistics), -1), np.ascontiguousarray(statistics[:, :, 0])
+        # One short segment meets only some of the Gaussians.
+        linear, quadratic = (
+            sparse_product(rows[0], terms)[None] if len(rows) == 1 else rows @ terms
+            for rows, terms in zip(factors, self._terms, strict=True)
+        )
         quadratic[:, np.arange(1, self.ivector_dim + 1).cumsum() - 1] += 1
         return linear, quadratic
 
