@@ -1,4 +1,7 @@
-"""Opus at the rate that it was made from. FFmpeg decodes only to 48 kHz, and going there and back doubles the time."""
+"""Opus's speech mode at the rate that it was made from.
+
+FFmpeg decodes only to 48 kHz, and in that mode going there and back doubles the time. In the others it is as quick.
+"""
 
 import ctypes
 import struct
@@ -14,6 +17,7 @@ _RATES = (8000, 12000, 16000, 24000, 48000)
 _FULL_RATE = _RATES[-1]
 _BLOCK_SAMPLES = 1 << 14
 _LONGEST_PACKET = 5760
+_SILK_CONFIGURATIONS = 12  # RFC 6716, section 3.1
 
 
 def source_rate(header: bytes) -> int:
@@ -30,10 +34,11 @@ def _libopus() -> Any:
     return ctypes.CDLL(av._core.__file__)
 
 
-def decodes_directly(header: bytes) -> bool:
-    """Whether `opus_blocks` is the better way: a rate under 48 kHz, no gain, and one stream of one or two channels."""
-    plain = header[9:10] in (b"\1", b"\2") and header[16:19] == bytes(3)
-    return plain and source_rate(header) < _FULL_RATE and hasattr(_libopus(), "opus_decode_float")
+def decodes_directly(header: bytes, first_packet: bytes) -> bool:
+    """Whether `opus_blocks` is the better way: speech mode, a rate under 48 kHz, no gain, and at most two channels."""
+    is_plain = header[9:10] in (b"\1", b"\2") and header[16:19] == bytes(3) and source_rate(header) < _FULL_RATE
+    is_speech = bool(first_packet) and first_packet[0] >> 3 < _SILK_CONFIGURATIONS
+    return is_plain and is_speech and hasattr(_libopus(), "opus_decode_float")
 
 
 def _trims(packet: Any, rate: int) -> list[int]:

@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import IO, Any
 
 import numpy as np
@@ -177,10 +177,10 @@ class FfmpegReader(Reader):
         # In an MP3 that is a tag between two joined files.
         self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
 
-    def _frames(self) -> Iterator[Any]:
+    def _frames(self, packets: Iterator[Any]) -> Iterator[Any]:
         import av
 
-        for packet in self._packets():
+        for packet in packets:
             try:
                 yield from packet.decode()
             except av.FFmpegError:
@@ -212,10 +212,14 @@ class FfmpegReader(Reader):
 
     def _uniform_blocks(self) -> Iterator[Matrix]:
         """Streams joined end to end may differ in rate and channels. All get those of the first."""
-        if self._opus_header and decodes_directly(self._opus_header):
-            yield from map(_scaled, opus_blocks(self._packets(), self._opus_header, self._note_damage))
+        packets = self._packets()
+        first = list(islice(packets, 1))
+        packets = chain(first, packets)
+        if self._opus_header and first and decodes_directly(self._opus_header, bytes(first[0])):
+            yield from map(_scaled, opus_blocks(packets, self._opus_header, self._note_damage))
         else:
-            for (rate, *_), frames in groupby(self._frames(), lambda x: (x.sample_rate, x.format.name, x.layout.name)):
+            runs = groupby(self._frames(packets), lambda x: (x.sample_rate, x.format.name, x.layout.name))
+            for (rate, *_), frames in runs:
                 yield from resample_blocks(self._arrays(frames), rate, self.rate)
         seconds = self._position / self.rate
         if self._damaged and not seconds:
