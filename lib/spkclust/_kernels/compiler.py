@@ -10,25 +10,23 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 
+from spkclust._kernels.cache import cached_code
 from spkclust._kernels.memory import Memory
 from spkclust._kernels.values import FLOAT, INT, LANES, Float, Int, builder
 from spkclust.arrays import Array
 
-_NUMBERS = {Int: (INT, ctypes.c_int64), Float: (FLOAT, ctypes.c_float)}
+_NUMBERS: dict[type, tuple[Any, Any]] = {Int: (INT, ctypes.c_int64), Float: (FLOAT, ctypes.c_float)}
 _POINTER = (ir.PointerType(), ctypes.c_void_p)
 _compiling = threading.Lock()
 
 
-def _target_machine() -> Any:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    cpu, features = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(cpu, features, jit=True)
+def _processor() -> tuple[str, str, str]:
+    return binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
 
 
-def _compiled(function: Callable[..., None], kinds: list[Any]) -> Any:
-    types, c_types = zip(*(_NUMBERS.get(kind, _POINTER) for kind in kinds), strict=True)
-    module = ir.Module()
+def _traced(function: Callable[..., None], kinds: list[Any]) -> Any:
+    """The function as LLVM's instructions."""
+    module, types = ir.Module(), [_NUMBERS.get(kind, _POINTER)[0] for kind in kinds]
     definition = ir.Function(module, ir.FunctionType(ir.VoidType(), types), "kernel")
     # The entry block is for the variables alone.
     entry, body = definition.append_basic_block(), definition.append_basic_block()
@@ -36,17 +34,31 @@ def _compiled(function: Callable[..., None], kinds: list[Any]) -> Any:
     builder.set(ir.IRBuilder(body))
     function(*(kind(argument) for kind, argument in zip(kinds, definition.args, strict=True)))
     builder.get().ret_void()
+    return binding.parse_assembly(str(module))
 
-    machine, parsed = _target_machine(), binding.parse_assembly(str(module))
-    parsed.verify()
+
+def _object_code(module: Any, machine: Any) -> bytes:
+    module.data_layout = str(machine.target_data)
+    module.verify()
     # The vectors are already written out, so LLVM's slower passes have nothing to find.
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_loop_rotate_pass()
-    passes.run(parsed, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
-    engine = binding.create_mcjit_compiler(parsed, machine)
+    passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+    return machine.emit_object(module)
+
+
+def _loaded(function: Callable[..., None], kinds: list[Any]) -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    triple, cpu, features = processor = _processor()
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu, features, jit=True)
+    code = cached_code(function, " ".join(processor), lambda: _object_code(_traced(function, kinds), machine))
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    native: Any = ctypes.CFUNCTYPE(None, *c_types)(engine.get_function_address("kernel"))
+    signature = ctypes.CFUNCTYPE(None, *(_NUMBERS.get(kind, _POINTER)[1] for kind in kinds))
+    native: Any = signature(engine.get_function_address("kernel"))
     native.engine = engine  # owns the code
     return native
 
@@ -60,7 +72,7 @@ def _address(array: Array, kind: type[Memory]) -> int:
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compiles the function at its first call. Its annotations say what it takes. Other threads run meanwhile."""
     kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
-    compiled = cache(lambda: _compiled(function, kinds))
+    compiled = cache(lambda: _loaded(function, kinds))
 
     @wraps(function)
     def call(*arguments: Any) -> None:

@@ -1,10 +1,13 @@
 """The loops and branches of a kernel. Python's `break` and `continue` have no meaning in them."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 from spkclust._kernels.memory import Run
-from spkclust._kernels.values import LANES, Value, Variable, builder
+from spkclust._kernels.values import LANES, Value, Variable, builder, in_lanes
+
+Term = Callable[[Run], Value]
 
 
 def when(condition: Value) -> AbstractContextManager[object]:
@@ -40,3 +43,23 @@ def sweep(count: Value) -> Iterator[Run]:
         for start in span(done, stop, width):
             yield Run(start, width)
         done = stop
+
+
+def _reduced(count: Value, term: Term, combine: Callable[[Value, Value], Value], neutral: float) -> Value:
+    lanes, whole = Variable(in_lanes(neutral)), count & -LANES
+    for start in span(0, whole, LANES):
+        lanes.set(combine(term(Run(start)), lanes))
+    result = Variable(lanes.over_lanes(combine))
+    for start in span(whole, count):
+        result.set(combine(term(Run(start, 1)).over_lanes(combine), result))
+    return result
+
+
+def summed(count: Value, term: Term) -> Value:
+    """The sum of a term over range(count)."""
+    return _reduced(count, term, Value.__add__, 0)
+
+
+def largest(count: Value, term: Term) -> Value:
+    """The largest value of a term over range(count), passing over NaN."""
+    return _reduced(count, term, Value.at_least, -math.inf)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 from llvmlite import ir
 
 from spkclust._kernels.values import FLOAT, INT, LANES, Value, builder, code_of, converted
@@ -21,7 +22,7 @@ class Run:
 class Memory:
     """A C-contiguous array."""
 
-    dtype: ClassVar[str]
+    dtype: ClassVar[np.dtype[Any]]
     item: ClassVar[Any]
 
     def __init__(self, pointer: Any) -> None:
@@ -46,14 +47,14 @@ class Memory:
 
 
 class Ints(Memory):
-    dtype, item = "int64", INT
+    dtype, item = np.dtype(np.int64), INT
 
 
 class Floats(Memory):
-    dtype, item = "float32", FLOAT
+    dtype, item = np.dtype(np.float32), FLOAT
 
 
 class Vectors(Memory):
     """Floats, taken LANES at a time."""
 
-    dtype, item = "float32", ir.VectorType(FLOAT, LANES)
+    dtype, item = np.dtype(np.float32), ir.VectorType(FLOAT, LANES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -19,8 +20,13 @@ def code_of(number: "Value | float") -> Any:
     return ir.Constant(INT if isinstance(number, int) else FLOAT, number)
 
 
+@cache
+def _mask(*places: int) -> Any:
+    return ir.Constant(ir.VectorType(ir.IntType(32), len(places)), places)
+
+
 def _shuffled(first: Any, second: Any, places: list[int]) -> Any:
-    return builder.get().shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(places)), places))
+    return builder.get().shuffle_vector(first, second, _mask(*places))
 
 
 def converted(code: Any, kind: Any) -> Any:
@@ -95,6 +101,9 @@ class Value:
 
     def at_least(self, limit: "Value | float") -> "Value":
         return (self > limit).choose(self, limit)
+
+    def __abs__(self) -> "Value":
+        return _intrinsic("fabs", self.code.type, self.code)
 
     def exp(self) -> "Value":
         return _intrinsic("exp", self.code.type, self.code)

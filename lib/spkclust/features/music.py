@@ -26,11 +26,11 @@ def steadiness(power: Matrix, options: MfccOptions) -> Vector:
     """For every other frame, the correlation of its spectrum's fine structure with that of a moment before; else
     NaN.
     """
+    from spkclust.features._listening import fine_structure  # LLVM takes time to load
+
     (band, reach), lag = _band_and_reach(options), max(1, round(500 * _LAG_SECONDS / options.frame_shift))
     spectra = power[::2, band]
-    logs = np.log(spectra + (1e-3 * spectra.max(axis=1, keepdims=True) + 1e-3))
-    totals, width = logs.cumsum(axis=1), 2 * reach + 1
-    fine = logs[:, reach + 1 : -reach] - (totals[:, width:] - totals[:, :-width]) / width
+    fine = fine_structure(np.log(spectra + (1e-3 * spectra.max(axis=1, keepdims=True) + 1e-3), dtype=np.float32), reach)
     fine /= np.sqrt(np.einsum("tf,tf->t", fine, fine))[:, None] + 1e-2
     result = np.full(len(power), np.nan, np.float32)
     result[2 * lag :: 2] = np.einsum("tf,tf->t", fine[lag:], fine[:-lag])

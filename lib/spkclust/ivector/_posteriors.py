@@ -14,8 +14,8 @@ from spkclust._kernels import (
     Value,
     Variable,
     as_long_as,
-    in_lanes,
     kernel,
+    largest,
     span,
     sweep,
     when,
@@ -54,14 +54,6 @@ def expanded(frames: Matrix, centre: Vector) -> Matrix:
     return result
 
 
-def _largest(row: Floats, width: Value) -> Value:
-    """Passes over NaN."""
-    best = Variable(in_lanes(row[0]))
-    for start in span(0, width, LANES):
-        best.set(row[Run(start)].at_least(best))
-    return best.over_lanes(Value.at_least)
-
-
 def _gather_best(row: Floats, width: Value, least: Value, most: Value, columns: Ints, scores: Floats) -> Value:
     """Lists the `most` highest scores of those that reach `least`, and says how many there are."""
     found, weakest, bar = Variable(0), Variable(0), Variable(least)
@@ -98,7 +90,7 @@ def _fill_posteriors(
     starts[0] = 0
     for t in span(0, count):
         row, own_weights, own_gaussians = scores.after(t * width), weights.after(starts[t]), gaussians.after(starts[t])
-        best = _largest(row, width)
+        best = largest(width, row.__getitem__)
         found = _gather_best(row, width, best + reach, most, own_gaussians, own_weights)
         total, kept_total, kept = Variable(0.0), Variable(0.0), Variable(0)
         for n in span(0, found):

@@ -20,7 +20,7 @@ def sparse_product(weights: Vector, matrix: Matrix) -> Vector:
     """`weights @ matrix` in float32, reading only the rows whose weight is not zero."""
     if len(weights) != len(matrix):
         raise ValueError(f"{len(weights)} weights do not fit {len(matrix)} rows")
-    rows, total = np.flatnonzero(weights), np.zeros(matrix.shape[1], np.float32)
+    rows, total = np.flatnonzero(weights != 0), np.zeros(matrix.shape[1], np.float32)
     padded_rows, padded_weights = np.zeros(len(rows) + _ROWS, np.int64), np.zeros(len(rows) + _ROWS, np.float32)
     padded_rows[: len(rows)], padded_weights[: len(rows)] = rows, weights[rows]
     _add_rows(total, len(total), matrix, padded_rows, padded_weights, len(rows))

@@ -1,0 +1,83 @@
+"""The measures of single frames that `speech` and `music` judge by."""
+
+import numpy as np
+
+from spkclust._kernels import Float, Floats, Int, Term, Value, Variable, kernel, largest, span, summed, sweep
+from spkclust.arrays import Matrix, Vector
+
+
+@kernel
+def _fill_tone_sums(
+    power: Floats,
+    count: Int,
+    width: Int,
+    bins: Int,
+    numbers: Floats,
+    sweep_reach: Float,
+    tone_reach: Float,
+    sums: Floats,
+) -> None:
+    def peak(of: Term) -> Value:
+        top = largest(bins, of)
+        return bins - largest(bins, lambda run: (of(run) >= top).choose(bins - numbers[run], 0))
+
+    def without(of: Term, centre: Value, reach: Value) -> Term:
+        return lambda run: (abs(numbers[run] - centre) > reach).choose(of(run), 0)
+
+    def measure(band: Floats, before: Floats, results: Floats) -> None:
+        first_peak = peak(band.__getitem__)
+        beside_a_tone = without(band.__getitem__, first_peak, tone_reach)
+        results[0] = summed(bins, band.__getitem__)
+        results[1] = summed(bins, lambda run: abs(band[run] - before[run]))
+        results[2] = summed(bins, without(band.__getitem__, first_peak, sweep_reach))
+        results[3] = summed(bins, without(beside_a_tone, peak(beside_a_tone), tone_reach))
+
+    for t in span(0, count):
+        measure(power.after(t * width), power.after((t - 1).at_least(0) * width), sums.after(4 * t))
+
+
+def tone_sums(power: Matrix, bins: int, sweep_reach: int, tone_reach: int) -> Matrix:
+    """Four sums over each frame's lowest `bins`, as (frames, 4).
+
+    They are of the power; of its change since the frame before; of what lies more than `sweep_reach` bins from its
+    peak; and of what lies more than `tone_reach` from both of its two highest peaks.
+    """
+    bins, sums = min(bins, power.shape[1]), np.empty((len(power), 4), np.float32)
+    _fill_tone_sums(power, *power.shape, bins, np.arange(bins, dtype=np.float32), sweep_reach, tone_reach, sums)
+    return sums
+
+
+@kernel
+def _fill_lasting_maxima(rows: Floats, count: Int, width: Int, maxima: Floats) -> None:
+    def best(*near: Floats) -> Value:
+        return largest(width, lambda run: near[0][run] + near[1][run] + near[2][run])
+
+    for t in span(0, count):
+        maxima[t] = best(*(rows.after((t + step).at_least(0).at_most(count - 1) * width) for step in (-1, 0, 1))) / 3
+
+
+def lasting_maxima(rows: Matrix) -> Vector:
+    """The largest value of each row's mean with its two neighbours; the first and last rows repeat past the ends."""
+    maxima = np.empty(len(rows), np.float32)
+    _fill_lasting_maxima(rows, *rows.shape, maxima)
+    return maxima
+
+
+@kernel
+def _fill_fine_structure(logs: Floats, count: Int, width: Int, reach: Int, fine: Floats) -> None:
+    size = 2 * reach + 1
+    for t in span(0, count):
+        row = logs.after(t * width + 1)
+        for run in sweep(width - size):
+            envelope = Variable(row[run])
+            for step in span(1, size):
+                envelope.add(row.after(step)[run])
+            fine.after(t * (width - size))[run] = row.after(reach)[run] - envelope / size
+
+
+def fine_structure(logs: Matrix, reach: int) -> Matrix:
+    """logs[:, reach + 1 : -reach], each less the mean of those within `reach` of it."""
+    fine = np.empty((len(logs), max(0, logs.shape[1] - 2 * reach - 1)), np.float32)
+    if fine.size:
+        _fill_fine_structure(logs, *logs.shape, reach, fine)
+    return fine
