@@ -114,6 +114,15 @@ train_backend_only() {
   fit_backend backend "$speakers" "$exp/model" "--model=$exp/model" "${given[@]}" "--calibrate=$calibrate"
 }
 
+# What runs in the background is short, and must not outlive the recipe.
+trap 'for job in ${copying:-} ${scoring:-} ${exporting:-}; do wait "$job" 2>/dev/null || true; done' EXIT
+# Where no model would be lost if the data turn out bad, the starter is copied while they are checked.
+copying=
+if [[ ! $train && ! $model && ! -e $exp/model ]]; then
+  use_model &
+  copying=$!
+fi
+
 # Labelled training folders and a flat folder of new clips go well together.
 by_folder=$speakers_from_folders
 [[ -z $train || $(find -L "$data" -mindepth 1 -maxdepth 1 -type d) ]] || by_folder=false
@@ -125,8 +134,10 @@ if [[ $train ]]; then
   # Calibration against the model's own clusters would only confirm them.
   [[ -s $speakers ]] && calibrate=true || calibrate=false
   if [[ $model ]]; then train_backend_only; else train_ivector_model; fi
+elif [[ $copying ]]; then
+  wait "$copying"
+  model_name=starter
 else
-  # shellcheck disable=SC2119
   use_model
 fi
 
@@ -151,8 +162,9 @@ step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels"
 
 current_stage=7
 rm -rf "$exp"/{turns,purity.json,purity.txt}
+# The scores and the sheets are made beside the report, since each spends much of its time on one core.
 scoring=
-if [[ -s $exp/data/reference ]]; then # beside the report, since both spend long on one core
+if [[ -s $exp/data/reference ]]; then
   score-purity "--write-json=$exp/purity.json" "${confidence[@]}" "$exp/data/reference" "$exp/labels" \
     >"$exp/purity.txt" 2>"$exp/log/purity.log" 9>&- &
   scoring=$!
@@ -161,7 +173,8 @@ name_speakers "$exp/ivector.scp" "$exp/utt2speech" "$exp/labels"
 results=(@cluster "$exp"/{labels,names} "$exp"/data/{reference,reco2file_and_channel})
 details=("${confidence[@]}" "${names[@]}" "--utt2dur=$exp/utt2dur")
 step export "${results[@]}" -- "$exp"/segments.{csv,rttm} -- as_job export-labels "${details[@]}" "${copied[@]}" \
-  "--csv=$exp/segments.csv" "--rttm=$exp/segments.rttm" "$exp/data" "$exp/labels"
+  "--csv=$exp/segments.csv" "--rttm=$exp/segments.rttm" "$exp/data" "$exp/labels" 2>"$exp/log/export.messages" &
+exporting=$!
 if [[ $report == true ]]; then
   backend=()
   [[ ! -f $exp/model/plda ]] || backend=("--backend=$exp/model")
@@ -171,6 +184,11 @@ else
   rm -f "$exp/report.html"
 fi
 
+status=0
+wait "$exporting" || status=$?
+cat "$exp/log/export.messages" >&2
+rm "$exp/log/export.messages"
+((status == 0)) || exit "$status"
 if [[ $scoring ]] && wait "$scoring"; then cat "$exp/purity.txt"; fi
 # Most turns of a conversation are shorter than this.
 long=$(awk '$2 > 20' "$exp/utt2dur" | wc -l)

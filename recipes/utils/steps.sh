@@ -8,7 +8,8 @@ need_bash "${BASH_VERSINFO[0]}" "${BASH_VERSINFO[1]}" ${1+"$@"}
 [[ ! -f ${root:?}/path.sh ]] || . "$root/path.sh"
 # shellcheck source=recipes/utils/options.sh
 . "$root/recipes/utils/options.sh"
-[[ ! -f $root/path.sh ]] || spkclust --version &>/dev/null || die "its Python packages are missing: run make setup in $root"
+[[ ! -f $root/path.sh || (-f $root/.venv/.installed && -x $root/.venv/bin/python3) ]] || spkclust --version &>/dev/null ||
+  die "its Python packages are missing: run make setup in $root"
 
 conf=               # option file, with these options and those of compute-mfcc
 nj=0                # number of jobs; 0 for one a core, at most 8

@@ -31,9 +31,10 @@ def _encoded(encoder: str, bit_rate: int, effort: int, samples: Vector) -> tuple
     import av
 
     coder: Any = av.AudioCodecContext.create(encoder, "w")
-    coder.sample_rate, coder.layout, coder.format = _WIDEBAND_RATE, "mono", coder.codec.audio_formats[0]
+    planar = encoder == "libmp3lame"  # it takes these floats as they are, which saves setting up a converter
+    coder.sample_rate, coder.layout, coder.format = _WIDEBAND_RATE, "mono", "fltp" if planar else "s16"
     coder.bit_rate, coder.options = bit_rate, {"compression_level": str(effort)}
-    frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
+    frame = av.AudioFrame.from_ndarray(samples[None], format="fltp" if planar else "flt", layout="mono")
     frame.sample_rate, frame.pts = _WIDEBAND_RATE, 0
     return [bytes(packet) for packet in (*coder.encode(frame), *coder.encode(None))], coder.extradata
 

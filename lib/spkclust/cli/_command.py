@@ -1,5 +1,6 @@
 """What every command shares: Kaldi's option spelling, the common options, and how a run ends."""
 
+import atexit
 import inspect
 import math
 import os
@@ -27,6 +28,7 @@ POSITIVE = click.IntRange(min=1)
 NATURAL = click.IntRange(min=0)
 _THREADS_VARIABLE = "SPKCLUST_NUM_THREADS"
 _program = "spkclust"
+_has_succeeded = False
 _last_signal: int = signal.SIGINT
 
 
@@ -112,6 +114,12 @@ def _leave(status: int) -> NoReturn:
     os._exit(abs(status))
 
 
+def _skip_teardown() -> None:
+    """Python takes up to a tenth of a second to free the modules of a process that is about to end."""
+    if _has_succeeded:
+        os._exit(0)
+
+
 class Command(click.Command):
     example = ""
     rewrite: Callable[[list[str]], list[str]] | None = None
@@ -175,8 +183,10 @@ class Command(click.Command):
         return super().invoke(ctx)
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        global _program
+        global _program, _has_succeeded
         _program = str(self.name)
+        if os.path.basename(getattr(sys.modules["__main__"], "__file__", None) or "") in EXECUTABLES:
+            atexit.register(_skip_teardown)  # before the libraries register theirs, so that it runs after them
         warnings.showwarning = warn  # type: ignore[assignment]
         warnings.simplefilter("always", UserWarning)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -198,6 +208,7 @@ class Command(click.Command):
                 raise
             log(f"error: {line}")
             _leave(2 if isinstance(error, click.UsageError) else 1)
+        _has_succeeded = True
         sys.exit(0)
 
 

@@ -70,7 +70,6 @@ def main(ivector_rspecifier: str, labels_wspecifier: str, **values: Any) -> None
     from spkclust.cli import _clustering
     from spkclust.cli._inputs import read_scoring, segments_for, vectors_for
     from spkclust.cli._outputs import write_labels
-    from spkclust.cluster.meanshift import cluster_meanshift
     from spkclust.errors import located
 
     options, given = MeanShiftOptions.from_values(values), given_options().keys()
@@ -84,6 +83,8 @@ def main(ivector_rspecifier: str, labels_wspecifier: str, **values: Any) -> None
     keys, vectors = vectors_for(ivector_rspecifier, backend, model)
     segments = segments_for(keys, values["segments"]) if values["segments"] else None
     if method == "paper":
+        from spkclust.cluster.meanshift import cluster_meanshift
+
         with located(ivector_rspecifier):
             labels, confidences = cluster_meanshift(vectors, backend, options), None
     else:

@@ -7,6 +7,8 @@ from spkclust.arrays import Labels
 
 def components(count: int, left: Labels, right: Labels) -> Labels:
     """For each of `count` nodes, the number of its component, from 0 in the order of their lowest nodes."""
+    if not len(left):  # the usual case with copies, and SciPy's graphs take time to load
+        return np.arange(count)
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 

@@ -8,7 +8,6 @@ only what scores above its threshold is put to the mixture.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels, sum_by_label
 from spkclust.backend.plda import Plda
@@ -98,10 +97,12 @@ class Mixture:
         points, masses, width = self.points[rows], self.masses[rows], candidates.shape[1]
         shares, settled = (candidates == labels[rows, None]).astype(np.float32), np.ones(len(labels), np.float32)
         settled[rows] = 0
-        fixed = (
-            sum_by_label(self.points, labels, count, settled * self.masses),
-            np.bincount(labels, settled * self.masses),
+        weighted = self.masses * settled
+        fixed_sums = sum_by_label(self.points, labels, count, weighted)
+        fixed_totals, fixed_sizes, homes = (
+            np.bincount(labels, weighted),
             np.bincount(labels, settled),
+            candidates.clip(0),
         )
 
         def leave_one_out(block: slice) -> Matrix:
@@ -116,15 +117,10 @@ class Mixture:
             )
 
         for _ in range(_MOVE_STEPS):
-            members = sparse.csc_array(
-                (shares.ravel(), np.maximum(candidates, 0).ravel(), width * np.arange(len(rows) + 1)),
-                shape=(count, len(rows)),
-            )
-            sums, totals, sizes = (
-                fixed[0] + members @ (points * masses[:, None]),
-                fixed[1] + members @ masses,
-                fixed[2] + members.sum(axis=1),
-            )
+            carried = shares * masses[:, None]
+            sums = sum((sum_by_label(points, homes[:, n], count, carried[:, n]) for n in range(width)), fixed_sums)
+            totals = fixed_totals + np.bincount(homes.ravel(), carried.ravel(), count)
+            sizes = fixed_sizes + np.bincount(homes.ravel(), shares.ravel(), count)
             chances = np.concatenate(map_blocks(leave_one_out, len(rows), _BLOCK_VALUES // (width * points.shape[1])))
             shares += 0.5 * (chances[:, :-1] - shares)  # half steps, or two segments would swap clusters for ever
         labels = labels.copy()

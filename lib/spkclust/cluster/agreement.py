@@ -1,21 +1,18 @@
 """How far two labellings of the same segments agree."""
 
 import numpy as np
-from scipy import sparse
 
 from spkclust.arrays import Labels, compact_labels
 
 
-def contingency(speakers: Labels, clusters: Labels) -> sparse.coo_array:
-    table = sparse.coo_array((np.ones(len(speakers)), (compact_labels(clusters), compact_labels(speakers))))
-    table.sum_duplicates()
-    return table
-
-
-def average_purities(table: sparse.coo_array) -> tuple[float, float]:
-    squares = table.data**2 / table.data.sum()
-    return float((squares / table.sum(axis=1)[table.row]).sum()), float((squares / table.sum(axis=0)[table.col]).sum())
+def average_purities(speakers: Labels, clusters: Labels) -> tuple[float, float]:
+    """(of clusters, of speakers): the mean share of a segment's own group that it agrees with in both."""
+    speakers, clusters = compact_labels(speakers), compact_labels(clusters)
+    pairs = compact_labels(clusters * len(clusters) + speakers)
+    agreeing = np.bincount(pairs)[pairs]
+    of_clusters, of_speakers = (float(np.mean(agreeing / np.bincount(x)[x])) for x in (clusters, speakers))
+    return of_clusters, of_speakers
 
 
 def k_value(speakers: Labels, clusters: Labels) -> float:
-    return float(np.sqrt(np.prod(average_purities(contingency(speakers, clusters)))))
+    return float(np.sqrt(np.prod(average_purities(speakers, clusters))))

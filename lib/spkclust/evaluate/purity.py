@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from spkclust.arrays import Labels, compact_labels
-from spkclust.cluster.agreement import average_purities, contingency
+from spkclust.cluster.agreement import average_purities
 from spkclust.errors import InputError
 
 
@@ -47,8 +47,14 @@ def score_purity(speakers: Sequence[Any] | Labels, clusters: Sequence[Any] | Lab
     """Equation 7 and its relatives, for two labellings of the same segments."""
     if len(speakers) != len(clusters) or not len(speakers):
         raise InputError(f"cannot score {len(clusters)} cluster labels against {len(speakers)} speaker labels")
-    table, total = contingency(np.asarray(speakers), np.asarray(clusters)), len(speakers)
-    acp, asp = average_purities(table)
+    speakers, clusters, total = (
+        compact_labels(np.asarray(speakers)),
+        compact_labels(np.asarray(clusters)),
+        len(speakers),
+    )
+    table = sparse.coo_array((np.ones(total), (clusters, speakers)))
+    table.sum_duplicates()
+    acp, asp = average_purities(speakers, clusters)
     majority = table.max(axis=1).sum()
     matched = table.tocsr()[_best_matching(table)].sum()
     rows, columns = table.shape

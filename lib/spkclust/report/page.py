@@ -15,9 +15,9 @@ import numpy as np
 from spkclust.arrays import Matrix, Vector, sum_by_label, unit_rows
 from spkclust.audio.codecs import encode_mp3
 from spkclust.audio.decoding import read_excerpts
+from spkclust.cluster.agreement import average_purities
 from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
-from spkclust.evaluate.purity import score_purity
 from spkclust.processes import map_in_workers
 from spkclust.report.clips import Clip, stored_clip
 from spkclust.report.voice_map import unit_square, voice_map
@@ -39,6 +39,11 @@ def encode_clip(samples: Vector, rate: int) -> str:
         "data:audio/mpeg;base64,"
         + base64.b64encode(encode_mp3(0.8 * samples / np.abs(samples).max(initial=1), rate)).decode()
     )
+
+
+def _purity(clips: Sequence[Clip]) -> dict[str, float]:
+    acp, asp = average_purities(np.array([x.speaker for x in clips]), np.array([x.label for x in clips]))
+    return {"acp": acp, "asp": asp, "k": (acp * asp) ** 0.5, "num_speakers": len({x.speaker for x in clips})}
 
 
 class Report:
@@ -136,7 +141,7 @@ class Report:
                 for x, cluster, place in zip(self._clips, self._clusters.tolist(), places, strict=True)
             ],
             "speakers": [self._speaker(cluster) for cluster in range(len(self._members))],
-            "purity": vars(score_purity([x.speaker for x in known], [x.label for x in known])) if known else None,
+            "purity": _purity(known) if known else None,
             "audio": dict(audio),
             "skipped": list(skipped.items()),
         }
