@@ -55,6 +55,22 @@ def test_files_shuffled_and_renamed_give_the_partition_of_segments(clips):
     assert partition("a/labels") == partition("b/labels") and 9 <= len(partition("a/labels")) <= 11
 
 
+def test_bad_data_leave_the_model_of_an_earlier_run():
+    Path("empty").mkdir()
+    sh("copy-model --model=starter-1 exp/model")
+    before = Path("exp/model/plda").read_bytes()
+    for exp in ("exp", "fresh"):
+        assert sh(f"{RUN} empty {exp}", check=False).returncode
+        sh(f"spkclust lock <{exp}/.lock")
+    assert Path("exp/model/plda").read_bytes() == before
+
+
+def test_a_failure_beside_the_report_fails_the_recipe():
+    Path("exp/segments.csv").mkdir(parents=True)
+    done = sh(f"{RUN} {DEMO} exp", check=False)
+    assert done.returncode and "the step export failed" in done.stderr and "segments.csv" in done.stderr
+
+
 def test_a_folder_as_people_have_it(clips):
     top = Path("my clips $(touch pwned)")
     keys = [key for key in clips if key.startswith(("so0024", "so0981", "so9617"))]
