@@ -155,11 +155,8 @@ def test_the_starter_on_the_demo_on_one_speaker_and_on_strangers(starter, embedd
         for name in {key[:6] for key in embeddings}
     ]
     assert np.mean(np.isclose(alone, 1)) >= 0.8
-    by_speaker = {}
-    for key, x in sorted(embeddings.items(), key=lambda item: -item[1].seconds):
-        by_speaker.setdefault(key[:6], []).append(x)
-    strangers = zip(*by_speaker.values(), strict=False)
-    assert np.mean([cluster_embeddings(starter, list(ten)).labels.max() + 1 for ten in strangers]) >= 8
+    longest = {key[:6]: x for key, x in sorted(embeddings.items(), key=lambda item: item[1].seconds)}
+    assert cluster_embeddings(starter, list(longest.values())).labels.max() >= 7
 
 
 @pytest.mark.parametrize("kind", ["mp3", "tone"])

@@ -4,14 +4,13 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, groupby, islice
+from itertools import groupby
 from typing import IO, Any
 
 import numpy as np
 import soundfile
 
 from spkclust.arrays import Matrix, Vector
-from spkclust.audio._opus import decodes_directly, opus_blocks, source_rate
 from spkclust.audio.samples import FULL_SCALE, one_channel, resample_blocks, sample_range
 from spkclust.errors import InputError
 from spkclust.kaldi.data import Segment
@@ -22,6 +21,7 @@ _BLOCK_VALUES = 1 << 21
 _READ_AHEAD_VALUES = 1 << 19
 _FIFO_SAMPLES = 1 << 15
 _KEPT_SECONDS = 60  # a segment that starts further back than this makes a compressed file start again
+_OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 _GUESSED_LENGTHS = {"mp3", "aac", "amr", "ac3", "eac3", "mpeg", "mpegts", "wav"}
 
 
@@ -140,9 +140,9 @@ class FfmpegReader(Reader):
         self._open()
         codec, container = self._stream.codec_context, self._container
         self.rate, self.channels = codec.sample_rate, codec.channels
-        self._opus_header = codec.extradata if codec.name == "opus" else None
-        if self._opus_header:
-            self.rate = source_rate(self._opus_header)
+        if codec.name == "opus" and len(codec.extradata or b"") >= 16:  # decodes at 48 kHz, but notes its own rate
+            source = int.from_bytes(codec.extradata[12:16], "little") or self.rate
+            self.rate = next((rate for rate in _OPUS_RATES if rate >= source), self.rate)
         ticks = self._stream.duration
         self.stated_seconds = float(ticks * self._stream.time_base) if ticks else 0.0
         self._length_is_known = container.format.name not in _GUESSED_LENGTHS
@@ -162,29 +162,22 @@ class FfmpegReader(Reader):
         self._position, self._damaged, self._jumped = 0, 0, False
         self._decoded = self._uniform_blocks()
 
-    def _packets(self) -> Iterator[Any]:
+    def _frames(self) -> Iterator[Any]:
         import av
 
         try:
             for packet in self._container.demux(self._stream):
-                if self._jumped and packet.pts is not None:
-                    self._position, self._jumped = max(0, round(packet.pts * packet.time_base * self.rate)), False
-                yield packet
+                try:
+                    frames = packet.decode()
+                except av.FFmpegError:
+                    # In an MP3 that is a tag between two joined files.
+                    self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
+                    continue
+                if self._jumped and frames and frames[0].time is not None:
+                    self._position, self._jumped = max(0, round(frames[0].time * self.rate)), False
+                yield from frames
         except av.FFmpegError as error:
             self._warn(f"reading stopped at {self._position / self.rate:.1f} s ({error.strerror})")
-
-    def _note_damage(self, packet: Any) -> None:
-        # In an MP3 that is a tag between two joined files.
-        self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
-
-    def _frames(self, packets: Iterator[Any]) -> Iterator[Any]:
-        import av
-
-        for packet in packets:
-            try:
-                yield from packet.decode()
-            except av.FFmpegError:
-                self._note_damage(packet)
 
     def _arrays(self, frames: Iterator[Any]) -> Iterator[Matrix]:
         """Frames of one format, about a second at a time."""
@@ -212,15 +205,8 @@ class FfmpegReader(Reader):
 
     def _uniform_blocks(self) -> Iterator[Matrix]:
         """Streams joined end to end may differ in rate and channels. All get those of the first."""
-        packets = self._packets()
-        first = list(islice(packets, 1))
-        packets = chain(first, packets)
-        if self._opus_header and first and decodes_directly(self._opus_header, bytes(first[0])):
-            yield from map(_scaled, opus_blocks(packets, self._opus_header, self._note_damage))
-        else:
-            runs = groupby(self._frames(packets), lambda x: (x.sample_rate, x.format.name, x.layout.name))
-            for (rate, *_), frames in runs:
-                yield from resample_blocks(self._arrays(frames), rate, self.rate)
+        for (rate, *_), frames in groupby(self._frames(), lambda x: (x.sample_rate, x.format.name, x.layout.name)):
+            yield from resample_blocks(self._arrays(frames), rate, self.rate)
         seconds = self._position / self.rate
         if self._damaged and not seconds:
             raise InputError("not readable audio (no part of it decodes)")
