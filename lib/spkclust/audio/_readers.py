@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ _RATES = range(1000, 768_001)
 _BLOCK_VALUES = 1 << 21
 _READ_AHEAD_VALUES = 1 << 19
 _FIFO_SAMPLES = 1 << 15
+_PACKETS_AT_ONCE = 16  # reading, decoding and copying each run quicker when they do not take turns
 _KEPT_SECONDS = 60  # a segment that starts further back than this makes a compressed file start again
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 _GUESSED_LENGTHS = {"mp3", "aac", "amr", "ac3", "eac3", "mpeg", "mpegts", "wav"}
@@ -162,25 +163,38 @@ class FfmpegReader(Reader):
         self._position, self._damaged, self._jumped = 0, 0, False
         self._decoded = self._uniform_blocks()
 
-    def _frames(self) -> Iterator[Any]:
+    def _packet_batches(self) -> Iterator[list[Any]]:
         import av
 
+        batch = []
         try:
             for packet in self._container.demux(self._stream):
-                try:
-                    frames = packet.decode()
-                except av.FFmpegError:
-                    # In an MP3 that is a tag between two joined files.
-                    self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
-                    continue
-                if self._jumped and frames and frames[0].time is not None:
-                    self._position, self._jumped = max(0, round(frames[0].time * self.rate)), False
-                yield from frames
+                batch.append(packet)
+                if len(batch) == _PACKETS_AT_ONCE:
+                    yield batch
+                    batch = []
         except av.FFmpegError as error:
+            yield batch
             self._warn(f"reading stopped at {self._position / self.rate:.1f} s ({error.strerror})")
+        else:
+            yield batch
+
+    def _frames(self, packets: list[Any]) -> list[Any]:
+        import av
+
+        decode, frames = self._stream.codec_context.decode, []
+        for packet in packets:
+            try:
+                frames += decode(packet)
+            except av.FFmpegError:
+                # In an MP3 that is a tag between two joined files.
+                self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
+        if self._jumped and frames and frames[0].time is not None:
+            self._position, self._jumped = max(0, round(frames[0].time * self.rate)), False
+        return frames
 
     def _arrays(self, frames: Iterator[Any]) -> Iterator[Matrix]:
-        """Frames of one format, about a second at a time."""
+        """Frames of one format as floats up to 1, about a second at a time."""
         import av
 
         def emptied() -> Matrix:
@@ -190,9 +204,9 @@ class FfmpegReader(Reader):
             if samples.shape[1] != self.channels:
                 samples = samples.mean(axis=1, keepdims=True).astype(samples.dtype).repeat(self.channels, axis=1)
             if samples.dtype.kind == "f":
-                return _scaled(samples.astype(np.float32, copy=False))
+                return samples.astype(np.float32, copy=False)
             offset = 128 if samples.dtype == np.uint8 else 0
-            return (samples.astype(np.float32) - offset) * np.float32(2.0 ** (16 - frame.format.bits))
+            return (samples.astype(np.float32) - offset) * np.float32(2.0 ** (1 - frame.format.bits))
 
         fifo = av.AudioFifo()
         for frame in frames:
@@ -205,8 +219,9 @@ class FfmpegReader(Reader):
 
     def _uniform_blocks(self) -> Iterator[Matrix]:
         """Streams joined end to end may differ in rate and channels. All get those of the first."""
-        for (rate, *_), frames in groupby(self._frames(), lambda x: (x.sample_rate, x.format.name, x.layout.name)):
-            yield from resample_blocks(self._arrays(frames), rate, self.rate)
+        decoded = chain.from_iterable(map(self._frames, self._packet_batches()))
+        for (rate, *_), frames in groupby(decoded, lambda x: (x.sample_rate, x.format.name, x.layout.name)):
+            yield from map(_scaled, resample_blocks(self._arrays(frames), rate, self.rate))
         seconds = self._position / self.rate
         if self._damaged and not seconds:
             raise InputError("not readable audio (no part of it decodes)")
