@@ -47,6 +47,23 @@ def test_sums_and_maxima_take_in_every_item_and_no_other():
         assert results.tolist() == [source[:count].sum(), source[:count].max(initial=-np.inf)]
 
 
+def test_logs_are_numpys_over_the_whole_range():
+    @kernel
+    def take_logs(values: Floats, count: Int):
+        for run in sweep(count):
+            values[run] = values[run].log()
+
+    values = np.concatenate([np.geomspace(1e-37, 1e38, 4000), np.linspace(0.5, 2, 999), [1] * 8]).astype(np.float32)
+    take_logs(logs := values.copy(), len(values))
+    np.testing.assert_allclose(logs, np.log(values, dtype=np.float64), rtol=4e-7)
+
+
+def test_a_read_only_or_empty_array_is_taken():
+    add_scaled(target := np.zeros(4, np.float32), np.frombuffer(np.ones(4, np.float32).tobytes(), np.float32), 4, 2)
+    add_scaled(target, np.zeros(0, np.float32), 0, 2)
+    assert target.tolist() == [2] * 4
+
+
 def test_a_square_is_transposed():
     @kernel
     def transpose(square: Floats):

@@ -90,4 +90,12 @@ def restore_order(values: Array, order: Labels) -> Array:
 
 def percentiles(values: Vector, *points: float) -> Vector:
     """As numpy's, which spends ten times as long on a short segment's frames."""
-    return np.interp(np.multiply(points, (len(values) - 1) / 100), np.arange(len(values)), np.sort(values))
+    ordered, last = np.sort(values), len(values) - 1
+    if last < 0:
+        raise ValueError("no values")
+
+    def at(place: float) -> float:
+        low, high = ordered.item(int(place)), ordered.item(min(int(place) + 1, last))
+        return float(low + (high - low) * (place % 1))
+
+    return np.array([at(point * last / 100) for point in points])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spkclust.features._listening import fine_structure, lasting_maxima, tone_sums
+from spkclust.features._listening import fine_products, floored_logs, lasting_maxima, tone_sums
 
 pytestmark = pytest.mark.parametrize("shape", [(1, 9), (2, 16), (7, 100), (30, 257)])
 
@@ -30,9 +30,19 @@ def test_lasting_maxima(shape):
     assert np.allclose(lasting_maxima(padded[1:-1]), (padded[:-2] + padded[1:-1] + padded[2:]).max(axis=1) / 3)
 
 
+@pytest.mark.parametrize("bins", [8, 35, 999])
+def test_floored_logs(shape, bins):
+    band, (energies, logs) = spectra(shape)[:, :bins], floored_logs(spectra(shape), bins, 0.5, 0.01)
+    assert energies.tolist() == (band.sum(axis=1) + 0.5).tolist()
+    assert np.allclose(logs, np.log(band + 0.01 * energies[:, None]))
+
+
 @pytest.mark.parametrize("reach", [1, 4, 7])
-def test_fine_structure(shape, reach):
-    logs = spectra(shape)
-    columns = range(reach + 1, shape[1] - reach)
-    expected = [[row[n] - row[n - reach : n + reach + 1].mean() for n in columns] for row in logs]
-    assert (fine := fine_structure(logs, reach)).shape == np.shape(expected) and np.allclose(fine, expected, atol=1e-5)
+@pytest.mark.parametrize("band", [slice(2, 90), slice(10, 999)])
+def test_fine_products(shape, band, reach):
+    rows = spectra(shape)[::2, band]
+    logs = np.log(rows + 1e-3 * rows.max(axis=1, keepdims=True, initial=0) + 1e-3)
+    columns = range(reach + 1, logs.shape[1] - reach)
+    fine = np.array([[row[n] - row[n - reach : n + reach + 1].mean() for n in columns] for row in logs])
+    expected = np.vecdot(fine, [fine, fine[np.maximum(np.arange(len(fine)) - 2, 0)]])
+    np.testing.assert_allclose(fine_products(spectra(shape), band, reach, 2), expected, rtol=1e-4, atol=1e-4)

@@ -11,12 +11,13 @@ import numpy as np
 from llvmlite import binding, ir
 
 from spkclust._kernels.cache import cached_code
-from spkclust._kernels.memory import Memory
+from spkclust._kernels.memory import Memory, Vectors
 from spkclust._kernels.values import FLOAT, INT, LANES, Float, Int, builder
 from spkclust.arrays import Array
 
 _NUMBERS: dict[type, tuple[Any, Any]] = {Int: (INT, ctypes.c_int64), Float: (FLOAT, ctypes.c_float)}
 _POINTER = (ir.PointerType(), ctypes.c_void_p)
+_FIRST_BYTE = ctypes.c_char * 0
 _compiling = threading.Lock()
 
 
@@ -66,7 +67,8 @@ def _loaded(function: Callable[..., None], kinds: list[Any]) -> Any:
 def _address(array: Array, kind: type[Memory]) -> int:
     if array.dtype != kind.dtype or not array.flags.c_contiguous:
         raise TypeError(f"a kernel wants a contiguous array of {kind.dtype}")
-    return array.ctypes.data
+    # The first way takes a quarter of the time, which counts where a kernel's work is a short segment.
+    return ctypes.addressof(_FIRST_BYTE.from_buffer(array)) if array.flags.writeable else array.ctypes.data
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
@@ -78,7 +80,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     def call(*arguments: Any) -> None:
         with _compiling:
             native = compiled()
-        native(*(x if kind in _NUMBERS else _address(x, kind) for kind, x in zip(kinds, arguments, strict=True)))
+        native(*[x if kind in _NUMBERS else _address(x, kind) for kind, x in zip(kinds, arguments, strict=True)])
 
     return call
 
@@ -86,4 +88,4 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
 def scratch_vectors(count: int) -> Array:
     """Room for `Vectors`, each within one cache line."""
     room = np.empty((count + 1) * LANES, np.float32)
-    return room[-room.ctypes.data // room.itemsize % LANES :][: count * LANES]
+    return room[-_address(room, Vectors) // room.itemsize % LANES :][: count * LANES]

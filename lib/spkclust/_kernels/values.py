@@ -1,5 +1,6 @@
 """The numbers of a kernel: an int64, a float32, or several floats side by side in the lanes of a vector."""
 
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
@@ -10,6 +11,7 @@ from llvmlite import ir
 LANES = 16
 """LLVM splits a vector where the processor's are narrower."""
 INT, FLOAT = ir.IntType(64), ir.FloatType()
+_ROOT_OF_A_HALF = 0x3F3504F3  # as a float32
 builder: ContextVar[Any] = ContextVar("builder")
 """Takes the instructions of the kernel that is being compiled."""
 
@@ -107,6 +109,18 @@ class Value:
 
     def exp(self) -> "Value":
         return _intrinsic("exp", self.code.type, self.code)
+
+    def log(self) -> "Value":
+        """Of a vector of positive numbers. LLVM's own would call the C library for each lane."""
+        code, floats = builder.get(), self.code.type
+        ints = ir.VectorType(ir.IntType(32), floats.count)
+        bits, fraction_bits = code.bitcast(self.code, ints), ints([23] * floats.count)
+        exponent = code.ashr(code.sub(bits, ints([_ROOT_OF_A_HALF] * floats.count)), fraction_bits)
+        near_one = Value(code.bitcast(code.sub(bits, code.shl(exponent, fraction_bits)), floats))
+        ratio = (near_one - 1) / (near_one + 1)  # the log is twice its inverse hyperbolic tangent
+        square = ratio * ratio
+        series = 2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9))))
+        return ratio * series + math.log(2) * Value(code.sitofp(exponent, floats))
 
     def inverse_root(self) -> "Value":
         return Value(code_of(1.0)) / _intrinsic("sqrt", FLOAT, self.code)

@@ -64,20 +64,57 @@ def lasting_maxima(rows: Matrix) -> Vector:
 
 
 @kernel
-def _fill_fine_structure(logs: Floats, count: Int, width: Int, reach: Int, fine: Floats) -> None:
-    size = 2 * reach + 1
+def _fill_floored_logs(
+    power: Floats, count: Int, width: Int, bins: Int, tiny: Float, share: Float, energies: Floats, logs: Floats
+) -> None:
     for t in span(0, count):
-        row = logs.after(t * width + 1)
-        for run in sweep(width - size):
-            envelope = Variable(row[run])
-            for step in span(1, size):
-                envelope.add(row.after(step)[run])
-            fine.after(t * (width - size))[run] = row.after(reach)[run] - envelope / size
+        row = power.after(t * width)
+        energies[t] = energy = summed(bins, row.__getitem__) + tiny
+        for run in sweep(bins):
+            logs.after(t * bins)[run] = (row[run] + share * energy).log()
 
 
-def fine_structure(logs: Matrix, reach: int) -> Matrix:
-    """logs[:, reach + 1 : -reach], each less the mean of those within `reach` of it."""
-    fine = np.empty((len(logs), max(0, logs.shape[1] - 2 * reach - 1)), np.float32)
-    if fine.size:
-        _fill_fine_structure(logs, *logs.shape, reach, fine)
-    return fine
+def floored_logs(power: Matrix, bins: int, tiny: float, share: float) -> tuple[Vector, Matrix]:
+    """(`tiny` plus the sum of each frame's lowest `bins`, their logs once each has a `share` of that added)"""
+    bins = min(bins, power.shape[1])
+    energies, logs = np.empty(len(power), np.float32), np.empty((len(power), bins), np.float32)
+    _fill_floored_logs(power, *power.shape, bins, tiny, share, energies, logs)
+    return energies, logs
+
+
+def _write_fine_structure(band: Floats, bins: Value, reach: Value, logs: Floats, fine: Floats) -> None:
+    size, floor = 2 * reach + 1, 1e-3 * largest(bins, band.__getitem__) + 1e-3
+    for run in sweep(bins):
+        logs[run] = (band[run] + floor).log()
+    for run in sweep(bins - size):
+        envelope = Variable(logs.after(1)[run])
+        for step in span(1, size):
+            envelope.add(logs.after(1 + step)[run])
+        fine[run] = logs.after(1 + reach)[run] - envelope / size
+
+
+@kernel
+def _fill_fine_products(
+    power: Floats, count: Int, width: Int, first: Int, bins: Int, reach: Int, lag: Int, room: Floats, products: Floats
+) -> None:
+    def product(left: Floats, right: Floats) -> Value:
+        return summed(bins - 2 * reach - 1, lambda run: left[run] * right[run])
+
+    for t in span(0, count):
+        fine = room.after((1 + t) * bins)
+        _write_fine_structure(power.after(2 * t * width + first), bins, reach, room, fine)
+        products[t] = product(fine, fine)
+        products[count + t] = product(fine, room.after((1 + (t - lag).at_least(0)) * bins))
+
+
+def fine_products(power: Matrix, band: slice, reach: int, lag: int) -> Matrix:
+    """For every other frame, as two rows: its fine structure times itself, and times that `lag` such frames before.
+
+    The fine structure is the band's floored logs [reach + 1 : -reach], each less the mean of those within `reach`.
+    """
+    count, bins = (len(power) + 1) // 2, range(power.shape[1])[band]
+    products = np.zeros((2, count), np.float32)
+    if len(bins) > 2 * reach + 1:
+        room = np.empty((1 + count, len(bins)), np.float32)
+        _fill_fine_products(power, count, power.shape[1], bins.start, len(bins), reach, lag, room, products)
+    return products

@@ -23,7 +23,8 @@ from spkclust._kernels import (
     transposed,
     when,
 )
-from spkclust.arrays import Array, Matrix, Vector
+from spkclust.arrays import Array, Vector
+from spkclust.features._filters import Filters, Spectra
 from spkclust.features.options import MfccOptions
 
 
@@ -115,6 +116,14 @@ def _shape(frame: Vectors, size: Value, window: Floats, emphasis: Value, remove_
     return energy
 
 
+def _write_rows(columns: Vectors, width: Value, rows: list[Value], table: Floats) -> None:
+    """Each lane to its row of a table that is empty or at least LANES wide."""
+    for start in span(0, width, LANES):
+        start = start.at_most(width - LANES)
+        for row, values in zip(rows, transposed([columns[start + n] for n in range(LANES)]), strict=True):
+            table[Run(row * width + start)] = values
+
+
 @kernel
 def _fill_spectra(
     samples: Floats,
@@ -128,11 +137,17 @@ def _fill_spectra(
     raw_energy: Int,
     roots: Floats,
     reversed_bits: Ints,
+    filters: Int,
+    starts: Ints,
+    bins: Ints,
+    factors: Floats,
     scratch: Vectors,
+    kept_bins: Int,
     power: Floats,
+    outputs: Floats,
     energies: Floats,
 ) -> None:
-    frame, spectrum, bins = scratch, scratch.after(width), (width >> 1) + 1
+    frame, spectrum, sums = scratch, scratch.after(width), scratch.after(width + (width >> 1) + 1)
     for first in span(0, count, LANES):
         # At the ends, the last frame is repeated and the last square overlaps the one before.
         rows = [(first + lane).at_most(count - 1) for lane in range(LANES)]
@@ -145,10 +160,13 @@ def _fill_spectra(
             frame[padding] = 0
         _transform(frame, width >> 1, roots)
         _real_power(frame, width >> 1, roots, reversed_bits, spectrum)
-        for start in span(0, bins, LANES):
-            start = start.at_most(bins - LANES)
-            for row, values in zip(rows, transposed([spectrum[start + n] for n in range(LANES)]), strict=True):
-                power[Run(row * bins + start)] = values
+        _write_rows(spectrum, kept_bins, rows, power)
+        for column in span(0, filters):
+            total = Variable(in_lanes(0))
+            for entry in span(starts[column], starts[column + 1]):
+                total.add(factors[entry] * spectrum[bins[entry]])
+            sums[column] = total
+        _write_rows(sums, filters.at_least(LANES), rows, outputs)
 
 
 @cache
@@ -159,26 +177,31 @@ def _roots_and_reversed_bits(width: int) -> tuple[Vector, Array]:
     return np.exp(-2j * np.pi * np.arange(width) / width).astype(np.complex64).view(np.float32), order
 
 
-def spectra_of_any_size(samples: Vector, window: Vector, options: MfccOptions) -> tuple[Matrix, Vector]:
+def spectra_of_any_size(samples: Vector, window: Vector, options: MfccOptions, filters: Filters) -> Spectra:
     """`frame_spectra` in numpy, for the sizes that the kernel's FFT cannot take."""
     frames = np.lib.stride_tricks.sliding_window_view(samples, len(window))[:: options.window_shift].astype(np.float64)
     if options.remove_dc_offset:
         frames -= frames.mean(axis=1, keepdims=True)
     shaped = window * (frames - options.preemphasis_coefficient * np.column_stack([frames[:, 0], frames[:, :-1]]))
     power, measured = np.abs(np.fft.rfft(shaped, options.fft_size)) ** 2, frames if options.raw_energy else shaped
-    return power.astype(np.float32), np.vecdot(measured, measured).astype(np.float32)
+    parts = power[:, : filters.kept_bins], power @ filters.weights, np.vecdot(measured, measured)
+    return Spectra(*(part.astype(np.float32) for part in parts))
 
 
-def frame_spectra(samples: Vector, window: Vector, options: MfccOptions) -> tuple[Matrix, Vector]:
-    """(power spectra, energies) of all the whole frames in float32 samples. Frame t starts at t * shift."""
+def frame_spectra(samples: Vector, window: Vector, options: MfccOptions, filters: Filters) -> Spectra:
+    """Of all the whole frames in float32 samples. Frame t starts at t * shift."""
     size, shift, width = len(window), options.window_shift, options.fft_size
-    if width.bit_count() > 1 or size <= LANES:
-        return spectra_of_any_size(samples, window, options)
-    count = 1 + (len(samples) - size) // shift
-    power, energies = np.empty((count, width // 2 + 1), np.float32), np.empty(count + LANES, np.float32)
+    if width.bit_count() > 1 or size <= LANES or 0 < filters.kept_bins < LANES:
+        return spectra_of_any_size(samples, window, options, filters)
+    if len(filters.weights) != width // 2 + 1:
+        raise ValueError(f"filters over {len(filters.weights)} bins do not fit an FFT of {width} points")
+    count, columns = 1 + (len(samples) - size) // shift, max(len(filters), LANES)
+    power, outputs = np.empty((count, filters.kept_bins), np.float32), np.empty((count, columns), np.float32)
+    energies, scratch = np.empty(count + LANES, np.float32), scratch_vectors(width + width // 2 + 1 + columns)
     _fill_spectra(
         *(np.ascontiguousarray(samples), count, shift, size, width, window),
         *(options.preemphasis_coefficient, options.remove_dc_offset, options.raw_energy),
-        *(*_roots_and_reversed_bits(width), scratch_vectors(width + width // 2 + 1), power, energies),
+        *(*_roots_and_reversed_bits(width), len(filters), filters.starts, filters.bins, filters.factors),
+        *(scratch, filters.kept_bins, power, outputs, energies),
     )
-    return power, energies[:count]
+    return Spectra(power, outputs[:, : len(filters)], energies[:count])

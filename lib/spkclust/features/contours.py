@@ -1,7 +1,6 @@
 """A segment's contour: how its spectrum moves. Two receivers of one call agree in it, and two utterances do not."""
 
 import math
-from functools import cache
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from spkclust.arrays import Matrix
 from spkclust.features.options import MfccOptions
 
 _BAND_EDGES_HZ = np.geomspace(300, 3000, 14)  # what every telephone and radio passes
+BANDS = len(_BAND_EDGES_HZ) - 1
 _MOST_FRAMES = 600
 _STEP_FRAMES = 2
 _MOST_OFFSET = 0.25  # of the longer segment; receivers open and close at slightly different times
@@ -17,23 +17,18 @@ _LEAST_FRAMES = 12
 _SAME_SPEECH, _SAME_SPEECH_IN_ONE_FRAME = 0.42, 2.2
 
 
-@cache
-def _bands(options: MfccOptions) -> Matrix:
+def band_filters(options: MfccOptions) -> Matrix:
+    """(FFT bins, bands) weights that give the energies for `contour_of`."""
     bands = np.digitize(np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency), _BAND_EDGES_HZ)
-    return (bands[bands < len(_BAND_EDGES_HZ), None] == np.arange(1, len(_BAND_EDGES_HZ))).astype(np.float32)
-
-
-def band_energies(power: Matrix, options: MfccOptions) -> Matrix:
-    """(frames, bands) from power spectra."""
-    bands = _bands(options)
-    return power[:, : len(bands)] @ bands
+    return (bands[:, None] == np.arange(1, len(_BAND_EDGES_HZ))).astype(np.float32)
 
 
 def contour_of(energies: Matrix) -> Matrix:
     """The changes in time of the slopes between bands, which no gain or equaliser alters."""
     energies = energies[:_MOST_FRAMES]
-    slopes = np.diff(np.log(energies + 0.02 * energies.mean(axis=0) + 1e-3), axis=1)
-    return np.clip(slopes[_STEP_FRAMES:] - slopes[:-_STEP_FRAMES], -1, 1).astype(np.float32)
+    logs = np.log(energies + (0.02 / len(energies) * np.einsum("tb->b", energies) + 1e-3), dtype=np.float32)
+    slopes = logs[:, 1:] - logs[:, :-1]
+    return np.maximum(np.minimum(slopes[_STEP_FRAMES:] - slopes[:-_STEP_FRAMES], 1), -1)
 
 
 def may_be_copies(frames: np.ndarray, other_frames: np.ndarray) -> np.ndarray:

@@ -10,13 +10,13 @@ import numpy as np
 from spkclust.arrays import Matrix, Vector, stacked_rows
 from spkclust.audio.samples import pieces_of
 from spkclust.errors import InputError
+from spkclust.features._filters import Filters, Spectra
 from spkclust.features.options import MfccOptions
 from spkclust.parallel import slices
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
 _PIECE_SAMPLES = 1 << 21
-_FILTERS_AT_ONCE = 10
 
 
 def _mel(frequency: Vector | float) -> Vector:
@@ -57,22 +57,8 @@ def mel_filters(options: MfccOptions) -> Matrix:
 
 
 @cache
-def _filter_groups(options: MfccOptions) -> list[tuple[slice, slice, Matrix]]:
-    """(FFT bins, filters, their weights): the parts of `mel_filters` that are not zero."""
-    filters, groups = mel_filters(options), []
-    for group in slices(options.num_mel_bins, _FILTERS_AT_ONCE):
-        used = np.flatnonzero(filters[:, group].any(axis=1))
-        bins = slice(used[0], used[-1] + 1)
-        groups.append((bins, group, filters[bins, group].copy()))
-    return groups
-
-
-def mel_energies(power: Matrix, options: MfccOptions) -> Matrix:
-    """(frames, filters) from power spectra."""
-    energies = np.empty((len(power), options.num_mel_bins), np.float32)
-    for bins, group, weights in _filter_groups(options):
-        np.matmul(power[:, bins], weights, out=energies[:, group])
-    return energies
+def _mel_bank(options: MfccOptions) -> Filters:
+    return Filters(mel_filters(options))
 
 
 @cache
@@ -94,8 +80,8 @@ def _dithered(samples: Vector, options: MfccOptions) -> Vector:
     return samples + np.float32(options.dither) * rng.standard_normal(len(samples), np.float32)
 
 
-def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
-    """(power spectra, energies) of a segment that comes in blocks of samples, a few hundred frames at a time."""
+def filtered_spectra(blocks: Iterable[Vector], options: MfccOptions, filters: Filters) -> Iterator[Spectra]:
+    """The spectra of a segment that comes in blocks of samples, a few hundred frames at a time."""
     from spkclust.features._spectra import frame_spectra  # LLVM takes time to load
 
     size, shift = options.window_size, options.window_shift
@@ -111,15 +97,21 @@ def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tu
         if not options.snip_edges and following is None:
             count = (total + shift // 2) // shift - done
         for block in slices(count, _BLOCK_FRAMES):
-            yield frame_spectra(
-                samples[block.start * shift : (block.stop - 1) * shift + size], _window(options), options
-            )
+            stretch = samples[block.start * shift : (block.stop - 1) * shift + size]
+            yield frame_spectra(stretch, _window(options), options, filters)
         left, done = samples[count * shift :], done + count
+
+
+def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
+    """(whole power spectra, energies), as `filtered_spectra` gives them."""
+    bins = options.fft_size // 2 + 1
+    return ((x.power, x.energies) for x in filtered_spectra(blocks, options, Filters(np.zeros((bins, 0)), bins)))
 
 
 def cepstra_of(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:
     """Cepstra from the outputs of the mel filters, and the frames' energies."""
-    cepstra = np.log(np.maximum(filter_energies, _EPSILON)) @ _cosine_transform(options)
+    floored = np.maximum(filter_energies, _EPSILON)
+    cepstra = np.log(floored, out=floored) @ _cosine_transform(options)
     if options.use_energy:
         cepstra[:, 0] = np.log(np.maximum(energies, max(_EPSILON, options.energy_floor)))
     return np.roll(cepstra, -1, axis=1) if options.htk_compat else cepstra
@@ -138,10 +130,7 @@ def compute_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
 
 def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:
     """`compute_mfcc` for a segment that comes in blocks. Only the result is held."""
-    parts = (
-        cepstra_of(mel_energies(power, options), energies, options)
-        for power, energies in power_spectra(blocks, options)
-    )
+    parts = (cepstra_of(x.outputs, x.energies, options) for x in filtered_spectra(blocks, options, _mel_bank(options)))
     cepstra = stacked_rows(parts, options.num_ceps)
     if options.subtract_mean and len(cepstra):
         cepstra -= cepstra.mean(axis=0, dtype=np.float64)
@@ -150,7 +139,7 @@ def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:
 
 def compute_fbank(samples: Vector, options: MfccOptions) -> Matrix:
     """(frames, num_mel_bins) log filter banks of one segment, as Kaldi's compute-fbank-feats gives them."""
-    energies = (mel_energies(power, options) for power, _ in power_spectra([samples], options))
+    energies = (x.outputs for x in filtered_spectra([samples], options, _mel_bank(options)))
     return np.log(np.maximum(stacked_rows(energies, options.num_mel_bins), _EPSILON))
 
 

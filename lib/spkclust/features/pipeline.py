@@ -9,11 +9,13 @@ from spkclust.arrays import Array, Matrix, Vector, stacked_rows
 from spkclust.audio.samples import joined, resample_blocks
 from spkclust.errors import InputError
 from spkclust.features import contours, mfcc, music, speech
+from spkclust.features._filters import Filters, Spectra
 from spkclust.features.options import FeatureOptions, MfccOptions
 from spkclust.features.postprocess import add_deltas, apply_cmvn, energy_vad
 
 LISTENING = MfccOptions(frame_length=56, frame_shift=15)
 """Frames long enough to show a voice's harmonics, for `find_speech`."""
+_HEARD_HZ = 4000  # the measures of speech and music look no higher
 _LEVEL_BAND_HZ = (300, 3400)
 _LEVEL = 1e8  # about that of ordinary speech on the 16-bit scale
 _FLOOR = 1e-6  # white noise this far below the speech
@@ -24,14 +26,21 @@ class NoSpeechError(InputError):
 
 
 @cache
-def _level_weights_and_floor(options: FeatureOptions) -> tuple[Vector, Vector]:
-    """Weights that sum the power in the band that every device passes, and each filter's share of the floor."""
+def _listening_filters(options: MfccOptions) -> Filters:
+    return Filters(contours.band_filters(options), round(_HEARD_HZ * options.fft_size / options.sample_frequency) + 1)
+
+
+@cache
+def _cleaning_filters_and_floor(options: FeatureOptions) -> tuple[Filters, Vector]:
+    """A listener's filters, one for the band that every device passes, and the mel filters, with their floor."""
     frequencies = np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency)
     delay = np.exp(-2j * np.pi * frequencies / options.sample_frequency)
     emphasis = np.abs(1 - options.preemphasis_coefficient * delay) ** 2 + 1e-4
     inside = (frequencies > _LEVEL_BAND_HZ[0]) & (frequencies < _LEVEL_BAND_HZ[1])
     floor = _LEVEL * _FLOOR * emphasis @ mfcc.mel_filters(options) / len(frequencies)
-    return (inside / emphasis).astype(np.float32), floor.astype(np.float32)
+    listening = _listening_filters(options)
+    weights = np.column_stack([listening.weights, inside / emphasis, mfcc.mel_filters(options)])
+    return Filters(weights, listening.kept_bins * options.detect_speech), floor.astype(np.float32)
 
 
 class _Listener:
@@ -47,11 +56,11 @@ class _Listener:
     def measures(self) -> Matrix:
         return np.concatenate(self._measures)
 
-    def hear(self, power: Matrix) -> None:
-        self._measures.append(speech.measure_frames(power, self._options))
-        self._steadiness.append(music.steadiness(power, self._options))
+    def hear(self, spectra: Spectra) -> None:
+        self._measures.append(speech.measure_frames(spectra.power, self._options))
+        self._steadiness.append(music.steadiness(spectra.power, self._options))
         if len(self._bands) < 2:
-            self._bands.append(contours.band_energies(power, self._options))
+            self._bands.append(spectra.outputs[:, : contours.BANDS])
 
     def speech_and_contour(self, margin: float = speech.MARGIN_SECONDS) -> tuple[Array, Matrix]:
         if not self._measures:
@@ -69,8 +78,8 @@ class _Listener:
 
 def _listened(samples: Vector, options: MfccOptions) -> _Listener:
     listener = _Listener(options)
-    for power, _ in mfcc.power_spectra([samples], options):
-        listener.hear(power)
+    for spectra in mfcc.filtered_spectra([samples], options, _listening_filters(options)):
+        listener.hear(spectra)
     return listener
 
 
@@ -87,23 +96,26 @@ def find_foreground(samples: Vector, options: MfccOptions, margin: float) -> Arr
 
 def _cleaned_mfcc(blocks: Iterable[Vector], options: FeatureOptions) -> tuple[Matrix, Matrix | None]:
     """(cepstra of the speech frames alone at one loudness, contour), from one pass over the spectra."""
-    (weights, floor), listener, contour = _level_weights_and_floor(options), _Listener(options), None
+    (filters, floor), listener, contour = _cleaning_filters_and_floor(options), _Listener(options), None
+    measures: list[Matrix] = []
 
-    def rows() -> Iterator[Matrix]:
-        for power, energies in mfcc.power_spectra(blocks, options):
+    def mel_outputs() -> Iterator[Matrix]:
+        for spectra in mfcc.filtered_spectra(blocks, options, filters):
             if options.detect_speech:
-                listener.hear(power)
-            yield np.column_stack([mfcc.mel_energies(power, options), energies, power @ weights])
+                listener.hear(spectra)
+            measures.append(np.column_stack([spectra.energies, spectra.outputs[:, contours.BANDS]]))
+            yield spectra.outputs[:, contours.BANDS + 1 :]
 
-    table = stacked_rows(rows(), options.num_mel_bins + 2)
+    filtered, table = stacked_rows(mel_outputs(), options.num_mel_bins), stacked_rows(measures, 2)
     if options.detect_speech and len(table):
         kept, contour = listener.speech_and_contour()
-        table = table[kept]
-    filtered, energies, levels = table[:, :-2], table[:, -2], table[:, -1]
+        filtered, table = filtered[kept], table[kept]
+    energies, levels = table.T
     if options.normalize_level and len(table):
         gain = np.float32(_LEVEL / (levels.mean() + 1e-3))
-        # The floor makes an empty band look the same at every gain and sample format.
-        filtered, energies = filtered * gain + floor, energies * gain
+        energies *= gain
+        filtered *= gain
+        filtered += floor  # makes an empty band look the same at every gain and sample format
     cepstra = mfcc.cepstra_of(filtered, energies, options)
     return cepstra - cepstra.mean(axis=0) if options.subtract_mean and len(cepstra) else cepstra, contour
 

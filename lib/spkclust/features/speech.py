@@ -44,12 +44,11 @@ def _combs(options: MfccOptions) -> Matrix:
 
 def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
     """(frames, 3) from power spectra: level in dB, voicing, and 1 for a frame that looks like a beep."""
-    from spkclust.features._listening import lasting_maxima, tone_sums  # LLVM takes time to load
+    from spkclust.features._listening import floored_logs, lasting_maxima, tone_sums  # LLVM takes time to load
 
     combs, tiny, power = _combs(options), np.float32(1e-2), np.ascontiguousarray(power, np.float32)
-    low = power[:, : len(combs)]
-    energy = np.einsum("tf->t", low) + tiny
-    voicing = lasting_maxima(np.log(low + 3e-5 * energy[:, None]) @ combs)
+    energy, logs = floored_logs(power, len(combs), float(tiny), 3e-5)
+    voicing = lasting_maxima(logs @ combs)
     # A beep is steadier, or purer, than any voice.
     bins_a_hertz = options.fft_size / options.sample_frequency
     reaches = max(_TONE_BINS, round(_SWEEP_HZ * bins_a_hertz)), _TONE_BINS
@@ -61,9 +60,14 @@ def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
     return np.column_stack([10 * np.log10(energy), voicing, (steady | pure) & (total > 1)])
 
 
+@cache
+def _ones(count: int) -> Array:
+    return np.ones(count)
+
+
 def _count_near(mask: Array, reach: int) -> Array:
     """How many frames within `reach` of each frame are set."""
-    return np.convolve(mask, np.ones(2 * reach + 1))[reach : reach + len(mask)]
+    return np.correlate(mask, _ones(2 * reach + 1), "full")[reach : reach + len(mask)]
 
 
 def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN_SECONDS) -> Array:
