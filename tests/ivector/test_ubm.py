@@ -6,6 +6,7 @@ from scipy.stats import multivariate_normal
 from helpers import keyed
 from spkclust.errors import InputError
 from spkclust.ivector._posteriors import pruned_posteriors
+from spkclust.ivector.files import read_ubm, write_ubm
 from spkclust.ivector.statistics import collect_statistics, empty_moments, frame_posteriors
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm
 from spkclust.ivector.ubm_training import accumulate_ubm, sample_frames, train_ubm
@@ -86,3 +87,20 @@ def test_degenerate_frames():
     with pytest.raises(InputError, match="5 frames cannot train 8"):
         train_ubm(FRAMES[:5], num_gauss=8)
     assert np.allclose(train_ubm(np.ones((50, 3), np.float32), num_gauss=4).means, 1)
+
+
+@pytest.mark.parametrize("ubm", [FULL, FULL.diagonal.full], ids=["full", "diagonal"])
+def test_a_stored_full_model_gives_its_means_and_variances(ubm):
+    write_ubm("final.ubm", ubm)
+    read = read_ubm("final.ubm").diagonal
+    np.testing.assert_allclose(read.means, ubm.means, rtol=1e-4)
+    np.testing.assert_allclose(read.variances, np.linalg.inv(ubm.precisions).diagonal(0, 1, 2), rtol=1e-4)
+
+
+@pytest.mark.parametrize("precision", [[[1, 0], [0, -1]], [[1, 0], [0, 0]], [[1, 2], [2, 1]]])
+def test_a_stored_precision_that_is_not_positive_definite_is_refused(precision):
+    ubm = FullUbm(np.ones(1), np.ones((1, 2)), np.array([precision], float))
+    vars(ubm)["log_norms"] = np.zeros(1)
+    write_ubm("final.ubm", ubm)
+    with pytest.raises(InputError, match="not positive definite"):
+        read_ubm("final.ubm")

@@ -8,7 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.ivector._linalg import pack, transposed
+from spkclust.ivector._linalg import pack, packed_diagonal, transposed
 from spkclust.ivector.statistics import stacked_statistics
 from spkclust.ivector.ubm import Ubm
 from spkclust.parallel import batched, map_blocks
@@ -74,7 +74,7 @@ class Extractor:
             sparse_product(rows[0], terms)[None] if len(rows) == 1 else rows @ terms
             for rows, terms in zip(factors, self._terms, strict=True)
         )
-        quadratic[:, np.arange(1, self.ivector_dim + 1).cumsum() - 1] += 1
+        quadratic[:, packed_diagonal(self.ivector_dim)] += 1
         return linear, quadratic
 
     def extract(self, statistics: Array) -> Matrix:

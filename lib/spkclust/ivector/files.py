@@ -7,7 +7,7 @@ import numpy as np
 
 from spkclust.arrays import Array
 from spkclust.errors import InputError, located
-from spkclust.ivector._linalg import unpack
+from spkclust.ivector._linalg import positive_diagonals, unpack
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm, Ubm
 from spkclust.kaldi.model_files import checked, encode_model, read_field, read_model_file
 from spkclust.kaldi.objects import ObjectReader, encode_array, encode_integer, encode_symmetric
@@ -21,10 +21,11 @@ def _precisions(reader: ObjectReader, token: str, count: int, dim: int) -> Array
     reader.expect(token)
     triangles = [checked(reader.array(packed=True), token, dim * (dim + 1) // 2) for _ in range(count)]
     precisions = unpack(np.stack(triangles).astype(np.float64), dim)
-    try:
-        np.linalg.cholesky(precisions)
-    except np.linalg.LinAlgError:
-        raise InputError(f"{token} is not positive definite") from None
+    if positive_diagonals(precisions) is None:
+        try:
+            np.linalg.cholesky(precisions)
+        except np.linalg.LinAlgError:
+            raise InputError(f"{token} is not positive definite") from None
     return precisions
 
 
@@ -45,6 +46,8 @@ def _parse_ubm(reader: ObjectReader) -> Ubm:
         return DiagonalUbm(weights, scaled_means / precisions, 1 / precisions)
     precisions = _precisions(reader, "<INV_COVARS>", *scaled_means.shape)
     reader.expect("</FullGMM>")
+    if (diagonals := positive_diagonals(precisions)) is not None:
+        return FullUbm(weights, scaled_means / diagonals, precisions)
     try:
         return FullUbm(weights, np.linalg.solve(precisions, scaled_means[:, :, None])[:, :, 0], precisions)
     except np.linalg.LinAlgError:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
+from spkclust.ivector._linalg import positive_diagonals
 
 _LOG_2PI = np.log(2 * np.pi)
 
@@ -79,6 +80,8 @@ class FullUbm:
     @cached_property
     def diagonal(self) -> DiagonalUbm:
         """The same model without its correlations."""
+        if self._is_diagonal:
+            return DiagonalUbm(self.weights, self.means, 1 / np.einsum("gdd->gd", self.precisions))
         return DiagonalUbm(self.weights, self.means, np.einsum("gdd->gd", np.linalg.inv(self.precisions)))
 
     @property
@@ -87,7 +90,7 @@ class FullUbm:
 
     @cached_property
     def _is_diagonal(self) -> bool:
-        return np.count_nonzero(self.precisions) == self.means.size
+        return positive_diagonals(self.precisions) is not None
 
 
 Ubm = DiagonalUbm | FullUbm

@@ -124,7 +124,10 @@ def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True) -
         ).encode()
         stale = [*_IVECTOR_FILES, *(_BACKEND_FILES if with_backend else ())]
     elif isinstance(embedder, Embedder):
-        files = {"final.ubm": encode_ubm(embedder.ubm.full), "final.dubm": encode_ubm(embedder.ubm.diagonal), **files}
+        if "final.ubm" not in files:
+            files["final.ubm"] = encode_ubm(embedder.ubm.full)
+        if "final.dubm" not in files:
+            files["final.dubm"] = encode_ubm(embedder.ubm.diagonal)
         with located(str(folder)):
             write_front_end(folder, embedder.front_end)
         stale = [_NETWORK_FILE, _FBANK_FILE, *(_BACKEND_FILES if with_backend else ())]
