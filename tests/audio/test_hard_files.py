@@ -17,7 +17,7 @@ from spkclust.audio import _readers
 from spkclust.audio.codecs import through_codec
 from spkclust.audio.decoding import open_audio, read_audio, read_excerpts
 from spkclust.audio.folders import scan_folder
-from spkclust.audio.samples import encode_wav, joined, pieces_of, resample
+from spkclust.audio.samples import encode_wav, joined, pieces_of
 from spkclust.audio.sources import map_streams
 from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
@@ -120,11 +120,12 @@ def test_segments_in_any_order_are_cut_to_the_sample_without_holding_the_recordi
     assert peak < samples.nbytes
 
 
-def test_an_excerpt_of_compressed_audio_comes_from_the_right_place(long_clips):
-    samples = np.concatenate(long_clips["so0024"])
-    Path("x.opus").write_bytes(encoded(samples, "ogg", "libopus"))
-    ((heard, rate),) = read_excerpts("x.opus", [Segment("", "", 15, 17)])
-    assert np.corrcoef(resample(heard, rate, 16000), samples[240_000:272_000])[0, 1] > 0.9
+@pytest.mark.parametrize("form", ["ogg libopus", "webm libopus", "mp4 aac", "flac flac", "mp3 libmp3lame"])
+def test_excerpts_of_compressed_audio_come_from_the_right_places(long_clips, form):
+    Path("x").write_bytes(encoded(np.concatenate(long_clips["so0024"]), *form.split()))
+    whole, cuts = read_audio("x"), [Segment("", "", x, x + 2) for x in (0.2, 2.3, 5.21, 6, 9.55, 15, 3)]
+    for cut, (heard, _) in zip(cuts, read_excerpts("x", cuts), strict=True):
+        assert np.corrcoef(heard, whole.cut(cut))[0, 1] > 0.98
 
 
 @settings(max_examples=30)

@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, groupby
+from itertools import chain, dropwhile, groupby
 from typing import IO, Any
 
 import numpy as np
@@ -19,8 +19,9 @@ MAX_HOURS = 100
 _RATES = range(1000, 768_001)
 _BLOCK_VALUES = 1 << 21
 _READ_AHEAD_VALUES = 1 << 19
-_FIFO_SAMPLES = 1 << 15
-_PACKETS_AT_ONCE = 16  # reading, decoding and copying each run quicker when they do not take turns
+# (packets, samples) at once. Reading, decoding and copying each run quicker when they seldom take turns.
+_STRIDES, _STRIDES_FOR_EXCERPTS = (64, 60_000), (16, 15_000)
+_SETTLING_SECONDS = 0.1  # a decoder needs this much sound before it is right
 _KEPT_SECONDS = 60  # a segment that starts further back than this makes a compressed file start again
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 _GUESSED_LENGTHS = {"mp3", "aac", "amr", "ac3", "eac3", "mpeg", "mpegts", "wav"}
@@ -138,6 +139,7 @@ class FfmpegReader(Reader):
 
     def __init__(self, file: IO[bytes], name: str, **options: str) -> None:
         self._file, self._name, self._options = file, name, options
+        self._packets_at_once, self._samples_at_once = _STRIDES
         self._open()
         codec, container = self._stream.codec_context, self._container
         self.rate, self.channels = codec.sample_rate, codec.channels
@@ -163,14 +165,16 @@ class FfmpegReader(Reader):
         self._position, self._damaged, self._jumped = 0, 0, False
         self._decoded = self._uniform_blocks()
 
-    def _packet_batches(self) -> Iterator[list[Any]]:
+    def _packet_batches(self, from_tick: int | None) -> Iterator[list[Any]]:
         import av
 
-        batch = []
+        batch, packets = [], self._container.demux(self._stream)
+        if from_tick is not None:  # an index may lead to a second or more before
+            packets = dropwhile(lambda x: x.pts is not None and x.duration and x.pts + x.duration <= from_tick, packets)
         try:
-            for packet in self._container.demux(self._stream):
+            for packet in packets:
                 batch.append(packet)
-                if len(batch) == _PACKETS_AT_ONCE:
+                if len(batch) >= self._packets_at_once:
                     yield batch
                     batch = []
         except av.FFmpegError as error:
@@ -199,6 +203,8 @@ class FfmpegReader(Reader):
 
         def emptied() -> Matrix:
             frame: Any = fifo.read()
+            if self.channels == 1 and (frame.format.name, frame.layout.name) == ("fltp", "mono"):  # saves a copy
+                return np.frombuffer(frame.planes[0], np.float32, frame.samples)[:, None]
             samples = frame.to_ndarray()
             samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
             if samples.shape[1] != self.channels:
@@ -212,14 +218,14 @@ class FfmpegReader(Reader):
         for frame in frames:
             frame.pts = None
             fifo.write(frame)
-            if fifo.samples >= _FIFO_SAMPLES:
+            if fifo.samples >= self._samples_at_once:
                 yield emptied()
         if fifo.samples:
             yield emptied()
 
-    def _uniform_blocks(self) -> Iterator[Matrix]:
+    def _uniform_blocks(self, from_tick: int | None = None) -> Iterator[Matrix]:
         """Streams joined end to end may differ in rate and channels. All get those of the first."""
-        decoded = chain.from_iterable(map(self._frames, self._packet_batches()))
+        decoded = chain.from_iterable(map(self._frames, self._packet_batches(from_tick)))
         for (rate, *_), frames in groupby(decoded, lambda x: (x.sample_rate, x.format.name, x.layout.name)):
             yield from map(_scaled, resample_blocks(self._arrays(frames), rate, self.rate))
         seconds = self._position / self.rate
@@ -233,13 +239,15 @@ class FfmpegReader(Reader):
     def skip_near(self, seconds: float) -> None:
         import av
 
-        if self._length_is_known and self._position / self.rate + 1 < seconds < self.stated_seconds:
+        self._packets_at_once, self._samples_at_once = _STRIDES_FOR_EXCERPTS
+        if self._length_is_known and self._position / self.rate + 4 * _SETTLING_SECONDS < seconds < self.stated_seconds:
+            tick = int((seconds - _SETTLING_SECONDS) / self._stream.time_base)
             try:
-                self._container.seek(int((seconds - 0.1) / self._stream.time_base), stream=self._stream)
+                self._container.seek(tick, stream=self._stream)
             except av.FFmpegError:
                 return
             self._kept.clear()
-            self._jumped, self._decoded = True, self._uniform_blocks()
+            self._jumped, self._decoded = True, self._uniform_blocks(tick)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Matrix]:
         if start < (self._kept[0][0] if self._kept else self._position):

@@ -5,9 +5,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeVar, cast
 
 from spkclust.arrays import Vector
+from spkclust.audio._readers import Reader
 from spkclust.audio.decoding import open_audio, read_riff
 from spkclust.audio.samples import joined
 from spkclust.errors import InputError, located
@@ -103,14 +105,25 @@ class _Work:
             raise error
         return [(segment, 0.0, error) for segment in segments]
 
+    def _read_ahead(self, reader: Reader, segments: list[Segment]) -> Iterator[tuple[Segment, Iterable[Vector]]]:
+        """In order of time. Short segments are decoded several at once: taking turns spoils the processor's caches."""
+        in_order = sorted(segments, key=lambda segment: segment.start)
+        for are_short, run in groupby(in_order, lambda x: 0 <= x.end < x.start + _TASK_SECONDS):
+            cuts = ((x, _guarded(reader.segment_blocks(x, self.channel))) for x in run)
+            if are_short:
+                decoded = ((x, list(blocks)) for x, blocks in cuts)
+                for batch in batched(decoded, _TASK_SECONDS * reader.rate, lambda cut: sum(map(len, cut[1]))):
+                    yield from batch
+            else:
+                yield from cuts
+
     def _alone(self, recording: _Recording) -> list[_Outcome]:
         outcomes, opened = {}, False
         with located(recording.place):
             try:
                 with open_audio(recording.location) as reader:
                     opened = True
-                    for segment in sorted(recording.segments, key=lambda segment: segment.start):
-                        blocks = _guarded(reader.segment_blocks(segment, self.channel))
+                    for segment, blocks in self._read_ahead(reader, recording.segments):
                         outcomes[segment.key] = _apply(self.function, segment, blocks, reader.rate)
             except _Unreadable as failure:
                 return self._failed(recording.segments, failure.args[0])
