@@ -25,12 +25,17 @@ def test_purity_by_hand(speakers, clusters, acp, asp, purity, accuracy):
     assert found.k == pytest.approx((acp * asp) ** 0.5)
 
 
-@pytest.mark.parametrize("shape", [(7, 20), (20, 7)])
-def test_accuracy_is_the_best_assignment(shape):
-    speakers, clusters = np.random.default_rng(0).integers(shape, size=(60, 2)).T
-    table = np.zeros(shape)
-    np.add.at(table, (speakers, clusters), 1)
-    assert score_purity(speakers, clusters).accuracy == table[linear_sum_assignment(-table)].sum() / 60
+@pytest.mark.parametrize("shape", [(7, 20), (20, 7), (3, 3), (40, 40)])
+@pytest.mark.parametrize("noise", [0.1, 0.5, 1])
+def test_accuracy_is_the_best_assignment(shape, noise):
+    for rng in map(np.random.default_rng, range(20)):
+        speakers, clusters = rng.integers(shape, size=(60, 2)).T
+        clusters = np.where(rng.random(60) < noise, clusters, speakers % shape[1])
+        table = np.zeros(shape)
+        np.add.at(table, (speakers, clusters), 1)
+        found = score_purity(speakers, clusters)
+        assert found.accuracy == table[linear_sum_assignment(-table)].sum() / 60
+        assert found.purity == table.max(axis=0).sum() / 60
 
 
 def test_error_detection_by_hand():
