@@ -15,6 +15,7 @@ setup: .venv/.installed
 .venv/.installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q lib
 	touch $@
 
 .venv/.dev-installed: .venv/.installed

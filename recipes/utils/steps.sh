@@ -34,7 +34,8 @@ start_recipe() {
   { mkdir -p "$exp/log" "$exp/.done" && [[ -w $exp ]]; } 2>/dev/null || die "cannot write to $exp"
   exp=$(cd "$exp" && pwd)
   exec 9>>"$exp/.lock"
-  spkclust lock <&9 2>/dev/null || die "another run is working in $exp: wait for it, stop it, or give another folder"
+  # flock is quicker to start, but not every system has it, and it fails on disks that have no locks.
+  { flock -n 9 || spkclust lock <&9; } 2>/dev/null || die "another run is working in $exp: wait for it, stop it, or give another folder"
   find "$exp" -maxdepth 4 -type f -name '*.partial' -delete
   cores=${SPKCLUST_NUM_THREADS:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
   [[ ${runner[0]} == *run-jobs || ${runner[0]} == *run.pl ]] && shared=$cores || shared=1
