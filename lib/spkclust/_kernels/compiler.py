@@ -5,7 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import binding, ir
@@ -68,7 +68,7 @@ def _address(array: Array, kind: type[Memory]) -> int:
     if array.dtype != kind.dtype or not array.flags.c_contiguous:
         raise TypeError(f"a kernel wants a contiguous array of {kind.dtype}")
     # The first way takes a quarter of the time, which counts where a kernel's work is a short segment.
-    return ctypes.addressof(_FIRST_BYTE.from_buffer(array)) if array.flags.writeable else array.ctypes.data
+    return ctypes.addressof(_FIRST_BYTE.from_buffer(cast(Any, array))) if array.flags.writeable else array.ctypes.data
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
