@@ -147,6 +147,8 @@ ivectors_from_audio ivectors "$exp/data" "$exp/model" "$exp" "$data_wav"
 current_stage=6
 seconds=("--utt2dur=$exp/utt2speech") confidence=() copied=()
 read -ra extra <<<"$cluster_options"
+# A backend is quicker to read than its whole model, but options may name another that the model has to check.
+[[ -f $exp/model/plda && -z $cluster_options ]] && scorer=--backend || scorer=--model
 case $method in
   refined)
     confidence=("--confidence=$exp/confidence") copied=("--copies=$exp/copies")
@@ -157,7 +159,7 @@ case $method in
   lctd) program=(cluster-lctd "${seconds[@]}" "--seed=$seed") ;;
 esac
 step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels" -- \
-  as_job "${program[@]}" "--model=$exp/model" "${counts[@]}" "${extra[@]}" "scp:$exp/ivector.scp" "$exp/labels"
+  as_job "${program[@]}" "$scorer=$exp/model" "${counts[@]}" "${extra[@]}" "scp:$exp/ivector.scp" "$exp/labels"
 [[ $method == refined ]] || rm -f "$exp"/{confidence,copies,clusters.csv}
 
 current_stage=7
