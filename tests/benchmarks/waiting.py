@@ -41,7 +41,7 @@ def recipe(speech):
     run(f"rm -rf released; mkdir released; git -C {ROOT} archive {RELEASE} | tar -x -C released")
     run(f"{sys.executable} -m compileall -q released/lib {ROOT}/lib")  # as installing does
     lines = (f"rm -rf timed; {root}/recipes/cluster/run.sh {speech}/eval timed" for root in ("released", ROOT))
-    _beside("The cluster recipe on `eval`, with its report; the median of 3", RELEASE, *lines, 3)
+    _beside("The cluster recipe on `eval`, with its report; the median of 7", RELEASE, *lines, 7)
 
 
 def long_audio(speech):

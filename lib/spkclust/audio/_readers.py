@@ -28,7 +28,7 @@ _GUESSED_LENGTHS = {"mp3", "aac", "amr", "ac3", "eac3", "mpeg", "mpegts", "wav"}
 
 
 def _scaled(samples: Matrix) -> Matrix:
-    if not np.abs(samples).max(initial=0) < 1e6:
+    if not -1e6 < samples.min(initial=0) <= samples.max(initial=0) < 1e6:
         raise InputError("the samples hold NaN, infinity or values far past full scale")
     return samples * np.float32(FULL_SCALE)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spkclust.arrays import Array, Matrix, Vector
+from spkclust.arrays import Array, Matrix, Vector, percentiles
 from spkclust.errors import InputError
 from spkclust.ivector._linalg import pack, packed_diagonal, transposed
 from spkclust.ivector.statistics import stacked_statistics
@@ -94,7 +94,7 @@ class Extractor:
         weights = ubm.weights[:, None]
         spread = (weights * (ubm.means - ubm.weights @ ubm.means) ** 2).sum(axis=0) + 1e-10
         drift = (weights * (ubm.means - self.means) ** 2).sum(axis=0)
-        if len(weights) >= 8 and np.median(drift / spread) > 1.4:
+        if len(weights) >= 8 and percentiles(drift / spread, 50)[0] > 1.4:
             raise InputError("the extractor was not trained with this UBM: their Gaussians lie in different places")
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import numpy as np
 
 
-def generator_for(key: str, seed: int = 0) -> np.random.Generator:
+def generator_for(key: str, seed: int = 0) -> "np.random.Generator":  # in quotes, it is not loaded at every start
     """Random numbers that depend on the key and the seed, not on order or on the split into jobs."""
     return np.random.default_rng([seed, int.from_bytes(hashlib.sha256(key.encode()).digest()[:8], "little")])
 
