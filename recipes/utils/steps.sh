@@ -63,15 +63,25 @@ _quote() {
   done
 }
 
+# _run_alone LOG WORD...: what run-jobs does for one job, without the time that Python takes to start.
+_run_alone() {
+  local status=0 start=$SECONDS line=${*:2}
+  printf '# %s\n' "$line" "Started at $(date)" >"$1"
+  "$BASH" -c "$line" >>"$1" 2>&1 </dev/null 9>&- || status=$?
+  echo "# Ended with status $status after $((SECONDS - start)) s" >>"$1"
+  return "$status"
+}
+
 # Runners join their words into a shell line, so each word but a lone | is quoted.
 _submit() {
-  local threads=$1 range=$2 log=$3 word words=() status=0 quoted
+  local threads=$1 range=$2 log=$3 word words=() status=0 quoted launcher=("${runner[@]}")
   shift 3
+  [[ $range || ${runner[*]} != run-jobs ]] || launcher=(_run_alone)
   for word; do
     if [[ $word == '|' ]]; then quoted=$word; else _quote "$word"; fi
     words+=("$quoted")
   done
-  "${runner[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
+  "${launcher[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
     "SPKCLUST_ALLOW_COMMANDS=${SPKCLUST_ALLOW_COMMANDS:-true}" "SPKCLUST_TERMINAL=$terminal" \; "${words[@]}" || status=$?
   ((status)) || return 0
   for word in $(seq "$nj"); do
