@@ -6,6 +6,7 @@ from helpers import keyed
 from spkclust.errors import InputError
 from spkclust.ivector._cholesky import solve_packed
 from spkclust.ivector._linalg import pack
+from spkclust.ivector._products import sparse_products
 from spkclust.ivector.extractor import extract_ivectors
 from spkclust.ivector.spool import spooled
 from spkclust.ivector.statistics import collect_statistics, empty_moments
@@ -94,6 +95,17 @@ def test_a_segment_that_meets_few_gaussians_gives_alone_what_it_gives_in_a_batch
         sums[: 8 - met] = 0
     alone = np.concatenate([trained[0].extract(sums[None]) for sums in statistics])
     assert np.allclose(alone, trained[0].extract(statistics), atol=1e-3) and alone[1:].all()
+
+
+@pytest.mark.parametrize("count, share", [(1, 0.3), (9, 0), (9, 0.3), (9, 1)])
+@pytest.mark.parametrize("gaussians, size, width", [(1, 1, 1), (130, 1, 229), (11, 21, 112), (7, 70, 23)])
+def test_products_that_skip_unmet_gaussians_are_numpys(count, share, gaussians, size, width):
+    rng = np.random.default_rng(width)
+    statistics = rng.normal(size=(count, gaussians, size)) * (rng.random((count, gaussians, 1)) < share)
+    matrix = rng.standard_normal((gaussians * size, width), np.float32)
+    assert sparse_products(statistics, matrix) == pytest.approx(statistics.reshape(count, -1) @ matrix, abs=1e-4)
+    with pytest.raises(ValueError):
+        sparse_products(statistics, matrix[1:])
 
 
 def test_spooled_statistics_train_as_streamed_ones_do(trained, monkeypatch):

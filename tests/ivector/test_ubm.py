@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, norm
 
 from helpers import keyed
 from spkclust.errors import InputError
@@ -22,6 +22,16 @@ FULL = FullUbm(
 def plain_log_densities(ubm, frames):
     parts = zip(ubm.weights, ubm.means, ubm.full.precisions, strict=True)
     return np.column_stack([np.log(w) + multivariate_normal(m, np.linalg.inv(p)).logpdf(frames) for w, m, p in parts])
+
+
+@pytest.mark.parametrize("gaussians, dim", [(1, 1), (16, 3), (37, 20)])
+@pytest.mark.parametrize("count", [0, 1, 5, 13])
+def test_log_densities_are_scipys_at_any_size(gaussians, dim, count):
+    rng = np.random.default_rng(count)
+    means, variances = rng.normal(300, 1, (gaussians, dim)), rng.uniform(0.5, 2, (gaussians, dim))
+    ubm, frames = DiagonalUbm(rng.dirichlet(np.ones(gaussians)), means, variances), rng.normal(300, 1, (count, dim))
+    expected = np.log(ubm.weights) + norm(means, np.sqrt(variances)).logpdf(frames[:, None]).sum(axis=2)
+    assert ubm.log_densities(frames) == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize("ubm", [FULL, FULL.diagonal], ids=["full", "diagonal"])

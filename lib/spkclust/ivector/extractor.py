@@ -65,15 +65,9 @@ class Extractor:
 
     def _equations(self, statistics: Array) -> tuple[Matrix, Matrix]:
         """Each segment's linear term, and its packed posterior precision."""
-        from spkclust.ivector._products import sparse_product  # LLVM takes time to load
+        from spkclust.ivector._products import sparse_products  # LLVM takes time to load
 
-        statistics = statistics.astype(np.float32, copy=False)
-        factors = statistics.reshape(len(statistics), -1), np.ascontiguousarray(statistics[:, :, 0])
-        # One short segment meets only some of the Gaussians.
-        linear, quadratic = (
-            sparse_product(rows[0], terms)[None] if len(rows) == 1 else rows @ terms
-            for rows, terms in zip(factors, self._terms, strict=True)
-        )
+        linear, quadratic = map(sparse_products, (statistics, statistics[:, :, :1]), self._terms)
         quadratic[:, packed_diagonal(self.ivector_dim)] += 1
         return linear, quadratic
 

@@ -43,9 +43,17 @@ class DiagonalUbm:
 
         return expanded(frames, self._centre)
 
+    @cached_property
+    def _density_terms(self) -> Array:
+        from spkclust.ivector._densities import density_terms
+
+        return density_terms(self.log_norms, self.means, self.variances)
+
     def log_densities(self, frames: Matrix) -> Matrix:
         """(frames, gaussians) logs of weight times density."""
-        return self._expand(frames) @ self._coefficients
+        from spkclust.ivector._densities import log_densities
+
+        return log_densities(frames, self._density_terms, len(self.weights))
 
     @property
     def diagonal(self) -> "DiagonalUbm":
