@@ -97,7 +97,7 @@ def test_a_segment_that_meets_few_gaussians_gives_alone_what_it_gives_in_a_batch
     assert np.allclose(alone, trained[0].extract(statistics), atol=1e-3) and alone[1:].all()
 
 
-@pytest.mark.parametrize("count, share", [(1, 0.3), (9, 0), (9, 0.3), (9, 1)])
+@pytest.mark.parametrize("count, share", [(1, 0.3), (9, 0), (9, 0.3), (9, 1), (70, 1)])
 @pytest.mark.parametrize("gaussians, size, width", [(1, 1, 1), (130, 1, 229), (11, 21, 112), (7, 70, 23)])
 def test_products_that_skip_unmet_gaussians_are_numpys(count, share, gaussians, size, width):
     rng = np.random.default_rng(width)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from spkclust.arrays import Vector
 from spkclust.audio._readers import Reader
@@ -27,6 +27,18 @@ _MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 _WHOLE_FILES_A_TASK = 4
 _TASK_SECONDS = 60
 _SHARED_ABOVE_SECONDS = 600  # a recording with more than this in segments is shared among the threads
+
+
+@dataclass(frozen=True)
+class _TwoWays(Generic[_Result]):
+    """A function for `map_streams` that has a quicker way with several short segments."""
+
+    alone: _OnBlocks[_Result]
+    together: Callable[[list[tuple[str, Vector]], int], list[_Result]]
+    """The same results, from (key, all its samples) pairs and their rate."""
+
+    def __call__(self, key: str, blocks: Iterator[Vector], rate: int) -> _Result:
+        return self.alone(key, blocks, rate)
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,13 @@ def _recordings(rspecifier: str, segments_file: str | None, part: Part) -> Itera
     check_none_left(set(cuts))
 
 
+def _outcome(segment: Segment, seconds: float, result: _Result) -> _Outcome[_Result]:
+    if segment.end > segment.start + seconds + _MAX_OVERSHOOT_SECONDS:
+        end = f"at {segment.start + seconds:.2f} s" if seconds else "before it starts"
+        warnings.warn(f"{segment.key} ends at {segment.end:g} s, but its recording {end}", stacklevel=1)
+    return segment, seconds, result
+
+
 def _apply(function: _OnBlocks[_Result], segment: Segment, blocks: Iterable[Vector], rate: int) -> _Outcome[_Result]:
     count = 0
 
@@ -75,19 +94,28 @@ def _apply(function: _OnBlocks[_Result], segment: Segment, blocks: Iterable[Vect
             yield block
 
     result = function(segment.key, counted(), rate)
-    if segment.end > segment.start + count / rate + _MAX_OVERSHOOT_SECONDS:
-        end = f"at {segment.start + count / rate:.2f} s" if count else "before it starts"
-        warnings.warn(f"{segment.key} ends at {segment.end:g} s, but its recording {end}", stacklevel=1)
-    return segment, count / rate, result
+    return _outcome(segment, count / rate, result)
+
+
+def _apply_to_cuts(function: _OnBlocks, cuts: list[tuple[Segment, Vector]], rate: int) -> list[_Outcome]:
+    if not isinstance(function, _TwoWays):
+        return [_apply(function, segment, [samples], rate) for segment, samples in cuts]
+    results = function.together([(segment.key, samples) for segment, samples in cuts], rate)
+    return [_outcome(x, len(samples) / rate, result) for (x, samples), result in zip(cuts, results, strict=True)]
+
+
+def _cut_batches(reader: Reader, segments: Iterable[Segment], channel: int) -> Iterator[list[tuple[Segment, Vector]]]:
+    cuts = ((x, joined(reader.segment_blocks(x, channel))) for x in segments)
+    return batched(cuts, _TASK_SECONDS * reader.rate, lambda cut: len(cut[1]))
 
 
 class _Unreadable(Exception):
     """Carries a decoding error past a function that catches input errors of its own."""
 
 
-def _guarded(blocks: Iterator[Vector]) -> Iterator[Vector]:
+def _guarded(decoded: Iterator[_Result]) -> Iterator[_Result]:
     try:
-        yield from blocks
+        yield from decoded
     except InputError as error:
         raise _Unreadable(error) from None
 
@@ -105,26 +133,24 @@ class _Work:
             raise error
         return [(segment, 0.0, error) for segment in segments]
 
-    def _read_ahead(self, reader: Reader, segments: list[Segment]) -> Iterator[tuple[Segment, Iterable[Vector]]]:
+    def _outcomes(self, reader: Reader, segments: list[Segment]) -> Iterator[_Outcome]:
         """In order of time. Short segments are decoded several at once: taking turns spoils the processor's caches."""
         in_order = sorted(segments, key=lambda segment: segment.start)
         for are_short, run in groupby(in_order, lambda x: 0 <= x.end < x.start + _TASK_SECONDS):
-            cuts = ((x, _guarded(reader.segment_blocks(x, self.channel))) for x in run)
             if are_short:
-                decoded = ((x, list(blocks)) for x, blocks in cuts)
-                for batch in batched(decoded, _TASK_SECONDS * reader.rate, lambda cut: sum(map(len, cut[1]))):
-                    yield from batch
+                for cuts in _guarded(_cut_batches(reader, run, self.channel)):
+                    yield from _apply_to_cuts(self.function, cuts, reader.rate)
             else:
-                yield from cuts
+                for x in run:
+                    yield _apply(self.function, x, _guarded(reader.segment_blocks(x, self.channel)), reader.rate)
 
     def _alone(self, recording: _Recording) -> list[_Outcome]:
-        outcomes, opened = {}, False
+        opened = False
         with located(recording.place):
             try:
                 with open_audio(recording.location) as reader:
                     opened = True
-                    for segment, blocks in self._read_ahead(reader, recording.segments):
-                        outcomes[segment.key] = _apply(self.function, segment, blocks, reader.rate)
+                    outcomes = {outcome[0].key: outcome for outcome in self._outcomes(reader, recording.segments)}
             except _Unreadable as failure:
                 return self._failed(recording.segments, failure.args[0])
             except InputError as error:
@@ -135,7 +161,7 @@ class _Work:
 
     def _already_cut(self, place: str, cuts: list[tuple[Segment, Vector]], rate: int) -> list[_Outcome]:
         with located(place):
-            return [_apply(self.function, segment, [samples], rate) for segment, samples in cuts]
+            return _apply_to_cuts(self.function, cuts, rate)
 
     def _shared(self, recording: _Recording) -> Iterator[_Task]:
         """The recording is decoded once, here, in order of time."""
@@ -146,8 +172,7 @@ class _Work:
         with located(recording.place):
             try:
                 with open_audio(recording.location) as reader:
-                    cuts = ((x, joined(reader.segment_blocks(x, self.channel))) for x in list(left.values()))
-                    for batch in batched(cuts, _TASK_SECONDS * reader.rate, lambda cut: len(cut[1])):
+                    for batch in _cut_batches(reader, list(left.values()), self.channel):
                         yield partial(_Work._already_cut, place=recording.place, cuts=batch, rate=reader.rate)
                         for segment, _ in batch:
                             del left[segment.key]

@@ -8,6 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.audio.samples import joined, pieces_of, resample_blocks
+from spkclust.audio.sources import _TwoWays
 from spkclust.diarize import _tuned as tuned
 from spkclust.errors import InputError
 from spkclust.features.embedding import Embedding
@@ -204,6 +205,13 @@ def embedder_of_pieces(
     model: Model, activity: Mapping[str, Matrix]
 ) -> Callable[[str, Iterator[Vector], int], Embedding | InputError]:
     """A function for `map_streams`. Of a segment that has an activity, only the marked frames count."""
-    return lambda key, blocks, rate: model.try_embedding(
-        [chosen_samples(joined(blocks), activity[key])] if key in activity else blocks, rate
+
+    def chosen(key: str, samples: Vector) -> Vector:
+        return chosen_samples(samples, activity[key]) if key in activity else samples
+
+    return _TwoWays(
+        lambda key, blocks, rate: model.try_embedding(
+            [chosen(key, joined(blocks))] if key in activity else blocks, rate
+        ),
+        lambda cuts, rate: model._try_embeddings([chosen(*cut) for cut in cuts], rate),
     )

@@ -1,16 +1,22 @@
 """From the samples of a segment to its i-vector, in one call."""
 
 import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from spkclust.arrays import Vector
+import numpy as np
+
+from spkclust.arrays import Matrix, Vector
 from spkclust.features.embedding import Embedding
 from spkclust.features.options import FeatureOptions
-from spkclust.features.pipeline import features_and_contour
+from spkclust.features.pipeline import NoSpeechError, features_and_contour
 from spkclust.ivector.extractor import Extractor
 from spkclust.ivector.statistics import segment_statistics
 from spkclust.ivector.ubm import Ubm
+from spkclust.parallel import batched
+
+_BATCH_SEGMENTS = 64  # too few for BLAS, whose rounding would depend on the batch
 
 
 @dataclass(frozen=True)
@@ -39,10 +45,26 @@ class Embedder:
         projections = self.extractor.projections.astype("<f4").tobytes()
         return hashlib.sha256(self.front_end.changed_options().encode() + projections).hexdigest()
 
+    def _embeddings(self, heard: list[tuple[Matrix, Matrix | None]]) -> Iterator[Embedding]:
+        """From (features, contour) pairs. A batch reads the extractor only once, and gives the same vectors."""
+        for batch in batched(heard, _BATCH_SEGMENTS):
+            vectors = self.extractor.extract(np.stack([segment_statistics(self.ubm, x) for x, _ in batch]))
+            for vector, (features, contour) in zip(vectors, batch, strict=True):
+                yield Embedding(vector, len(features) * self.front_end.frame_shift / 1000, contour)
+
     def embedding(self, samples: Vector, rate: float) -> Embedding:
-        features, contour = features_and_contour([samples], rate, self.front_end)
-        vector = self.extractor.extract(segment_statistics(self.ubm, features)[None])[0]
-        return Embedding(vector, len(features) * self.front_end.frame_shift / 1000, contour)
+        return next(self._embeddings([features_and_contour([samples], rate, self.front_end)]))
+
+    def _try_embeddings(self, segments: Sequence[Vector]) -> list[Embedding | NoSpeechError]:
+        """Of segments at its own rate."""
+        heard, reasons = [], {}
+        for number, samples in enumerate(segments):
+            try:
+                heard.append(features_and_contour([samples], self.rate, self.front_end))
+            except NoSpeechError as reason:
+                reasons[number] = reason.with_traceback(None)  # which would hold on to all the samples
+        found = self._embeddings(heard)
+        return [reasons.get(number) or next(found) for number in range(len(segments))]
 
     def embed(self, samples: Vector, rate: int) -> Vector:
         """The i-vector of one segment, from samples on the 16-bit scale. Raises NoSpeechError."""
