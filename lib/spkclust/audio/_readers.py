@@ -183,6 +183,14 @@ class FfmpegReader(Reader):
         else:
             yield batch
 
+    def _note_damage(self, packet: Any) -> None:
+        # In an MP3 that is a tag between two joined files.
+        self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
+
+    def _land_at(self, seconds: float | None) -> None:
+        if self._jumped and seconds is not None:
+            self._position, self._jumped = max(0, round(seconds * self.rate)), False
+
     def _frames(self, packets: list[Any]) -> list[Any]:
         import av
 
@@ -191,10 +199,9 @@ class FfmpegReader(Reader):
             try:
                 frames += decode(packet)
             except av.FFmpegError:
-                # In an MP3 that is a tag between two joined files.
-                self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
-        if self._jumped and frames and frames[0].time is not None:
-            self._position, self._jumped = max(0, round(frames[0].time * self.rate)), False
+                self._note_damage(packet)
+        if frames:
+            self._land_at(frames[0].time)
         return frames
 
     def _arrays(self, frames: Iterator[Any]) -> Iterator[Matrix]:
@@ -223,11 +230,23 @@ class FfmpegReader(Reader):
         if fifo.samples:
             yield emptied()
 
-    def _uniform_blocks(self, from_tick: int | None = None) -> Iterator[Matrix]:
+    def _decode(self, batches: Iterator[list[Any]]) -> Iterator[Matrix]:
         """Streams joined end to end may differ in rate and channels. All get those of the first."""
-        decoded = chain.from_iterable(map(self._frames, self._packet_batches(from_tick)))
+        codec, first = self._stream.codec_context, next(batches)
+        batches = chain([first], batches)
+        if codec.name == "opus" and first:
+            from spkclust.audio import _opus  # LLVM takes time to load
+
+            if self.rate == _opus.RATE and _opus.is_wideband_speech(codec.extradata, bytes(first[0])):
+                self._land_at(first[0].pts and first[0].pts * self._stream.time_base)
+                yield from (block[:, None] for block in _opus.speech_blocks(batches, self._note_damage))
+                return
+        decoded = chain.from_iterable(map(self._frames, batches))
         for (rate, *_), frames in groupby(decoded, lambda x: (x.sample_rate, x.format.name, x.layout.name)):
-            yield from map(_scaled, resample_blocks(self._arrays(frames), rate, self.rate))
+            yield from resample_blocks(self._arrays(frames), rate, self.rate)
+
+    def _uniform_blocks(self, from_tick: int | None = None) -> Iterator[Matrix]:
+        yield from map(_scaled, self._decode(self._packet_batches(from_tick)))
         seconds = self._position / self.rate
         if self._damaged and not seconds:
             raise InputError("not readable audio (no part of it decodes)")
