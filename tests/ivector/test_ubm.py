@@ -76,6 +76,16 @@ def test_statistics_are_weighted_sums():
     assert np.allclose(moments, np.einsum("tg,td,te->gde", weights, extended, extended), rtol=1e-4)
 
 
+@pytest.mark.parametrize("count, least", [(1, 0.0), (3, 0.025), (20, 0.0), (20, 0.9)])
+def test_statistics_in_one_pass_are_weighted_sums(count, least):
+    segments, pruning = keyed(np.split(FRAMES[:300], [1, 41, 120])), {"num_gselect": count, "min_post": least}
+    for key, sums in collect_statistics(FULL.diagonal, segments.items(), **pruning):
+        weights = frame_posteriors(FULL.diagonal, segments[key], **pruning).toarray()
+        assert np.allclose(sums, weights.T @ np.column_stack([np.ones(len(weights)), segments[key]]), rtol=1e-4)
+    with pytest.raises(ValueError):
+        next(collect_statistics(FULL.diagonal, [("narrow", FRAMES[:9, :3])]))
+
+
 def test_full_batch_em_never_lowers_its_objective():
     values = []
     ubm = train_ubm(FRAMES, num_gauss=8, num_iters=25, batch_frames=len(FRAMES), report=lambda _, x: values.append(x))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
@@ -39,13 +39,17 @@ def _full_scores(ubm: FullUbm, frames: Matrix, count: int) -> tuple[Array, Matri
     return chosen, scores.reshape(chosen.shape)
 
 
+def _has_correlations(ubm: Ubm) -> TypeGuard[FullUbm]:
+    return isinstance(ubm, FullUbm) and not ubm._is_diagonal
+
+
 def _posterior_blocks(
     ubm: Ubm, frames: Matrix, num_gselect: int, min_post: float
 ) -> Iterator[tuple[slice, "Posteriors"]]:
     from spkclust.ivector._posteriors import pruned_posteriors
 
     count = min(num_gselect, len(ubm.weights))
-    if isinstance(ubm, FullUbm) and not ubm._is_diagonal:
+    if _has_correlations(ubm):
         chosen, scores = _full_scores(ubm, frames, count)
         found = pruned_posteriors(scores, count, min_post, shortlist=False)
         rows = np.repeat(np.arange(len(frames)), np.diff(found.starts))
@@ -87,9 +91,14 @@ def _second_moments(posteriors: "sparse.csr_array", frames: Matrix) -> Array:
 def _batch_statistics(
     ubm: Ubm, segments: Sequence[Matrix], num_gselect: int, min_post: float, with_moments: bool = False
 ) -> tuple[Array, Array | None]:
-    from spkclust.ivector._posteriors import add_frames
+    from spkclust.ivector._posteriors import add_frames, diagonal_statistics
 
-    (gaussians, dim), frames = ubm.means.shape, np.concatenate(segments, dtype=np.float32)
+    gaussians, dim = ubm.means.shape
+    if not with_moments and not _has_correlations(ubm):
+        return diagonal_statistics(
+            segments, ubm.diagonal._density_terms, gaussians, min(num_gselect, gaussians), min_post
+        ), None
+    frames = np.concatenate(segments, dtype=np.float32)
     owners = np.repeat(np.arange(len(segments)), [len(segment) for segment in segments])
     sums, blocks = np.zeros((len(segments), gaussians, 1 + dim), np.float32), []
     for block, found in _posterior_blocks(ubm, frames, num_gselect, min_post):

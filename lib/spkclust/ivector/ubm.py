@@ -39,19 +39,19 @@ class DiagonalUbm:
 
     def _expand(self, frames: Matrix) -> Matrix:
         """[1, x, x^2], centred so that float32 is enough."""
-        from spkclust.ivector._posteriors import expanded  # LLVM takes time to load
+        from spkclust.ivector._expansion import expanded  # LLVM takes time to load
 
         return expanded(frames, self._centre)
 
     @cached_property
     def _density_terms(self) -> Array:
-        from spkclust.ivector._densities import density_terms
+        from spkclust.ivector._posteriors import density_terms
 
         return density_terms(self.log_norms, self.means, self.variances)
 
     def log_densities(self, frames: Matrix) -> Matrix:
         """(frames, gaussians) logs of weight times density."""
-        from spkclust.ivector._densities import log_densities
+        from spkclust.ivector._posteriors import log_densities
 
         return log_densities(frames, self._density_terms, len(self.weights))
 
