@@ -30,7 +30,7 @@ _SHARED_ABOVE_SECONDS = 600  # a recording with more than this in segments is sh
 
 
 @dataclass(frozen=True)
-class _TwoWays(Generic[_Result]):
+class BatchableFunction(Generic[_Result]):
     """A function for `map_streams` that has a quicker way with several short segments."""
 
     alone: _OnBlocks[_Result]
@@ -98,7 +98,7 @@ def _apply(function: _OnBlocks[_Result], segment: Segment, blocks: Iterable[Vect
 
 
 def _apply_to_cuts(function: _OnBlocks, cuts: list[tuple[Segment, Vector]], rate: int) -> list[_Outcome]:
-    if not isinstance(function, _TwoWays):
+    if not isinstance(function, BatchableFunction):
         return [_apply(function, segment, [samples], rate) for segment, samples in cuts]
     results = function.together([(segment.key, samples) for segment, samples in cuts], rate)
     return [_outcome(x, len(samples) / rate, result) for (x, samples), result in zip(cuts, results, strict=True)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.audio.samples import joined, pieces_of, resample_blocks
-from spkclust.audio.sources import _TwoWays
+from spkclust.audio.sources import BatchableFunction
 from spkclust.diarize import _tuned as tuned
 from spkclust.errors import InputError
 from spkclust.features.embedding import Embedding
@@ -209,9 +209,9 @@ def embedder_of_pieces(
     def chosen(key: str, samples: Vector) -> Vector:
         return chosen_samples(samples, activity[key]) if key in activity else samples
 
-    return _TwoWays(
+    return BatchableFunction(
         lambda key, blocks, rate: model.try_embedding(
             [chosen(key, joined(blocks))] if key in activity else blocks, rate
         ),
-        lambda cuts, rate: model._try_embeddings([chosen(*cut) for cut in cuts], rate),
+        lambda cuts, rate: model.try_embeddings([chosen(*cut) for cut in cuts], rate),
     )

@@ -10,7 +10,7 @@ from spkclust.arrays import Matrix, Vector
 from spkclust.audio.samples import pieces_of, resample_blocks
 from spkclust.features.pipeline import NoSpeechError
 
-_PIECE_SECONDS = 120  # bounds the memory; a vector gains nothing from more at once
+PIECE_SECONDS = 120  # bounds the memory; a vector gains nothing from more at once
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def mean_embedding(parts: list[Embedding]) -> Embedding:
 def embed_blocks(embedder: Embedder, blocks: Iterable[Vector], rate: float) -> Embedding:
     """The embedding of a segment of any length that comes in blocks. Raises NoSpeechError."""
     parts, reason = [], NoSpeechError("no samples")
-    for piece in pieces_of(resample_blocks(blocks, rate, embedder.rate), int(_PIECE_SECONDS * embedder.rate)):
+    for piece in pieces_of(resample_blocks(blocks, rate, embedder.rate), int(PIECE_SECONDS * embedder.rate)):
         try:
             parts.append(embedder.embedding(piece, embedder.rate))
         except NoSpeechError as error:

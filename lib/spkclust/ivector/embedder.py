@@ -55,8 +55,8 @@ class Embedder:
     def embedding(self, samples: Vector, rate: float) -> Embedding:
         return next(self._embeddings([features_and_contour([samples], rate, self.front_end)]))
 
-    def _try_embeddings(self, segments: Sequence[Vector]) -> list[Embedding | NoSpeechError]:
-        """Of segments at its own rate."""
+    def try_embeddings(self, segments: Sequence[Vector]) -> list[Embedding | NoSpeechError]:
+        """The `embedding` of each segment, or the reason that it has none. The samples are at its own rate."""
         heard, reasons = [], {}
         for number, samples in enumerate(segments):
             try:

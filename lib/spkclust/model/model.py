@@ -9,7 +9,7 @@ from spkclust.arrays import Vector
 from spkclust.audio.decoding import open_audio
 from spkclust.audio.samples import resample
 from spkclust.backend.model import Backend, Calibration
-from spkclust.features.embedding import _PIECE_SECONDS, Embedder, Embedding, embed_blocks
+from spkclust.features.embedding import PIECE_SECONDS, Embedder, Embedding, embed_blocks
 from spkclust.features.pipeline import NoSpeechError
 from spkclust.ivector.embedder import Embedder as IvectorEmbedder
 from spkclust.kaldi.data import Segment
@@ -53,10 +53,10 @@ class Model:
         except NoSpeechError as reason:
             return reason
 
-    def _try_embeddings(self, segments: Sequence[Vector], rate: int) -> list[Embedding | NoSpeechError]:
+    def try_embeddings(self, segments: Sequence[Vector], rate: int) -> list[Embedding | NoSpeechError]:
         """`try_embedding` of each. I-vectors are quicker to find together."""
-        if isinstance(self.embedder, IvectorEmbedder) and all(len(x) <= _PIECE_SECONDS * rate for x in segments):
-            return self.embedder._try_embeddings([resample(x, rate, self.embedder.rate) for x in segments])
+        if isinstance(self.embedder, IvectorEmbedder) and all(len(x) <= PIECE_SECONDS * rate for x in segments):
+            return self.embedder.try_embeddings([resample(x, rate, self.embedder.rate) for x in segments])
         return [self.try_embedding([samples], rate) for samples in segments]
 
     def embed_file(self, path: str | Path) -> Embedding:
