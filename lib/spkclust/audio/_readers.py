@@ -237,7 +237,7 @@ class FfmpegReader(Reader):
         if codec.name == "opus" and first:
             from spkclust.audio import _opus  # LLVM takes time to load
 
-            if self.rate == _opus.RATE and _opus.is_wideband_speech(codec.extradata, bytes(first[0])):
+            if self.rate == _opus.RATE and _opus.is_wideband_speech(codec.extradata or b"", bytes(first[0])):
                 self._land_at(first[0].pts and first[0].pts * self._stream.time_base)
                 yield from (block[:, None] for block in _opus.speech_blocks(batches, self._note_damage))
                 return
