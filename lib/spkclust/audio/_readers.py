@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 
 from spkclust.arrays import Matrix, Vector
+from spkclust.audio import _opus
 from spkclust.audio.samples import FULL_SCALE, one_channel, resample_blocks, sample_range
 from spkclust.errors import InputError
 from spkclust.kaldi.data import Segment
@@ -234,13 +235,11 @@ class FfmpegReader(Reader):
         """Streams joined end to end may differ in rate and channels. All get those of the first."""
         codec, first = self._stream.codec_context, next(batches)
         batches = chain([first], batches)
-        if codec.name == "opus" and first:
-            from spkclust.audio import _opus  # LLVM takes time to load
-
-            if self.rate == _opus.RATE and _opus.is_wideband_speech(codec.extradata or b"", bytes(first[0])):
-                self._land_at(first[0].pts and first[0].pts * self._stream.time_base)
-                yield from (block[:, None] for block in _opus.speech_blocks(batches, self._note_damage))
-                return
+        may_be_speech = codec.name == "opus" and self.rate == _opus.RATE
+        if may_be_speech and first and _opus.is_wideband_speech(codec.extradata or b"", bytes(first[0])):
+            self._land_at(first[0].pts and first[0].pts * self._stream.time_base)
+            yield from (block[:, None] for block in _opus.speech_blocks(batches, self._note_damage))
+            return
         decoded = chain.from_iterable(map(self._frames, batches))
         for (rate, *_), frames in groupby(decoded, lambda x: (x.sample_rate, x.format.name, x.layout.name)):
             yield from resample_blocks(self._arrays(frames), rate, self.rate)
