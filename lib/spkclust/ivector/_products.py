@@ -23,7 +23,7 @@ _ROWS = 4  # at once, so that the sum is read and written less often
 _TILE_ROWS = 64  # a word has a bit for each
 _TILE_WIDTH = 7 * LANES  # as many sums as AVX2's registers hold
 # With more segments than this, that meet more than this share of the Gaussians, BLAS is quicker.
-_FEW_SEGMENTS, _MOST_MET = 64, 0.5
+FEW_SEGMENTS, _MOST_MET = 64, 0.5
 
 
 @kernel
@@ -123,6 +123,6 @@ def sparse_products(statistics: Array, matrix: Matrix) -> Matrix:
     if count == 1:
         return _product_of_one(statistics.ravel(), matrix)[None]
     is_met = statistics[:, :, 0] != 0
-    if count <= _FEW_SEGMENTS or np.count_nonzero(is_met) < _MOST_MET * is_met.size:
+    if count <= FEW_SEGMENTS or np.count_nonzero(is_met) < _MOST_MET * is_met.size:
         return _products_of_many(statistics, matrix, is_met)
     return statistics.reshape(count, -1) @ matrix

@@ -16,8 +16,6 @@ from spkclust.ivector.statistics import segment_statistics
 from spkclust.ivector.ubm import Ubm
 from spkclust.parallel import batched
 
-_BATCH_SEGMENTS = 64  # too few for BLAS, whose rounding would depend on the batch
-
 
 @dataclass(frozen=True)
 class Embedder:
@@ -47,7 +45,9 @@ class Embedder:
 
     def _embeddings(self, heard: list[tuple[Matrix, Matrix | None]]) -> Iterator[Embedding]:
         """From (features, contour) pairs. A batch reads the extractor only once, and gives the same vectors."""
-        for batch in batched(heard, _BATCH_SEGMENTS):
+        from spkclust.ivector._products import FEW_SEGMENTS  # LLVM takes time to load
+
+        for batch in batched(heard, FEW_SEGMENTS):  # more might go to BLAS, whose rounding depends on the batch
             vectors = self.extractor.extract(np.stack([segment_statistics(self.ubm, x) for x, _ in batch]))
             for vector, (features, contour) in zip(vectors, batch, strict=True):
                 yield Embedding(vector, len(features) * self.front_end.frame_shift / 1000, contour)
