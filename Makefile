@@ -5,9 +5,9 @@ KALDI ?= $(CURDIR)/.kaldi
 BIN := .venv/bin
 WITH_KALDI := PATH="$$PATH:$(KALDI)/bin"
 BENCH := $(WITH_KALDI) PYTHONPATH=lib:tests $(BIN)/python
-SCRIPTS := path.sh .ci/run .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
+SCRIPTS := path.sh .ci/run .ci/wheel .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
 
-.PHONY: setup demo test lint test-slurm fuzz commands docs kaldi starter-model clean
+.PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model clean
 .PHONY: bench bench-accuracy bench-diarize bench-kaldi-accuracy bench-papers bench-scale bench-waiting
 
 setup: .venv/.installed
@@ -39,6 +39,13 @@ kaldi: $(KALDI)/bin/ivector-extract
 
 $(KALDI)/bin/ivector-extract:
 	micromamba create --yes --quiet --prefix "$(KALDI)" --channel conda-forge 'kaldi=5.5.1172=cpu*'
+
+# The oldest and the newest Python that all the dependencies have wheels for.
+test-wheel: .venv/.dev-installed
+	rm -rf build dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	.ci/wheel dist/*.whl 3.10
+	.ci/wheel dist/*.whl 3.14
 
 test-slurm: .venv/.dev-installed
 	tests/slurm/with-slurm.sh $(BIN)/pytest tests/slurm/on_slurm.py

@@ -1,4 +1,4 @@
-"""Opus's wideband speech mode, which libopus decodes at its own rate."""
+"""Opus's wideband speech mode, which FFmpeg decodes at 48 kHz."""
 
 import io
 from pathlib import Path
@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from helpers import encoded
-from spkclust.audio import _opus
 from spkclust.audio.decoding import decode_audio, read_audio, read_excerpts
 from spkclust.kaldi.data import Segment
 
@@ -25,20 +24,7 @@ def header_and_packets(data):
 
 def in_speech_mode(samples, container, milliseconds="20", **options):
     settings = {"application": "voip", "frame_duration": milliseconds}
-    data = encoded(samples, container, "libopus", bit_rate=20000, codec_options=settings, **options)
-    header, packets = header_and_packets(data)
-    assert _opus.is_wideband_speech(header, packets[0])
-    return data
-
-
-@pytest.mark.parametrize("kind", ["speech", "hiss"])
-def test_the_samples_are_those_of_ffmpeg_and_soxr(speech, kind, monkeypatch):
-    hiss = np.diff(np.random.default_rng(0).normal(0, 2000, 30_000))  # loudest where the filter acts
-    data = in_speech_mode(speech if kind == "speech" else hiss, "ogg")
-    ours = decode_audio(data).samples
-    monkeypatch.setattr(_opus, "is_wideband_speech", lambda *_: False)
-    theirs = decode_audio(data).samples
-    assert ours.shape == theirs.shape and 0 < (ours - theirs).std() < 0.03 * theirs.std()
+    return encoded(samples, container, "libopus", bit_rate=20000, codec_options=settings, **options)
 
 
 @pytest.mark.parametrize("container, links", [("webm", 1), ("ogg", 1), ("ogg", 3)])
@@ -47,18 +33,6 @@ def test_the_encoders_padding_is_left_out(speech, container, links, milliseconds
     data = in_speech_mode(speech, container, milliseconds)
     heard = decode_audio(data * links).samples[:, 0]
     assert len(heard) == links * len(speech) and np.corrcoef(heard[-len(speech) :], speech)[0, 1] > 0.9
-
-
-@pytest.mark.parametrize("length", [1, 55, 113, 321])
-def test_a_file_shorter_than_the_filter_keeps_its_length(speech, length):
-    assert len(decode_audio(in_speech_mode(speech[9000:][:length], "ogg")).samples) == length
-
-
-def test_the_samples_do_not_depend_on_how_many_packets_come_at_once(speech):
-    with av.open(io.BytesIO(in_speech_mode(speech, "ogg", "10"))) as container:
-        packets = list(container.demux())
-    together, singly = (np.concatenate([*_opus.speech_blocks(x, pytest.fail)]) for x in ([packets], zip(packets)))
-    assert np.array_equal(together, singly)
 
 
 def test_the_headers_gain_is_applied(speech):

@@ -11,13 +11,14 @@ import numpy as np
 import soundfile
 
 from spkclust.arrays import Matrix, Vector
-from spkclust.audio import _opus
 from spkclust.audio.samples import FULL_SCALE, one_channel, resample_blocks, sample_range
 from spkclust.errors import InputError
 from spkclust.kaldi.data import Segment
+from spkclust.parallel import slices
 
 MAX_HOURS = 100
 _RATES = range(1000, 768_001)
+_TICKS_A_SECOND = 1_000_000  # of a container's own times
 _BLOCK_VALUES = 1 << 21
 _READ_AHEAD_VALUES = 1 << 19
 # (packets, samples) at once. Reading, decoding and copying each run quicker when they seldom take turns.
@@ -25,7 +26,10 @@ _STRIDES, _STRIDES_FOR_EXCERPTS = (64, 60_000), (16, 15_000)
 _SETTLING_SECONDS = 0.1  # a decoder needs this much sound before it is right
 _KEPT_SECONDS = 60  # a segment that starts further back than this makes a compressed file start again
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
-_GUESSED_LENGTHS = {"mp3", "aac", "amr", "ac3", "eac3", "mpeg", "mpegts", "wav"}
+_WITHOUT_TIMESTAMPS = {"mp3", "aac", "amr", "ac3", "eac3", "wav"}
+_GUESSED_LENGTHS = _WITHOUT_TIMESTAMPS | {"mpeg", "mpegts"}
+_LEAST_GAP_SECONDS = 0.1  # less is jitter in the timestamps
+_MOST_GAP_SECONDS = 3600  # more is a clock that was set anew
 
 
 def _scaled(samples: Matrix) -> Matrix:
@@ -41,6 +45,7 @@ class Reader(ABC):
     channels: int
     stated_seconds: float
     """What the header says, or 0. Only `count_samples` is exact."""
+    codec = "pcm"
     only_channel: int | None = None
     """Set where the location itself names a channel."""
 
@@ -124,9 +129,11 @@ def open_container(file: IO[bytes], **options: str) -> Any:
     import av
 
     file.seek(0)
+    # Before version 19, PyAV refuses a file for a tag that is not UTF-8 unless it is told not to.
+    tags: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         # With no protocol allowed, a playlist under an audio name cannot point at other files or hosts.
-        container = av.open(file, "r", options={"protocol_whitelist": "none", **options}, metadata_errors="ignore")
+        container = av.open(file, "r", options={"protocol_whitelist": "none", **options}, **tags)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"not readable audio ({error.strerror})") from None
     if not container.streams.audio or not container.streams.audio[0].codec_context:
@@ -136,20 +143,25 @@ def open_container(file: IO[bytes], **options: str) -> Any:
 
 
 class FfmpegReader(Reader):
-    """Everything else through FFmpeg's libraries. Lengths come from decoding, never from the header."""
+    """Everything else through FFmpeg's libraries. Lengths come from decoding, never from the header.
+
+    Times are the container's: where sound starts late or drops out, silence takes its place.
+    """
 
     def __init__(self, file: IO[bytes], name: str, **options: str) -> None:
         self._file, self._name, self._options = file, name, options
         self._packets_at_once, self._samples_at_once = _STRIDES
         self._open()
         codec, container = self._stream.codec_context, self._container
-        self.rate, self.channels = codec.sample_rate, codec.channels
+        self.rate, self.channels, self.codec = codec.sample_rate, codec.channels, codec.name
         if codec.name == "opus" and len(codec.extradata or b"") >= 16:  # decodes at 48 kHz, but notes its own rate
             source = int.from_bytes(codec.extradata[12:16], "little") or self.rate
             self.rate = next((rate for rate in _OPUS_RATES if rate >= source), self.rate)
         ticks = self._stream.duration
         self.stated_seconds = float(ticks * self._stream.time_base) if ticks else 0.0
         self._length_is_known = container.format.name not in _GUESSED_LENGTHS
+        self._has_timestamps = container.format.name not in _WITHOUT_TIMESTAMPS
+        self._origin = max(0, container.start_time or 0) / _TICKS_A_SECOND
         if not self.channels:
             raise InputError("not readable audio (its sound track holds nothing)")
         self._check_header()
@@ -163,13 +175,22 @@ class FfmpegReader(Reader):
         self._container = open_container(self._file, **self._options)
         self._stream = self._container.streams.audio[0]
         self._kept: deque[tuple[int, Matrix]] = deque()
-        self._position, self._damaged, self._jumped = 0, 0, False
+        self._position = self._damaged = 0
+        self._last_packets: dict[int, Any] = {}
         self._decoded = self._uniform_blocks()
+
+    def _own_packets(self) -> Iterator[Any]:
+        """Matroska states only the length of its longest track, so there the other tracks are followed too."""
+        for packet in self._container.demux(*([self._stream] if self.stated_seconds else [])):
+            if packet.pts is not None:
+                self._last_packets[packet.stream.index] = packet
+            if packet.stream.index == self._stream.index:
+                yield packet
 
     def _packet_batches(self, from_tick: int | None) -> Iterator[list[Any]]:
         import av
 
-        batch, packets = [], self._container.demux(self._stream)
+        batch, packets = [], self._own_packets()
         if from_tick is not None:  # an index may lead to a second or more before
             packets = dropwhile(lambda x: x.pts is not None and x.duration and x.pts + x.duration <= from_tick, packets)
         try:
@@ -184,14 +205,6 @@ class FfmpegReader(Reader):
         else:
             yield batch
 
-    def _note_damage(self, packet: Any) -> None:
-        # In an MP3 that is a tag between two joined files.
-        self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
-
-    def _land_at(self, seconds: float | None) -> None:
-        if self._jumped and seconds is not None:
-            self._position, self._jumped = max(0, round(seconds * self.rate)), False
-
     def _frames(self, packets: list[Any]) -> list[Any]:
         import av
 
@@ -200,10 +213,25 @@ class FfmpegReader(Reader):
             try:
                 frames += decode(packet)
             except av.FFmpegError:
-                self._note_damage(packet)
-        if frames:
-            self._land_at(frames[0].time)
+                # In an MP3 that is a tag between two joined files.
+                self._damaged += not bytes(packet).startswith((b"ID3", b"TAG"))
         return frames
+
+    def _with_silences(self, frames: Iterator[Any]) -> Iterator[tuple[float, Any]]:
+        """(the seconds of silence to insert, in all so far; a frame)"""
+        clock = self._position / self.rate
+        origin, last, silence = self._origin, -np.inf, 0.0
+        for frame in frames:
+            if self._has_timestamps and (stamp := frame.time) is not None:
+                gap = stamp - origin - clock
+                if stamp < last - _LEAST_GAP_SECONDS or gap > _MOST_GAP_SECONDS:  # streams joined end to end
+                    origin += gap
+                elif gap > _LEAST_GAP_SECONDS:
+                    silence += gap
+                    clock += gap
+                last = stamp
+            clock += frame.samples / frame.sample_rate
+            yield silence, frame
 
     def _arrays(self, frames: Iterator[Any]) -> Iterator[Matrix]:
         """Frames of one format as floats up to 1, about a second at a time."""
@@ -231,41 +259,52 @@ class FfmpegReader(Reader):
         if fifo.samples:
             yield emptied()
 
-    def _decode(self, batches: Iterator[list[Any]]) -> Iterator[Matrix]:
+    def _decode(self, frames: Iterator[Any]) -> Iterator[Matrix]:
         """Streams joined end to end may differ in rate and channels. All get those of the first."""
-        codec, first = self._stream.codec_context, next(batches)
-        batches = chain([first], batches)
-        may_be_speech = codec.name == "opus" and self.rate == _opus.RATE
-        if may_be_speech and first and _opus.is_wideband_speech(codec.extradata or b"", bytes(first[0])):
-            self._land_at(first[0].pts and first[0].pts * self._stream.time_base)
-            yield from (block[:, None] for block in _opus.speech_blocks(batches, self._note_damage))
-            return
-        decoded = chain.from_iterable(map(self._frames, batches))
-        for (rate, *_), frames in groupby(decoded, lambda x: (x.sample_rate, x.format.name, x.layout.name)):
-            yield from resample_blocks(self._arrays(frames), rate, self.rate)
+        inserted = 0
+        runs = groupby(
+            self._with_silences(frames), lambda x: (x[0], x[1].sample_rate, x[1].format.name, x[1].layout.name)
+        )
+        for (silence, rate, *_), run in runs:
+            for block in slices(round(silence * self.rate) - inserted, self._samples_at_once):
+                yield np.zeros((block.stop - block.start, self.channels), np.float32)
+            inserted = round(silence * self.rate)
+            yield from resample_blocks(self._arrays(frame for _, frame in run), rate, self.rate)
 
-    def _uniform_blocks(self, from_tick: int | None = None) -> Iterator[Matrix]:
-        yield from map(_scaled, self._decode(self._packet_batches(from_tick)))
-        seconds = self._position / self.rate
+    def _check_end(self) -> None:
+        seconds, stated = self._position / self.rate, self.stated_seconds
         if self._damaged and not seconds:
             raise InputError("not readable audio (no part of it decodes)")
+        if not stated and self._container.duration and self._last_packets:
+            stated = self._container.duration / _TICKS_A_SECOND
+            seconds = float(max((x.pts + (x.duration or 0)) * x.time_base for x in self._last_packets.values()))
         if self._damaged:
-            self._warn(f"{self._damaged} damaged packets were left out, so later times may be early")
-        elif self._length_is_known and seconds < 0.98 * self.stated_seconds - 0.5:
-            self._warn(f"its header says {self.stated_seconds:.1f} s, but only {seconds:.1f} s decode")
+            effect = "" if self._has_timestamps else ", so later times may be early"
+            self._warn(f"{self._damaged} damaged packets were left out{effect}")
+        elif self._length_is_known and seconds < 0.98 * stated - 0.5:
+            self._warn(f"its header says {stated:.1f} s, but only {seconds:.1f} s decode")
+
+    def _uniform_blocks(self, from_tick: int | None = None) -> Iterator[Matrix]:
+        frames = chain.from_iterable(map(self._frames, self._packet_batches(from_tick)))
+        if from_tick is not None and (first := next(frames, None)):
+            landed = min(first.time or 0, float(from_tick * self._stream.time_base))
+            self._position = max(0, round((landed - self._origin) * self.rate))
+            frames = chain([first], frames)
+        yield from map(_scaled, self._decode(frames))
+        self._check_end()
 
     def skip_near(self, seconds: float) -> None:
         import av
 
         self._packets_at_once, self._samples_at_once = _STRIDES_FOR_EXCERPTS
         if self._length_is_known and self._position / self.rate + 4 * _SETTLING_SECONDS < seconds < self.stated_seconds:
-            tick = int((seconds - _SETTLING_SECONDS) / self._stream.time_base)
+            tick = int((self._origin + seconds - _SETTLING_SECONDS) / self._stream.time_base)
             try:
                 self._container.seek(tick, stream=self._stream)
             except av.FFmpegError:
                 return
             self._kept.clear()
-            self._jumped, self._decoded = True, self._uniform_blocks(tick)
+            self._decoded = self._uniform_blocks(tick)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Matrix]:
         if start < (self._kept[0][0] if self._kept else self._position):
