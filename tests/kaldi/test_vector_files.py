@@ -34,6 +34,7 @@ def test_what_is_written_comes_back(matrix, name, prefix):
         ("7\t0.5\t1.5\n9\t2.5\t-3\n", "79"),
         ('"x","y"\n"0.5", "1.5"\n2.5, -3e0\n', "01"),
         ("0.5 1.5\n2.5 -3\n", "01"),
+        ("v10,id,v2\n1.5,a,0.5\n-3,b,2.5\n", "ab"),
         ("x,y,key\n0.5,1.5,a\n2.5,-3,b\n", "ab"),
     ],
 )
@@ -89,3 +90,69 @@ def test_with_p_a_vector_with_nan_is_a_warning():
     refused("cluster-meanshift ark:x.ark -", "key b", "NaN")
     done = sh("cluster-meanshift ark,p:x.ark -")
     assert done.stdout == "a 1\nc 1\n" and "warning: ark,p:x.ark, key b" in done.stderr
+
+
+UNIT = np.round(np.random.default_rng(0).normal(size=(40, 12)) / 12**0.5, 4)
+
+
+def write_sheet(before=None, after=None, titles=None, last_row=None):
+    """UNIT between further columns, which are given as {title: values}."""
+    before, after = before or {}, after or {}
+    rows = [[*before, *titles, *after]] if titles else []
+    rows += zip(*before.values(), *UNIT.T, *after.values(), strict=True)
+    rows += [last_row] if last_row else []
+    Path("x.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+IDS, SECONDS = list(range(1001, 1041)), np.linspace(1.25, 9, 40).round(2)
+
+
+@pytest.mark.filterwarnings("ignore:.*(not read|left out)")
+@pytest.mark.parametrize("titles", [[f"v{x}" for x in range(12)], list(range(12)), list("abcdefghijkl")])
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ({"clip_id": IDS}, {}),
+        ({"Clip ID": IDS, "duration": SECONDS}, {}),
+        ({"speaker_id": [7] * 40, "id": IDS}, {"Duration (s)": SECONDS, "note": ["x"] * 40}),
+    ],
+)
+def test_columns_that_the_header_shows_are_no_dimensions_are_not_read_as_such(titles, before, after):
+    write_sheet(before, after, titles, ["Total", *[1] * (len(before) + len(after) + 11)])
+    keys, vectors = load_vectors("x.csv")
+    assert keys == list(map(str, IDS))
+    assert np.allclose(vectors, UNIT)
+
+
+@pytest.mark.parametrize(
+    "form, column",
+    [
+        ({"before": {"key": IDS, "": SECONDS}}, "number 2"),
+        ({"after": {"": [3, 4] * 20}}, "number 13"),
+        ({"after": {"weight": SECONDS}, "titles": list("abcdefghijkl")}, "weight"),
+        ({"after": {"f1": SECONDS, "f2": SECONDS}, "titles": [f"v{x}" for x in range(12)]}, "f1"),
+    ],
+)
+def test_a_doubtful_column_is_named(form, column):
+    write_sheet(**form)
+    with pytest.raises(InputError, match=column):
+        load_vectors("x.csv")
+
+
+def test_only_a_last_row_is_a_total():
+    Path("x.csv").write_text("sum,1.5,2\nb,3,4\nTotal,4.5,6\n")
+    with pytest.warns(UserWarning, match="line 3: left out the row 'Total'"):
+        assert load_vectors("x.csv")[0] == ["sum", "b"]
+
+
+def test_cells_that_say_there_is_no_label_make_no_speaker():
+    Path("x.csv").write_text("clip_id,speaker\na,Ann\nb,n/a\nc,#N/A\nd,N/A\n")
+    with pytest.warns(UserWarning, match="3 rows have no label"):
+        assert read_labels("x.csv") == {"a": "Ann"}
+
+
+@pytest.mark.parametrize("cell", ["#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "Err:502", "NA"])
+def test_an_error_cell_is_refused_with_its_line(cell):
+    Path("x.csv").write_text(f"a,Ann\nb,{cell}\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_labels("x.csv")

@@ -14,13 +14,16 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
+from spkclust.kaldi.keyed_sheets import read_label_sheet
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, array_parts, encode_integer, read_word
 from spkclust.kaldi.sheets import is_sheet
 from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
 from spkclust.kaldi.streams import is_plain_file, open_input, open_output, split_offset, write_bytes
 from spkclust.kaldi.text import distinct_keys, open_text, read_keyed_lines
-from spkclust.kaldi.vector_files import is_vector_file, read_label_sheet, read_vector_file, vector_file_bytes
+from spkclust.kaldi.vector_files import is_vector_file, read_vector_file, vector_file_bytes
 
+SPEAKER_NAMES_FILE = "spk2name"
+"""Beside an utt2spk whose speakers were numbered to sort as Kaldi wants: their true names."""
 _Value = TypeVar("_Value")
 _Read = Callable[[io.BufferedReader], _Value]
 _MAX_MAGNITUDE = 1e15  # squares must fit in float32
@@ -234,6 +237,15 @@ def _read_plain_labels(name: str) -> dict[str, str] | None:
 
 def read_labels(source: str) -> dict[str, str]:
     """A table of one word a key, such as utt2spk or cluster labels, from a path or an rspecifier."""
+    labels = _read_labels(source)
+    path = Path(parse_specifier(source).archive or "" if is_specifier(source) else source)
+    if path.name != "utt2spk" or not path.with_name(SPEAKER_NAMES_FILE).exists():
+        return labels
+    names = {speaker: name for _, speaker, name in read_keyed_lines(path.with_name(SPEAKER_NAMES_FILE))}
+    return {key: names.get(speaker, speaker) for key, speaker in labels.items()}
+
+
+def _read_labels(source: str) -> dict[str, str]:
     if is_specifier(source):
         return dict(read_entries(source, _read_token))
     if not is_sheet(source) and (labels := _read_plain_labels(source)):
