@@ -1,3 +1,5 @@
+from functools import partial
+
 from spkclust.cli import _jobs
 from spkclust.cli._command import command, option
 
@@ -28,19 +30,22 @@ def main(
 ) -> None:
     """Run numbered jobs as one Slurm array and wait for it, as Kaldi's slurm.pl does.
 
-    --num-threads is the number of cores for each job. A job that is cancelled or killed counts as failed,
-    and stopping this command cancels the array.
+    --num-threads is the number of cores for each job. Any option that is not listed here, such as --time, -p or
+    --account, goes to sbatch. A job that is cancelled or killed counts as failed, and stopping this command cancels
+    the array.
     """
     import os
+    import shlex
 
     from spkclust.jobs.slurm import batch_script, run_on_slurm
 
     jobs, cores = _jobs.parse(words), int(os.environ.get("SPKCLUST_NUM_THREADS") or 1)
     script = batch_script(jobs, at_once=max_jobs_run, cores=cores, memory=mem, gpus=gpu)
     if print_script:
-        print(script, end="")
+        first, rest = script.split("\n", 1)
+        print(first, *(f"#SBATCH {shlex.quote(x)}" for x in sbatch), rest, sep="\n", end="")
     else:
         run_on_slurm(jobs, script, [*sbatch, *([f"--clusters={clusters}"] if clusters else [])])
 
 
-main.rewrite = _jobs.in_our_spelling
+main.rewrite = partial(_jobs.in_our_spelling, for_slurm=True)

@@ -2,20 +2,32 @@
 
 import os
 import subprocess
+import time
 from contextlib import suppress
 
 from spkclust.jobs.array import JobArray
 from spkclust.parallel import child_environment, num_cores
 
+_PATIENCE_SECONDS = 10
 
-def _stop(pids: list[int]) -> None:
+
+def stop_descendants(pid: int) -> None:
+    """Ask all that a process has started to end, wait for them, and kill those that do not."""
     import psutil
 
-    for pid in pids:
+    def is_running(process: psutil.Process) -> bool:
         with suppress(psutil.Error):
-            for process in [(job := psutil.Process(pid)), *job.children(recursive=True)]:
-                with suppress(psutil.Error):
-                    process.terminate()
+            return bool(process.status() != psutil.STATUS_ZOMBIE)
+        return False
+
+    descendants = [x for x in psutil.Process(pid).children(recursive=True) if x.pid != os.getpid()]
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
+        for process in descendants:
+            with suppress(psutil.Error):
+                stop(process)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while any(map(is_running, descendants)) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
 
 def run_here(jobs: JobArray, *, at_once: int | None = None) -> None:
@@ -39,5 +51,5 @@ def run_here(jobs: JobArray, *, at_once: int | None = None) -> None:
                     failures[number] = f"ended with status {child.returncode}"
     finally:
         if running:
-            _stop(list(running))
+            stop_descendants(os.getpid())
     jobs.check(failures)

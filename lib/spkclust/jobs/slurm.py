@@ -39,8 +39,14 @@ def batch_script(
     )
 
 
+def _unfiltered(*command: str) -> subprocess.CompletedProcess[str]:
+    """Without the user's own filters, such as SQUEUE_PARTITION, which would hide our jobs."""
+    environment = {name: x for name, x in child_environment().items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+    return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+
 def _has_ended(array: str, where: list[str]) -> bool:
-    queue = subprocess.run(["squeue", "--noheader", *where, f"--jobs={array}"], capture_output=True, text=True)
+    queue = _unfiltered("squeue", "--noheader", *where, f"--jobs={array}")
     listed = [line for line in queue.stdout.splitlines() if line.strip() and not line.startswith("CLUSTER:")]
     # A busy controller is no sign that the jobs have ended.
     return "Invalid job id" in queue.stderr or not (queue.returncode or listed)
@@ -62,7 +68,7 @@ def run_on_slurm(jobs: JobArray, script: str, sbatch_options: Sequence[str] = ()
         while not _has_ended(array, where):
             time.sleep(pause := min(pause * 1.2, 10))
     except BaseException:
-        subprocess.run(["scancel", *where, array])
+        _unfiltered("scancel", *where, array)
         raise
     failures = {}
     for number in jobs.numbers:
