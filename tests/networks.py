@@ -1,6 +1,8 @@
 """Tiny ONNX networks with the inputs and outputs of the real ones, and a stand-in for the hub that serves them."""
 
 import hashlib
+import ssl
+import subprocess
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -62,13 +64,19 @@ def segmentation_network(path):
 
 @contextmanager
 def hub_serving(content, revision, fault=None):
-    """Yields (its address, the requests so far). The fault is `refusing` or `cut off`."""
-    requests = []
+    """Yields (its address, the requests so far). The fault is a status, `cut off`, `silent`, `stalling` or `untrusted`.
+
+    Like the hub, it refuses a token that it does not know.
+    """
+    requests, stopping = [], threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             requests.append(self.path)
-            self.send_response(403 if fault == "refusing" else 200 if "/resolve/" in self.path else 404)
+            if fault == "silent":
+                stopping.wait()
+            status = 401 if "Authorization" in self.headers else 200 if "/resolve/" in self.path else 404
+            self.send_response(fault if isinstance(fault, int) else status)
             self.send_header("X-Repo-Commit", revision)
             self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
             self.send_header("Content-Length", str(len(content)))
@@ -76,12 +84,23 @@ def hub_serving(content, revision, fault=None):
 
         def do_GET(self):
             self.do_HEAD()
-            self.wfile.write(content[: len(content) // 2] if fault == "cut off" else content)
+            self.wfile.write(content[: len(content) // 2] if fault in ("cut off", "stalling") else content)
+            if fault == "stalling":
+                stopping.wait()
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if fault == "untrusted":
+            making = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out hub.pem"
+            subprocess.run(making.split(), check=True, capture_output=True)
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain("hub.pem", "key.pem")
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", requests
-        server.shutdown()
+        try:
+            yield f"http{'s' if fault == 'untrusted' else ''}://127.0.0.1:{server.server_port}", requests
+        finally:
+            stopping.set()
+            server.shutdown()

@@ -27,7 +27,7 @@ def copy_command(address, content):
         "from spkclust.cli.copy_model import main; main()"
     )
     settings = (
-        f"HF_HUB_OFFLINE=0 HF_ENDPOINT={address} HF_HUB_CACHE=cache HF_HOME=home NO_PROXY=127.0.0.1 "
+        f"HF_TOKEN=hf_stale HF_HUB_OFFLINE=0 HF_ENDPOINT={address} HF_HUB_CACHE=cache HF_HOME=home NO_PROXY=127.0.0.1 "
         f"PYTHONPATH={ROOT}/lib"
     )
     return f'{settings} {sys.executable} -c "{program}" --model=campplus out'
@@ -55,7 +55,10 @@ def test_it_is_fetched_once_at_its_revision_and_mended_if_the_cache_is_damaged(c
 @pytest.mark.parametrize(
     "fault, words",
     [
-        ("refusing", "status 403"),
+        (401, "status 401, asking for a login"),
+        (403, "status 403, forbidding it"),
+        (404, "status 404, and does not have it"),
+        ("untrusted", "certificate"),
         ("cut off", "cut off"),
         ("other bytes", "SHA-256"),
         ("gone", "no connection"),
@@ -70,3 +73,13 @@ def test_a_failure_is_one_line_with_a_way_out_and_leaves_no_broken_cache(content
     if fault == "gone":
         refused(line, "cannot fetch campplus", words)
     assert not cached() and not Path("out").exists()
+
+
+def test_a_failure_leaves_the_download_of_another_process(content):
+    blobs = Path("cache", f"models--{PINNED.repository.replace('/', '--')}", "blobs")
+    blobs.mkdir(parents=True)
+    theirs = blobs / f"{hashlib.sha256(content).hexdigest()}.0123abcd.incomplete"
+    theirs.touch()
+    with hub_serving(content, PINNED.revision, 403) as (address, _):
+        refused(copy_command(address, content), "cannot fetch")
+    assert theirs.exists()

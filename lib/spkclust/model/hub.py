@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import logging
+import ssl
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,6 +38,11 @@ SEGMENTATION_NETWORKS = {
         "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
     )
 }
+_AFTER_STATUS = {
+    401: ", asking for a login that this public file does not need; check HF_ENDPOINT and any proxy",
+    403: ", forbidding it; check HF_ENDPOINT and whether a proxy or mirror blocks it",
+    404: ", and does not have it; check HF_ENDPOINT",
+}
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -54,7 +60,9 @@ def _explain(error: Exception) -> str:
         if number in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
             return "its cache cannot be written; set HF_HOME to a folder of your own"
         if (status := getattr(getattr(cause, "response", None), "status_code", 0)) >= 400:
-            return f"the hub refused it with status {status}; try again later"
+            return f"the hub answered with status {status}{_AFTER_STATUS.get(status, '; try again later')}"
+        if isinstance(cause, ssl.SSLCertVerificationError) or "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            return "the hub's certificate is not trusted; behind a proxy, set SSL_CERT_FILE to the proxy's certificate"
         if "Consistency check" in str(cause) or type(cause).__name__ in ("RemoteProtocolError", "ChunkedEncodingError"):
             return "the download was cut off; try again"
     return "there is no connection to the hub; check the network, a proxy or HF_HUB_OFFLINE"
@@ -80,11 +88,9 @@ def fetch(name: str, file: HubFile) -> Path:
         logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # it reports each retry
         if not sys.stderr.isatty():
             hub.utils.disable_progress_bars()
-        path = Path(hub.hf_hub_download(file.repository, file.path, revision=file.revision))
+        # The files are public, and a stale token would be refused.
+        path = Path(hub.hf_hub_download(file.repository, file.path, revision=file.revision, token=False))
     except Exception as error:  # those of its HTTP library share no base with the rest
-        folder = Path(hub.constants.HF_HUB_CACHE, f"models--{file.repository.replace('/', '--')}", "blobs")
-        for unfinished in folder.glob(f"{file.sha256}*.incomplete"):
-            unfinished.unlink(missing_ok=True)
         raise InputError(f"cannot fetch {name}: {_explain(error)}, {way_out}") from None
     if not _is_intact(path, file):
         raise InputError(

@@ -1,5 +1,6 @@
 """Running an ONNX file. Each call uses one thread, and our own threads share out the calls."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ class Network:
     """An ONNX model with one input."""
 
     def __init__(self, path: str | Path, *, device: str = "cpu") -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it starts on import, and leaves a device id in the user's cache
         import onnxruntime
 
         check_choice("device", device, DEVICES)
