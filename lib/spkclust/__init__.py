@@ -3,7 +3,7 @@
 from spkclust import _moved
 from spkclust.exports import lazy_exports
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__, __getattr__ = lazy_exports(
     __name__,
     {

@@ -54,7 +54,7 @@ check_speaker_options
 for folder in "$data" "$train"; do
   [[ -z $folder || -d $folder ]] || die "$folder: no such folder"
 done
-start_recipe "${arguments[1]}"
+start_speaker_recipe "${arguments[1]}" "$data" "$train"
 
 fit_backend() {
   local more
@@ -163,7 +163,7 @@ step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels"
 [[ $method == refined ]] || rm -f "$exp"/{confidence,copies,clusters.csv}
 
 current_stage=7
-rm -rf "$exp"/{turns,purity.json,purity.txt}
+rm -f "$exp"/purity.{json,txt}
 # The scores and the sheets are made beside the report, since each spends much of its time on one core.
 scoring=
 if [[ -s $exp/data/reference ]]; then

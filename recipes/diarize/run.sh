@@ -32,7 +32,7 @@ parse_options "$@"
 check_speaker_options
 [[ -d ${arguments[0]} ]] || die "${arguments[0]}: no such folder"
 [[ -z $speech_marks || -f $speech_marks ]] || die "$speech_marks: no such file"
-start_recipe "${arguments[1]}"
+start_speaker_recipe "${arguments[1]}" "${arguments[0]}" "$speech_marks" "$segmentation"
 [[ -z $speech_marks || $speech_marks == /* ]] || speech_marks=$PWD/$speech_marks
 pieces=$exp/pieces
 
@@ -41,7 +41,8 @@ prepare "${arguments[0]}" data
 use_model
 embedder_of "$exp/model"
 # Fetched once, here, where there is a connection and a terminal; jobs get its path.
-segmentation=$(spkclust locate-segmentation "--model=$exp/model" -- "$segmentation") || exit 1
+stoppable spkclust locate-segmentation "--model=$exp/model" -- "$segmentation" >"$exp/log/segmentation" || exit 1
+segmentation=$(<"$exp/log/segmentation")
 
 # Jobs share out recordings, and a job's threads share out one recording.
 recordings=$(($(wc -l <"$exp/data/wav.scp")))
@@ -83,8 +84,9 @@ forms=()
 [[ $audacity == false ]] || forms+=("--audacity=$exp/audacity")
 [[ $webvtt == false ]] || forms+=("--webvtt=$exp/webvtt")
 write_turns() {
-  rm -rf "$exp"/{audacity,webvtt}
-  as_job make-turns "$@" "--csv=$exp/turns.csv" "--vectors=scp:$pieces/vector.scp" "--turns-dir=$exp/turns" \
+  clear_folder "$exp/audacity"
+  clear_folder "$exp/webvtt"
+  as_job make-turns --overwrite "$@" "--csv=$exp/turns.csv" "--vectors=scp:$pieces/vector.scp" "--turns-dir=$exp/turns" \
     "--speaker-vectors=ark,scp:$exp/speakers.ark,$exp/speakers.scp" \
     "$exp/data" "$pieces/segments" "scp:$pieces/activity.scp" "$exp/labels" "$exp/rttm"
   # A recording with no turn has the reason of its own, or else that of its pieces.

@@ -33,14 +33,14 @@ done
 [[ " baseline ${systems[*]} " == *" $submit "* ]] || die "--submit $submit is not among --methods"
 if [[ $simulate == true ]]; then
   ((${#arguments[@]} == 1 || ${#arguments[@]} == 2)) || die "expected <exp>; see --help"
-  start_recipe "${arguments[-1]}"
+  start_recipe "${arguments[-1]}" "${arguments[@]:0:${#arguments[@]}-1}"
   ((${#arguments[@]} == 2)) && nist=${arguments[0]} || nist=$exp/simulated
   [[ ! -d $nist || -f $nist/SIMULATED || -z $(ls "$nist") ]] || die "$nist holds other files, which --simulate would overwrite"
 else
   ((${#arguments[@]} == 2)) || die "expected <nist-dir> <exp>, or --simulate <exp>; see --help"
   nist=${arguments[0]}
   [[ -d $nist ]] || die "$nist: no such folder"
-  start_recipe "${arguments[1]}"
+  start_recipe "${arguments[1]}" "$nist"
 fi
 [[ $nist == /* ]] || nist=$PWD/$nist
 data=$exp/data
@@ -50,7 +50,7 @@ if [[ $simulate == true ]]; then
   step simulate -- "$nist/SIMULATED" -- as_job simulate-challenge "--scale=$scale" "--dim=$dim" "--seed=$seed" "$nist"
 fi
 mapfile -t sources < <(find -L "$nist" -type f \( -iname '*.csv' -o -iname '*.tsv' \) | sort)
-step data "${sources[@]}" -- "$data/trials" -- as_job prepare-challenge "$nist" "$data"
+step data "${sources[@]}" -- "$data/trials" -- as_job prepare-challenge --overwrite "$nist" "$data"
 
 trials=("--model2utt=$data/model2utt" "ark:$data/model.ark" "ark:$data/test.ark" "$data/trials")
 current_stage=2

@@ -40,18 +40,18 @@ mapfile -t folders <<<"${train%$'\n'}"
 for folder in "${folders[@]}"; do
   [[ -f $folder/wav.scp && (-f $folder/utt2spk || -f $folder/spk2utt) ]] || die "$folder lacks wav.scp or utt2spk"
 done
-start_recipe "${arguments[2]}"
+start_recipe "${arguments[2]}" "${arguments[@]:0:2}" "${folders[@]}"
 data=$exp/data model=$exp/model results=$exp/results
 
 # These check everything, programs for shorten included, before any long work starts.
-logged prepare_sre08 prepare-sre08 -- "${arguments[@]:0:2}" "$data/sre08"
-for name in enrol test test7_male; do logged "prepare_$name" prepare-data "$data/sre08/$name" "$data/$name"; done
-logged prepare_train prepare-data --always-segments=false -- "${folders[@]}" "$data/train"
+logged prepare_sre08 prepare-sre08 --overwrite -- "${arguments[@]:0:2}" "$data/sre08"
+for name in enrol test test7_male; do logged "prepare_$name" prepare-data --overwrite "$data/sre08/$name" "$data/$name"; done
+logged prepare_train prepare-data --overwrite --always-segments=false -- "${folders[@]}" "$data/train"
 ((${#feature_options[@]})) || feature_options=("--config=$root/recipes/sre08/conf/features.conf")
 logged front_end write-front-end "${feature_options[@]}" "$model"
 
 cut_short() {
-  as_job cut-segments --speech-only --segments-per-speaker=34 "--seed=$seed" "${@:2}" "$data/$1" "$data/$1_short"
+  as_job cut-segments --overwrite --speech-only --segments-per-speaker=34 "--seed=$seed" "${@:2}" "$data/$1" "$data/$1_short"
   cp "$data/$1/audio.stamps" "$data/$1_short"
 }
 
@@ -97,7 +97,7 @@ current_stage=8
 for place in "${!folders[@]}"; do
   name=$(basename "${folders[place]}")
   name=lctd_$((place + 1))_${name//[^a-zA-Z0-9_.-]/_}
-  logged "prepare_$name" prepare-data --always-segments=false -- "${folders[place]}" "$data/$name"
+  logged "prepare_$name" prepare-data --overwrite --always-segments=false -- "${folders[place]}" "$data/$name"
   compare "$name" "$data/$name/utt2spk"
 done
 ((${#folders[@]} == 1)) || compare lctd_union "$data/train/utt2spk"

@@ -12,7 +12,7 @@ _features() {
   source=("${cuts[@]}" --part=JOB/N "$wav:$data/wav.scp")
   local compute=(compute-mfcc "--model=$model" --compress "--write-skipped=$folder/skipped.JOB")
   local target="ark,scp:$folder/feats.JOB.ark,$folder/feats.scp.JOB"
-  rm -f "$folder"/feats.*.ark
+  remove_job_files "$folder/feats." .ark
   if ((copies)); then
     in_jobs augment-audio "--model=$model" "${@:6}" "--copies=$copies" "${source[@]}" ark:- \| \
       "${compute[@]}" --channel=-1 ark:- "$target"

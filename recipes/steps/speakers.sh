@@ -27,9 +27,16 @@ check_speaker_options() {
   [[ -z $enrol || -d $enrol ]] || die "$enrol: no such folder"
 }
 
+# start_speaker_recipe EXP INPUT...: the model that a result holds is the one input that may lie in it.
+start_speaker_recipe() {
+  local given=$model
+  [[ ! $model -ef $1/model ]] || given=
+  start_recipe "$@" "$enrol" "$given"
+}
+
 # prepare SOURCE NAME [OPTION...]: sets `wav`. An unreadable file is an error in a wav.scp, but only skipped in a folder.
 prepare() {
-  logged "prepare_${2%%/*}" prepare-data --always-segments=false "--skip=${exp:?}" "${@:3}" -- "$1" "$exp/$2"
+  logged "prepare_${2%%/*}" prepare-data --overwrite --always-segments=false "--skip=${exp:?}" "${@:3}" -- "$1" "$exp/$2"
   [[ -f $1/wav.scp ]] && wav=scp || wav=scp,p
 }
 
@@ -37,14 +44,15 @@ prepare() {
 use_model() {
   [[ $# -gt 0 || $model -ef $exp/model || ! -e $exp/.done/backend ]] ||
     die "$exp/model was trained here and would be replaced: give --model $exp/model, or another <exp>"
-  model_name=$(copy-model ${model:+"--model=$model"} "--device=$device" "$@" "$exp/model") || exit 1
+  stoppable copy-model --overwrite ${model:+"--model=$model"} "--device=$device" "$@" "$exp/model" >"$exp/log/model" || exit 1
+  model_name=$(<"$exp/log/model")
 }
 
 # name_speakers VECTORS-SCP SECONDS LABELS: leaves <exp>/names, and sets `names` to its option, if --enrol is given.
 name_speakers() {
   names=()
   [[ $enrol ]] || { rm -f "$exp/names" && return; }
-  logged prepare_voices prepare-data --always-segments=false -- "$enrol" "$exp/voices"
+  logged prepare_voices prepare-data --overwrite --always-segments=false -- "$enrol" "$exp/voices"
   step names "$exp/voices/audio.stamps" "$@" -- "$exp/names" -- as_job name-clusters "--model=$exp/model" "--utt2dur=$2" \
     "$(cd "$enrol" && pwd)" "scp:$1" "$3" "$exp/names"
   names=("--names=$exp/names")

@@ -42,7 +42,7 @@ train_ubm() {
 }
 
 _tv_statistics() {
-  rm -f "$3"/stats.*.ark
+  remove_job_files "$3/stats." .ark
   in_jobs collect-tv-stats --part=JOB/N "$2" "scp:$1" "ark,scp:$3/stats.JOB.ark,$3/stats.scp.JOB" "$3/moments.JOB"
   _sum_jobs "$3/moments"
   merge_job_lists "$3" stats.scp

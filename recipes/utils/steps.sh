@@ -6,37 +6,44 @@
 need_bash "${BASH_VERSINFO[0]}" "${BASH_VERSINFO[1]}" ${1+"$@"}
 # shellcheck source=path.sh
 [[ ! -f ${root:?}/path.sh ]] || . "$root/path.sh"
+# shellcheck source=recipes/utils/results.sh
+. "$root/recipes/utils/results.sh"
 # shellcheck source=recipes/utils/options.sh
 . "$root/recipes/utils/options.sh"
 [[ ! -f $root/path.sh || (-f $root/.venv/.installed && -x $root/.venv/bin/python3) ]] || spkclust --version &>/dev/null ||
   die "its Python packages are missing: run make setup in $root"
 
-conf=               # option file, with these options and those of compute-mfcc
-nj=0                # number of jobs; 0 for one a core, at most 8
-cmd=run-jobs        # job runner: run-jobs, run-slurm-jobs, or Kaldi's run.pl, queue.pl or slurm.pl
-num_threads=0       # threads a job; 0 shares out this machine's cores, or is 1 on a cluster
-stage=              # keep what earlier stages left and redo the rest; by default, redo only what is out of date
-seed=0              # seed of the random choices
-allow_commands=true # run the commands in wav.scp
+conf=                # option file, with these options and those of compute-mfcc
+nj=0                 # number of jobs; 0 for one a core, at most 8
+cmd=run-jobs         # job runner: run-jobs, run-slurm-jobs, or Kaldi's run.pl, queue.pl or slurm.pl
+num_threads=0        # threads a job; 0 shares out this machine's cores, or is 1 on a cluster
+stage=               # keep what earlier stages left and redo the rest; by default, redo only what is out of date
+seed=0               # seed of the random choices
+allow_commands=false # run the commands in a data folder's wav.scp
 options+=(conf nj cmd num_threads stage seed allow_commands)
 numbers+=(nj num_threads stage seed)
 current_stage=0
 
-# Checks the common options, and makes `exp` the result folder.
+# start_recipe EXP INPUT...: checks the common options, and makes `exp` the result folder.
 start_recipe() {
-  local cores shared
+  local cores shared signal
   read -ra runner <<<"$cmd"
   command -v "${runner[0]:-}" >/dev/null || die "cannot find the job runner '$cmd'"
   [[ $1 == /* ]] && exp=$1 || exp=$PWD/$1
   [[ $exp != *[,$'\n']* && $exp != *JOB* ]] || die "$exp: Kaldi's specifiers and runners cannot take a path with a comma or JOB"
   [[ ${runner[0]} == *-jobs || $exp != *[[:space:]\"\'\$\`\\\;\&\|\<\>\(\)*?]* ]] ||
     die "$exp: Kaldi's runners hand the log's path to the shell, so it cannot hold spaces or shell characters"
+  check_result_folder "$exp" "${@:2}"
   { mkdir -p "$exp/log" "$exp/.done" && [[ -w $exp ]]; } 2>/dev/null || die "cannot write to $exp"
   exp=$(cd "$exp" && pwd)
   exec 9>>"$exp/.lock"
   # flock is quicker to start, but not every system has it, and it fails on disks that have no locks.
   { flock -n 9 || spkclust lock <&9; } 2>/dev/null || die "another run is working in $exp: wait for it, stop it, or give another folder"
-  find "$exp" -maxdepth 4 -type f -name '*.partial' -delete
+  remove_unfinished_files
+  for signal in HUP INT TERM; do
+    # shellcheck disable=SC2064
+    trap "trap '' HUP INT TERM; spkclust stop-jobs 9>&- || true; trap - $signal; kill -$signal $$" "$signal"
+  done
   cores=${SPKCLUST_NUM_THREADS:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
   [[ ${runner[0]} == *run-jobs || ${runner[0]} == *run.pl ]] && shared=$cores || shared=1
   ((nj)) || nj=$((num_threads ? (cores > num_threads ? cores / num_threads : 1) : cores < 8 ? cores : 8))
@@ -47,7 +54,14 @@ start_recipe() {
   terminal=
   [[ ! -t 2 || ! ${runner[0]} =~ run(-jobs|\.pl)$ ]] || terminal=$(tty <&2)
   lone_threads=$((num_threads ? num_threads : shared))
-  [[ $allow_commands == true ]] || export SPKCLUST_ALLOW_COMMANDS=false
+  [[ $allow_commands == false ]] || allow_commands=${SPKCLUST_ALLOW_COMMANDS:-true}
+  export SPKCLUST_ALLOW_COMMANDS=$allow_commands
+}
+
+# stoppable COMMAND...: bash puts off a trap until a program in the foreground has ended, but not during `wait`.
+stoppable() {
+  "$@" &
+  wait "$!"
 }
 
 # _quote WORD: sets `quoted` to the word for a shell, in ASCII and with no white space. JOB stays outside any
@@ -81,8 +95,8 @@ _submit() {
     if [[ $word == '|' ]]; then quoted=$word; else _quote "$word"; fi
     words+=("$quoted")
   done
-  "${launcher[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
-    "SPKCLUST_ALLOW_COMMANDS=${SPKCLUST_ALLOW_COMMANDS:-true}" "SPKCLUST_TERMINAL=$terminal" \; "${words[@]}" || status=$?
+  stoppable "${launcher[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
+    "SPKCLUST_ALLOW_COMMANDS=$allow_commands" "SPKCLUST_TERMINAL=$terminal" \; "${words[@]}" || status=$?
   ((status)) || return 0
   for word in $(seq "$nj"); do
     [[ -f ${log//JOB/$word} ]] || continue
@@ -96,7 +110,7 @@ _submit() {
 
 # in_jobs COMMAND...: JOB in the words is the job's number, and --part=JOB/N gets its N.
 in_jobs() {
-  rm -f "$exp/log/$step_name".*.log
+  remove_job_files "$exp/log/$step_name." .log
   _submit "$job_threads" "JOB=1:$nj" "$exp/log/$step_name.JOB.log" "${@/#--part=JOB\/N/--part=JOB/$nj}"
 }
 
@@ -167,7 +181,7 @@ step() {
 # logged NAME COMMAND...: a quick command that runs here, every time; its warnings and errors are shown.
 logged() {
   local log=$exp/log/$1.log status=0
-  "${@:2}" 2>"$log" || status=$?
+  stoppable "${@:2}" 2>"$log" || status=$?
   ((status == 0)) || { cat "$log" >&2 && exit "$status"; }
   grep ': warning: ' "$log" >&2 || true
 }

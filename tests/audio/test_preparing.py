@@ -5,7 +5,7 @@ import pytest
 
 from helpers import assert_kaldi_accepts, sh, write_wav
 from spkclust.kaldi.data import DataFolder
-from spkclust.kaldi.tables import read_table
+from spkclust.kaldi.tables import read_labels, read_table
 
 
 @pytest.fixture
@@ -41,3 +41,22 @@ def test_a_folder_of_audio_becomes_one_too_and_its_other_files_are_counted(clips
     Path("in/notes.txt").write_text("some notes")
     assert "1 files are left out" in sh(f"prepare-data {options} in out").stderr
     assert_kaldi_accepts("out")
+
+
+@pytest.mark.parametrize("speakers", [["Ann", "Ann-Marie"], ["Ann", "Ann Lee", "Ann.B", "Bo"]])
+def test_speakers_whose_keys_sort_in_another_order(clips, speakers):
+    for speaker in speakers:
+        for number in range(2):
+            write_wav(f"in/{speaker}/{number}.wav", clips["so0024-000"])
+    sh("prepare-data --speakers-from-folders in out; prepare-data out again")
+    for folder in ("out", "again"):
+        assert_kaldi_accepts(folder)
+        assert len(Path(folder, "spk2utt").read_text().splitlines()) == len(speakers)
+        assert all(key.partition("/")[0] == speaker for key, speaker in read_labels(f"{folder}/utt2spk").items())
+
+
+def test_keys_that_take_turns_between_speakers_keep_their_speakers(call):
+    Path("data/utt2spk").write_text("x B\ny A\nz B\n")
+    sh("prepare-data data out")
+    assert_kaldi_accepts("out")
+    assert DataFolder.read("out").speakers == {"x": "B", "y": "A", "z": "B"}

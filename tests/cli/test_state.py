@@ -1,7 +1,6 @@
 """The state through its commands: live pipes, kills, a full disk, and the daily job."""
 
 import csv
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -130,7 +129,7 @@ def test_the_daily_job_does_only_what_is_new(clips):
     )
     sh(f"name-speaker state.db {rows[-1][1]} ../Ann; forget-voice --speaker={rows[0][1]} state.db")
     assert sh(job).stdout == ""
-    assert os.listdir("in/by-speaker") == [f"speaker-{rows[-1][1]}-..%2FAnn"]
+    assert [x.name for x in Path("in/by-speaker").glob("[!.]*")] == [f"speaker-{rows[-1][1]}-..%2FAnn"]
     assert {link.resolve().stem for link in Path("in/by-speaker").glob("*/*")} == set(keys[3:])
 
 

@@ -7,7 +7,7 @@ from pyannote.metrics.diarization import DiarizationErrorRate, JaccardErrorRate
 
 from helpers import json_of, refused, sh
 from spkclust.evaluate.diarization import score_diarization
-from spkclust.kaldi.rttm import Turn, join_neighbours, rttm_bytes
+from spkclust.kaldi.rttm import Turn, join_neighbours, read_speech_marks, rttm_bytes
 
 
 def random_turns(rng, recording, speakers):
@@ -59,3 +59,16 @@ def test_the_channels_of_a_call_are_scored_apart():
     Path("ref").write_bytes(rttm_bytes([Turn("call", 0, 4, "s", "A"), Turn("call", 4, 8, "t", "B")]))
     Path("found").write_bytes(rttm_bytes([Turn("call", 0, 4, "1", "1"), Turn("call", 4, 8, "1", "2")]))
     assert json_of("score-der --json ref found")["der"] == 0
+
+
+def test_each_channel_is_scored_where_the_uem_says():
+    def write(name, *turns):
+        Path(name).write_bytes(rttm_bytes(Turn("call", *turn) for turn in turns))
+
+    write("ref", (0, 20, "a", "1"), (0, 20, "b", "2"))
+    write("found", (0, 10, "x", "A"), (10, 20, "y", "B"))
+    Path("x.uem").write_text("call 1 0 10\ncall 2 10 20\n")
+    errors = json_of("score-der --json --uem=x.uem ref found")
+    assert (errors["der"], errors["seconds"]) == (0, 20)
+    sides = {"left": ("call", "A"), "right": ("call", "B")}
+    assert read_speech_marks("x.uem", sides) == {"left": [(0, 10)], "right": [(10, 20)]}

@@ -10,11 +10,18 @@ from helpers import DEMO, refused, sh, write_wav
 from networks import save_graph, segmentation_network, speaker_network
 from spkclust import cluster_files, load_model
 from spkclust.arrays import unit_rows
+from spkclust.features import compute_features
 from spkclust.kaldi.tables import load_vectors, read_numbers
 
 
 @pytest.mark.parametrize(
-    "form, window, scale", [({}, "povey", 1 / 32768), ({"names": ("feats", "embs"), "metadata": {}}, "hamming", 1)]
+    "form, window, scale",
+    [
+        ({}, "povey", 1 / 32768),
+        ({"names": ("feature", "embedding"), "metadata": {}}, "povey", 1 / 32768),
+        ({"names": ("feats", "embs"), "metadata": {}}, "hamming", 1),
+        ({"names": ("input_features", "last_hidden_state"), "metadata": {}}, "hamming", 1),
+    ],
 )
 def test_each_family_gets_the_filter_banks_of_kaldi_native_fbank(clips, form, window, scale):
     samples, options = clips["so0024-000"].astype(np.float32), kaldi_native_fbank.FbankOptions()
@@ -88,3 +95,36 @@ def test_one_call_from_files_to_labels(long_clips):
         write_wav(f"{number}.wav", samples)
     with pytest.warns(UserWarning, match="7.wav: no speech"):
         assert cluster_files([f"{number}.wav" for number in range(8)]).tolist() == [0, 0, 0, 0, 1, 1, 1, -1]
+
+
+@pytest.mark.parametrize("metadata", [{}, {"framework": "nemo"}])
+def test_an_unknown_network_is_refused_until_its_front_end_is_given(metadata):
+    speaker_network("m/x.onnx", metadata=metadata)
+    refused("copy-model --model=m/x.onnx copy", "fbank.conf", "--window-type", "--normalize-samples")
+    Path("m/fbank.conf").write_text("--window-type=hamming\n--normalize-samples=false\n")
+    sh("copy-model --model=m copy")
+    assert load_model("copy").embedder.front_end.window_type == "hamming"
+
+
+def test_a_folder_of_release_0_2_keeps_the_front_end_that_made_its_vectors():
+    speaker_network("m/network.onnx", names=("input_features", "y"), metadata={})
+    Path("m/fbank.conf").touch()
+    with pytest.warns(UserWarning, match="3D-Speaker's front end"):
+        assert load_model("m").embedder.front_end.changed_options() == ""
+
+
+@pytest.mark.parametrize("kind", ["starter", "network"])
+def test_floats_up_to_one_give_the_vector_of_16_bit_samples(clips, kind):
+    network = speaker_network("x.onnx", names=("feats", "embs"), metadata={})
+    embedder, samples = load_model("starter" if kind == "starter" else network).embedder, clips["so0024-000"]
+    expected = embedder.embedding(samples, 16000).vector
+    for floats in (samples / 32768, np.column_stack([samples, samples]) / 32768):
+        assert np.array_equal(embedder.embedding(floats, 16000).vector, expected)
+    assert np.array_equal(compute_features(samples / 32768, 16000), compute_features(samples, 16000))
+
+
+def test_running_a_network_leaves_nothing_in_the_users_home():
+    speaker_network("x.onnx")
+    Path("home").mkdir()
+    sh("unset ORT_DISABLE_TELEMETRY XDG_CACHE_HOME CI; HOME=$PWD/home copy-model --model=x.onnx copy")
+    assert not list(Path("home").iterdir())

@@ -4,11 +4,14 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from helpers import ENV, ROOT, json_of, k_value, keyed, refused, sh, true_backend, voices, write_table
 from spkclust.backend.files import write_backend
@@ -188,3 +191,46 @@ Store("state.db")
     with Store("state.db") as store:
         assert [vars(x) for x in store.speakers()] == before
     assert format_of("state.db") == 2 and Path("state.db").stat().st_size
+
+
+NAMES = ["Annabel", "Boris", "Carmen", "Dmitri"]
+SPEAKER, KEYS = st.integers(1, 8), st.lists(st.sampled_from([x.key for x in ARRIVALS[:15]]), min_size=1, max_size=6)
+CORRECTIONS = st.one_of(
+    st.tuples(st.just(corrections.name_speaker), SPEAKER, st.sampled_from([*NAMES, ""])),
+    st.tuples(st.just(corrections.merge_speakers), SPEAKER, SPEAKER),
+    st.tuples(st.just(corrections.move_segments), KEYS, SPEAKER | st.just("new")),
+    st.tuples(st.just(corrections.keep_apart), SPEAKER, SPEAKER),
+    st.tuples(st.just(corrections.undo)),
+)
+OF_THREE = [x.key for x, speaker in zip(ARRIVALS[:15], SPEAKERS, strict=False) if speaker == 2]
+
+
+@settings(max_examples=150)
+@given(st.lists(CORRECTIONS, min_size=4, max_size=25), st.integers(0, 7))
+@example(
+    [
+        (corrections.name_speaker, 4, "Annabel"),
+        (corrections.merge_speakers, 4, 3),
+        (corrections.move_segments, OF_THREE, "new"),
+    ],
+    2,
+)
+def test_nothing_of_a_forgotten_person_comes_back(steps, choice):
+    with TemporaryDirectory() as folder, Store(Path(folder, "state.db"), create=True) as store:
+        desk = IncrementalClusterer(store, true_backend(), recluster_every=0)
+        desk.add_offline(ARRIVALS[:15], SPEAKERS[:15] + 1)
+        names_of_key = {x.key: set() for x in ARRIVALS}
+        for correct, *words in steps:
+            with suppress(InputError):
+                correct(desk, *words)
+            for segment in store.segments():
+                names_of_key[segment.key] |= {segment.name} - {None}
+        speaker = store.speakers()[choice % store.count_speakers()].speaker
+        keys = {x.key for x in store.segments(speaker=speaker)}
+        corrections.forget(desk, speakers=[speaker])
+        gone = keys | set().union(*map(names_of_key.get, keys)) - set(store.names().values())
+        stored = b"".join(path.read_bytes() for path in Path(folder).iterdir())
+        assert not [word for word in gone if word.encode() in stored]
+        while store.last_action():
+            corrections.undo(desk)
+            assert not gone & {word for x in store.segments() for word in (x.key, x.name)}

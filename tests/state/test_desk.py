@@ -4,13 +4,16 @@ import csv
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
-from helpers import ENV, ROOT, conversation, json_of, refused, sh, wait_until, write_wav
+from helpers import DEMO, ENV, ROOT, conversation, json_of, refused, sh, wait_until, write_wav
 from networks import speaker_network
 from spkclust.state import Store
 from spkclust.state.records import StoredSegment, readable_location
@@ -138,3 +141,77 @@ def test_a_state_moves_to_another_model_and_refuses_the_old_one(desk):
 def test_a_stored_command_is_never_taken_for_a_file(path, is_read):
     segment = StoredSegment("a", 1, None, 1.0, 1, False, 0.0, path)
     assert readable_location(segment) == (path if is_read else None)
+
+
+def test_a_state_and_its_exports_are_for_their_owner_and_the_report_names_no_folder(desk):
+    Path("in/broken 1.wav").write_text("not audio")
+    write_wav("in/call 1.wav", soundfile.read("Eve.wav", dtype="int16")[0])
+    sh(f"umask 022; {JOB} in state.db; spkclust change-model --model=starter-1 state.db new.db")
+    sh("umask 022; export-state --csv=x.csv --report=x.html --vectors=ark:x.ark --links=links state.db")
+    for name in ("state.db", "new.db", "x.csv", "x.html", "x.ark", "links"):
+        assert Path(name).stat().st_mode & 0o077 == 0, name
+    assert os.getcwd() not in Path("x.html").read_text()
+    assert '"broken 1.wav"' in Path("x.html").read_text()
+    assert list(Path("links").glob("*/call 1.wav"))
+    refused("export-state --csv=new.db state.db", "new.db is a state")
+
+
+def test_links_of_the_users_own_stay(desk):
+    sh("mkdir -p links/speaker-1; ln -s ../../Eve.wav links/speaker-1/mine.wav; export-state --links=links state.db")
+    sh("forget-voice --speaker=Ann state.db; export-state --links=links state.db")
+    assert sorted(x.name for x in Path("links").glob("speaker-*")) == ["speaker-1", "speaker-2-Bob"]
+
+
+def test_a_file_replaced_by_one_of_equal_size_and_date_is_new(desk, long_clips):
+    def put(speaker):
+        write_wav("in/a.wav", np.concatenate(long_clips[speaker][3:6])[:96000])
+        os.utime("in/a.wav", (1e9, 1e9))
+        sh("prepare-data in data")
+        return rows_of(f"{JOB} in state.db")[0][1], Path("data/audio.stamps").read_text()
+
+    first, second = put(ANN), put(BOB)
+    assert (first[0], second[0]) == ("1", "2")
+    assert first[1] != second[1]
+
+
+def test_a_file_that_release_0_2_decoded_otherwise_is_not_new(desk):
+    sh(f"cp {DEMO}/audio/so0560.opus in; {JOB} --diarize-above=0 in state.db")
+    with closing(sqlite3.connect("state.db")) as database, database:
+        (stamp,) = database.execute("SELECT stamp FROM files").fetchone()
+        database.execute("UPDATE files SET audio = x'01', stamp = ?", [stamp.rpartition(" ")[0]])
+        database.execute("UPDATE segments SET audio = x'01' WHERE key = 'so0560.opus'")
+    assert rows_of(f"{JOB} in state.db") == []
+    assert len(stored()) == 7
+
+
+@pytest.mark.parametrize("polling", ["false", "true"])
+def test_a_watcher_outlives_an_odd_name_and_a_new_folder(desk, polling):
+    command = [*JOB.split(), "--watch", f"--polling={polling}", "--poll=0.05", "in", "state.db"]
+    with open("out", "wb") as output, subprocess.Popen(command, env=ENV, stdout=output) as watcher:
+        steps = ["true", r"cp Eve.wav in/$'caf\xe9.wav'", "mv in old; mkdir in", "rm -r in; sleep 0.5; mkdir in"]
+        try:
+            for number, (step, name) in enumerate(zip(steps, ["Ann", "Bob", "Eve", "voices/Ann/0"], strict=True)):
+                sh(f"{step}; sleep 0.3; cp {name}.wav staged; mv staged in/{number}.wav")
+                wait_until(lambda number=number: f"{number}.wav" in Path("out").read_text())
+        finally:
+            watcher.terminate()
+
+
+def test_every_relabelling_is_announced_with_its_count(long_clips):
+    shutil.copy(ROOT / "tests/fixtures/state-v1-daily.db", "state.db")
+    with closing(sqlite3.connect("state.db")) as database, database:
+        database.execute("UPDATE segments SET speaker = 4, voice = 4 WHERE NOT confirmed AND id % 2")
+        database.execute("REPLACE INTO settings VALUES ('since_reclustering', '70')")
+    before = {x.key: x.speaker for x in stored()}
+    write_wav("in/so0024-001.wav", long_clips[ANN][0])
+    os.utime("in/so0024-001.wav", (1e9, 1e9))
+    done = sh(f"{JOB} in state.db")
+    changed = sum(before[x.key] != x.speaker for x in stored())
+    assert changed > 10
+    assert f"relabelled {changed} stored segments" in done.stderr
+    assert "labelled 0 new files" in done.stderr
+
+
+def test_a_truth_value_may_follow_its_option_as_a_word(desk):
+    assert json_of("spkclust identify-speaker --json true state.db Ann.wav")["speaker"] == 1
+    assert sh("list-speakers --json False state.db").stdout == sh("list-speakers state.db").stdout

@@ -123,9 +123,9 @@ def read_data(
 
 
 def file_stamp(path: str | Path) -> str:
-    """Changes when the file does."""
+    """Changes when the file does. A copy can keep the size and the date, but not the time of the last change."""
     status = os.stat(path)
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_mode:o}"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_mode:o} {status.st_ctime_ns}"
 
 
 def is_unfinished_wav(path: Path) -> bool:

@@ -10,8 +10,9 @@ from pathlib import Path
 from spkclust.audio.decoding import check_readable, measure_seconds
 from spkclust.audio.folders import file_stamp, read_data
 from spkclust.errors import InputError, some
-from spkclust.kaldi.data import DataFolder, channel_command, split_channel_command
-from spkclust.kaldi.streams import check_allowed, is_plain_file, split_offset, write_files
+from spkclust.kaldi.data import LISTS, DataFolder, channel_command, split_channel_command
+from spkclust.kaldi.ownership import has_ledger, writing_into
+from spkclust.kaldi.streams import is_plain_file, split_offset, write_files
 from spkclust.parallel import parallel_map
 
 _LEAST_SECONDS = 0.001
@@ -66,7 +67,6 @@ def _files_behind(data: DataFolder) -> set[str]:
         location = data.recordings[key]
         location = side[0] if (side := split_channel_command(location)) else location
         if location.endswith("|"):
-            check_allowed(location[:-1])
             files.update(word for word in location.split() if os.path.isfile(word))
         elif not Path(path := split_offset(location)[0]).is_file():
             raise InputError(f"wav.scp, key {key}: no such file {path}")
@@ -82,6 +82,7 @@ def prepare_data(
     speakers_from_folders: bool = False,
     skip: Path | None = None,
     always_segments: bool = True,
+    overwrite: bool = False,
 ) -> DataFolder:
     """Check data folders or folders of audio, and write them as one, with `audio.stamps` and `ignored` beside it."""
     data, ignored, target = DataFolder({}, [], {}), {}, Path(target)
@@ -100,10 +101,12 @@ def prepare_data(
     files = _files_behind(data)
     check_readable(Path(x) for x in data.recordings.values() if x in files and x.lower().endswith(".sph"))
     data = for_kaldi(data, always_segments=always_segments)
-    data.write(target, always_segments=always_segments)
     known = {segment.key: data.speakers[segment.key] for segment in data.segments if segment.key in data.speakers}
     lists = {"audio.stamps": {path: file_stamp(path) for path in files}, "ignored": ignored, "reference": known}
-    write_files(
-        {target / name: "".join(f"{x} {rows[x]}\n" for x in sorted(rows)).encode() for name, rows in lists.items()}
-    )
+    overwrite |= (target / "audio.stamps").exists() and not has_ledger(target)  # of release 0.2 or earlier
+    with writing_into(target, [*LISTS, *lists], overwrite=overwrite):
+        data.write(target, always_segments=always_segments)
+        write_files(
+            {target / name: "".join(f"{x} {rows[x]}\n" for x in sorted(rows)).encode() for name, rows in lists.items()}
+        )
     return data

@@ -12,6 +12,7 @@ from spkclust.errors import InputError
 from spkclust.kaldi.data import Segment
 
 FULL_SCALE = 32768
+_MOST_UNIT_PEAK = 4  # decoders and filters overshoot 1; on the 16-bit scale, this little holds no speech
 _CANCELLED = 0.5  # power of the sum over the sum of powers: 1 for unrelated channels, 0 for opposite ones
 
 
@@ -52,6 +53,14 @@ def one_channel(samples: Matrix, channel: int = -1) -> Vector:
     products = floats.T @ floats
     signs = np.where((products.sum() < _CANCELLED * products.trace()) & (products[0] < 0), -1, 1)
     return floats @ (signs / channels).astype(np.float32)
+
+
+def on_pcm_scale(samples: Array) -> Vector:
+    """One channel on the 16-bit scale, from samples that are on it or are floats in [-1, 1]."""
+    samples = np.asarray(samples)
+    is_unit_scale = samples.dtype.kind == "f" and np.abs(samples).max(initial=0) < _MOST_UNIT_PEAK
+    samples = one_channel(samples) if samples.ndim == 2 else samples.astype(np.float32, copy=False)
+    return samples * np.float32(FULL_SCALE) if is_unit_scale else samples
 
 
 def joined(blocks: Iterable[Vector]) -> Vector:

@@ -73,6 +73,11 @@ def print_row(*cells: object) -> None:
     print("\t".join("" if cell is None else escape_cell(cell) for cell in cells).rstrip("\t"), flush=True)
 
 
+def keep_outputs_private() -> None:
+    """Voices are personal data: what this command creates is for its owner alone."""
+    os.umask(0o077)
+
+
 def given_options() -> dict[str, Any]:
     """The options that the user set, as against defaults."""
     context = click.get_current_context()
@@ -130,10 +135,13 @@ class Command(click.Command):
         from_files: list[str] = []
         direct: list[str] = []
         words = iter(self.rewrite(args) if self.rewrite else args)
+        takes_truth = False
         for word in words:
             name, equals, value = word.partition("=")
             name = name.replace("_", "-")
-            if word == "--" or (not ctx.allow_interspersed_args and not word.startswith("--")):
+            if takes_truth and word.lower() in ("true", "false"):
+                direct[-1] = direct[-1].removesuffix("true") + word
+            elif word == "--" or (not ctx.allow_interspersed_args and not word.startswith("--")):
                 direct += [word, *words]
             elif name == "--config":
                 from spkclust.kaldi.text import read_option_file
@@ -142,6 +150,7 @@ class Command(click.Command):
                     from_files.append(self._checked(place, option, known, ctx))
             else:
                 direct.append(self._spelled_out(name + equals + value, known) if name.startswith("--") else word)
+            takes_truth = not equals and self._spelled_out(name, known) != name
         return super().parse_args(ctx, from_files + direct)
 
     @staticmethod
@@ -176,8 +185,8 @@ class Command(click.Command):
         # Our own threads share out the work. Those of BLAS spin while they wait for each other, which on a busy
         # machine makes small products many times slower. Commands import numpy only after this point.
         limit_native_threads(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-        if not ctx.params.pop("allow_commands", True):
-            os.environ["SPKCLUST_ALLOW_COMMANDS"] = "false"
+        if (allowed := ctx.params.pop("allow_commands", None)) is not None:
+            os.environ["SPKCLUST_ALLOW_COMMANDS"] = str(allowed).lower()
         # Once glibc has freed a block this large, it reuses smaller ones without faulting in fresh pages.
         bytes(31 << 20)
         return super().invoke(ctx)
@@ -266,7 +275,13 @@ def command(name: str, example: str, **context: Any) -> Callable[[Callable[..., 
                 "--config", None, "Read options from a file; the command line wins.", metavar="FILE", expose_value=False
             ),
             option("--num-threads", 0, "Threads, BLAS included; 0 for all cores.", NATURAL),
-            option("--allow-commands", True, "Run the commands in specifiers and scp files."),
+            option(
+                "--allow-commands",
+                None,
+                "Run the commands in lists. By default only those in a specifier, or in a list that it names.",
+                click.BOOL,
+                metavar="BOOL",
+            ),
             click.version_option(__version__, message="%(prog)s (spkclust) %(version)s"),
         )
         settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110, **context}

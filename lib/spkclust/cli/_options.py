@@ -32,6 +32,7 @@ seed = option("--seed", 0, "Seed of the random choices.", NATURAL)
 part = option("--part", "1/1", "Do only job JOB's share of N.", metavar="JOB/N", callback=_parse_part)
 backend = option("--backend", None, "Folder with plda, mean.vec and transform.mat.", metavar="DIR")
 json_output = option("--json", False, "Print JSON instead of a table.")
+overwrite = option("--overwrite", False, "Replace files in the output folder that spkclust did not put there.")
 segments = option("--segments", None, "Kaldi segments file; each segment is cut, then processed alone.", metavar="FILE")
 posteriors = stacked(
     option("--num-gselect", 20, "Gaussians kept for each frame.", POSITIVE),
@@ -58,6 +59,6 @@ scale = option(
 max_clips = option(
     "--max-clips",
     400,
-    "Most clips to embed, each of at most 6 s; the rest play only where their files are. 0 for no audio.",
+    "Most clips to embed, each of at most 6 s; the rest do not play. 0 for no audio.",
     NATURAL,
 )

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from spkclust.cli import _options
-from spkclust.cli._command import NATURAL, option
+from spkclust.cli._command import NATURAL, log, option
 from spkclust.errors import InputError
+from spkclust.wording import counted
 
 if TYPE_CHECKING:
     from spkclust.state.incremental import IncrementalClusterer
@@ -23,6 +24,10 @@ recluster_every = option(
     NATURAL,
 )
 model = option("--model", None, f"{_options.MODEL_HELP} By default the state's own, or the starter.", metavar="M")
+
+
+def announce_relabelling(count: int) -> None:
+    log(f"re-clustering relabelled {counted(count, 'stored segment')}; list-changes shows which")
 
 
 @contextmanager

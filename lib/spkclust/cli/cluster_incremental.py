@@ -74,7 +74,13 @@ def main(
     with ExitStack() as stack:
         store = stack.enter_context(_state.filling(state, wait))
         clusterer = IncrementalClusterer(
-            store, scoring, rule=rule, options=options, recluster_every=recluster_every, model=loaded
+            store,
+            scoring,
+            rule=rule,
+            options=options,
+            recluster_every=recluster_every,
+            model=loaded,
+            on_relabel=_state.announce_relabelling,
         )
         whole = offline or bool(initial_labels)
         vectors = tables.read_vectors(

@@ -20,6 +20,7 @@ from spkclust.errors import InputError
 @option("--speech-only", False, "Cut only where there is speech, as one side of a call needs.")
 @option("--figure", None, "Draw the paper's Figure 1: lengths, and segments a speaker.", metavar="FILE")
 @_options.seed
+@_options.overwrite
 @arguments("data-dir", "data-dir-out")
 def main(
     min_length: float,
@@ -29,6 +30,7 @@ def main(
     speech_only: bool,
     figure: str | None,
     seed: int,
+    overwrite: bool,
     data_dir: str,
     data_dir_out: str,
 ) -> None:
@@ -47,8 +49,9 @@ def main(
     from spkclust.audio.preparing import for_kaldi
     from spkclust.audio.sources import map_data
     from spkclust.features.cutting import cut_times, speech_spans_of_blocks
-    from spkclust.kaldi.data import DataFolder, Segment
+    from spkclust.kaldi.data import LISTS, DataFolder, Segment
     from spkclust.kaldi.keys import generator_for
+    from spkclust.kaldi.ownership import writing_into
     from spkclust.kaldi.streams import write_bytes
 
     if mean_length < min_length:
@@ -84,7 +87,9 @@ def main(
         speakers.update({segment.key: speaker for segment in cuts})
     if not segments:
         raise InputError(f"{data_dir}: nothing lasts {min_length} s")
-    for_kaldi(DataFolder(data.recordings, segments, speakers if data.speakers else {}, data.sides)).write(data_dir_out)
+    short = for_kaldi(DataFolder(data.recordings, segments, speakers if data.speakers else {}, data.sides))
+    with writing_into(data_dir_out, LISTS, overwrite=overwrite):
+        short.write(data_dir_out)
     lengths = np.array([segment.end - segment.start for segment in segments])
     if figure:
         from spkclust.evaluate.plots import render, segments_figure

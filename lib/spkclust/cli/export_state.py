@@ -1,7 +1,7 @@
 import click
 
 from spkclust.cli import _options
-from spkclust.cli._command import arguments, command, log, option
+from spkclust.cli._command import arguments, command, keep_outputs_private, log, option
 
 
 @command("export-state", "export-state --labels=state-labels --csv=state.csv state.db")
@@ -34,6 +34,7 @@ def main(
 
     if not (labels or csv or rttm or vectors or links or report):
         raise click.UsageError("Give at least one of --labels, --csv, --rttm, --vectors, --links and --report.")
+    keep_outputs_private()
     with Store(state, read_only=True) as store, store.transaction(write=False):
         segments, stored = store.segments(), store.vectors() if vectors else ()
         if report:

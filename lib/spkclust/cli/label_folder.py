@@ -72,7 +72,9 @@ def main(
         raise InputError(f"{folder}: no such folder")
     with _state.filling(state, wait) as store:
         loaded, labelled = model_for(store, model, device=device), set()
-        clusterer = IncrementalClusterer(store, recluster_every=recluster_every, model=loaded)
+        clusterer = IncrementalClusterer(
+            store, recluster_every=recluster_every, model=loaded, on_relabel=_state.announce_relabelling
+        )
         remember_model(store, loaded)
         inbox = Inbox(folder, clusterer, loaded, settle=settle, diarize_above=diarize_above, segmentation=segmentation)
         for item in run_inbox(inbox, watch=watch, polling=polling, every=poll, links=Path(links) if links else None):

@@ -1,5 +1,5 @@
 from spkclust.cli import _options
-from spkclust.cli._command import arguments, command, log, option
+from spkclust.cli._command import arguments, command, keep_outputs_private, log, option
 from spkclust.errors import InputError, some
 
 
@@ -38,6 +38,7 @@ def main(
     from spkclust.report.clips import read_clips, read_segment_lists
     from spkclust.report.page import Report
 
+    keep_outputs_private()
     clips = read_clips(read_segment_lists(data_dir), labels, confidence, utt2dur, names)
     keys, vectors, scoring = read_vectors_for(ivector_rspecifier, backend, model)
     rows = {key: row for row, key in enumerate(keys)}

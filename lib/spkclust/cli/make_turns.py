@@ -1,5 +1,6 @@
 import click
 
+from spkclust.cli import _options
 from spkclust.cli._command import arguments, command, log, option
 
 
@@ -19,6 +20,7 @@ from spkclust.cli._command import arguments, command, log, option
     "A data folder of the turns, with their labels and vectors.ark, for make-report.",
     metavar="DIR",
 )
+@_options.overwrite
 @arguments("data-dir", "segments", "activity-rspecifier", "labels", "rttm-out")
 def main(
     names: str | None,
@@ -29,6 +31,7 @@ def main(
     vectors: str | None,
     speaker_vectors: str | None,
     turns_dir: str | None,
+    overwrite: bool,
     data_dir: str,
     segments: str,
     activity_rspecifier: str,
@@ -40,6 +43,7 @@ def main(
 
     from spkclust.diarize import files, turns
     from spkclust.kaldi.data import DataFolder
+    from spkclust.kaldi.ownership import writing_into
     from spkclust.kaldi.rttm import rttm_bytes
     from spkclust.kaldi.streams import write_bytes
     from spkclust.kaldi.tables import open_table, read_labels, read_vectors
@@ -59,12 +63,13 @@ def main(
         write_bytes(csv, forms.turns_sheet(found, called, data.recordings, csv))
     for folder, ending, form in ((audacity, ".txt", forms.audacity_labels), (webvtt, ".vtt", forms.webvtt)):
         if folder:
-            forms.write_for_each_recording(folder, ending, form, found, called)
+            forms.write_for_each_recording(folder, ending, form, found, called, overwrite=overwrite)
     if speaker_vectors:
         with open_table(speaker_vectors) as table:
             for label, vector in turns.speaker_vectors(pieces, speakers, piece_vectors).items():
                 table.write(label, vector)
     if turns_dir:
-        files.write_turns_folder(turns_dir, data, found, turns.turn_vectors(found, pieces, speakers, piece_vectors))
+        with writing_into(turns_dir, files.TURNS_FILES, overwrite=overwrite):
+            files.write_turns_folder(turns_dir, data, found, turns.turn_vectors(found, pieces, speakers, piece_vectors))
     write_bytes(rttm_out, rttm_bytes((replace(x, speaker=called.get(x.speaker, x.speaker)) for x in found), data.sides))
     log(f"found {len(found)} turns of {len({x.speaker for x in found})} speakers")

@@ -34,8 +34,9 @@ def _run_recipe(name: str, words: tuple[str, ...]) -> None:
 def main(words: tuple[str, ...]) -> None:
     """List the commands, run one, or run a recipe: cluster, diarize, daily, sre08 or ivector_challenge.
 
-    Two helpers serve recipes. `spkclust options FILE` prints an option file as the commands read it, one option a
-    line. `spkclust lock` locks the file that is its standard input, and fails if someone else has.
+    Four helpers serve recipes. `spkclust options FILE` prints an option file as the commands read it, one option a
+    line. `spkclust lock` locks the file that is its standard input, and fails if someone else has. `spkclust clear
+    DIR` removes the files that spkclust put in a folder. `spkclust stop-jobs` stops all that its caller has started.
     """
     recipes = sorted(script.parent.name for script in (ROOT / "recipes").glob("*/run.sh"))
     if not words:
@@ -56,6 +57,14 @@ def main(words: tuple[str, ...]) -> None:
         from spkclust.jobs.locks import hold_lock
 
         hold_lock(0)
+    elif words[0] == "clear" and len(words) == 2:
+        from spkclust.kaldi.ownership import remove_written
+
+        remove_written(words[1])
+    elif words == ("stop-jobs",):
+        from spkclust.jobs.local import stop_descendants
+
+        stop_descendants(os.getppid())
     elif any(words[0] in names for names in COMMANDS.values()):
         load_command(words[0])(words[1:])
     else:

@@ -1,3 +1,4 @@
+from spkclust.cli import _options
 from spkclust.cli._command import arguments, command, log, option
 
 
@@ -5,11 +6,13 @@ from spkclust.cli._command import arguments, command, log, option
 @option("--speakers-from-folders", False, "In a folder of audio, each sub-folder is one speaker.")
 @option("--skip", None, "Do not look for audio in this folder, such as the results.", metavar="DIR")
 @option("--always-segments", True, "Write segments also where each is a whole recording, which means measuring them.")
+@_options.overwrite
 @arguments("data-or-audio-dir...", "data-dir-out")
 def main(
     speakers_from_folders: bool,
     skip: str | None,
     always_segments: bool,
+    overwrite: bool,
     data_or_audio_dir: tuple[str, ...],
     data_dir_out: str,
 ) -> None:
@@ -29,5 +32,6 @@ def main(
         speakers_from_folders=speakers_from_folders,
         skip=Path(skip) if skip else None,
         always_segments=always_segments,
+        overwrite=overwrite,
     )
     log(f"{len(data.segments)} segments; {len(set(data.speakers.values()))} known speakers")

@@ -36,11 +36,11 @@ def main(
     from json import dumps
 
     from spkclust.evaluate.diarization import matched_by_channel, score_diarization
-    from spkclust.kaldi.rttm import read_rttm, read_uem
+    from spkclust.kaldi.rttm import read_rttm, read_uem_stretches
     from spkclust.wording import markdown_table
 
     reference, found, spans = matched_by_channel(
-        read_rttm(reference_rttm), read_rttm(rttm), read_uem(uem) if uem else None
+        read_rttm(reference_rttm), read_rttm(rttm), read_uem_stretches(uem) if uem else None
     )
     expected, present = {x.recording for x in reference}, {x.recording for x in found}
     if spans is not None:

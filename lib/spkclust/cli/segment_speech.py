@@ -44,13 +44,14 @@ def main(
     cluster-pieces and make-turns read. Unreadable audio is an error, unless the rspecifier has the option p.
     """
     from contextlib import ExitStack
+    from pathlib import Path
 
     from spkclust.cli._outputs import optional_tables
     from spkclust.diarize.files import write_pieces
     from spkclust.diarize.recordings import load_segmentation, marks_for, segment_recordings
     from spkclust.errors import InputError
     from spkclust.features.pipeline import NoSpeechError
-    from spkclust.kaldi.data import read_wav_scp
+    from spkclust.kaldi.data import read_sides, read_wav_scp
     from spkclust.kaldi.rttm import read_speech_marks
     from spkclust.kaldi.specifiers import is_specifier, parse_specifier
     from spkclust.kaldi.tables import in_part
@@ -60,7 +61,9 @@ def main(
     if not specifier.script:
         raise InputError(f"{wav_rspecifier}: later stages read the recordings again, so give a wav.scp")
     recordings, loaded = read_wav_scp(specifier.script), load_model(model, with_backend=False) if model else None
-    marks = marks_for(read_speech_marks(speech_marks), list(recordings), speech_marks) if speech_marks else None
+    sides_file = Path(specifier.script).with_name("reco2file_and_channel")
+    sides = read_sides(sides_file) if sides_file.exists() else None
+    marks = marks_for(read_speech_marks(speech_marks, sides), list(recordings), speech_marks) if speech_marks else None
     network = load_segmentation(segmentation, loaded, device=device)
     own = {key: location for place, (key, location) in enumerate(recordings.items()) if in_part(place, part)}
     with ExitStack() as stack:

@@ -17,7 +17,8 @@ def main(scale: float, dim: int, seed: int, dir_out: str) -> None:
     Speakers have uneven numbers of vectors, and short segments are noisier. Figures measured on these
     files say nothing about NIST's.
     """
-    from spkclust.corpora.simulation import simulate_challenge
+    from spkclust.corpora.simulation import check_free_for_simulation, simulate_challenge
 
+    check_free_for_simulation(dir_out)
     simulate_challenge(dir_out, scale=scale, dim=dim, seed=seed)
     log(f"wrote simulated files to {dir_out}")

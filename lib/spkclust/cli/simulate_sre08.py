@@ -18,6 +18,7 @@ def main(num_folders: int, training_data_dir: str, evaluation_data_dir: str, dir
     from spkclust.audio.samples import resample
     from spkclust.audio.sources import map_folder
     from spkclust.corpora.miniature import RATE, write_evaluation_trees, write_training_folder
+    from spkclust.corpora.simulation import check_free_for_simulation
     from spkclust.kaldi.data import DataFolder
 
     def voices(folder: str) -> dict[str, Vector]:
@@ -28,6 +29,7 @@ def main(num_folders: int, training_data_dir: str, evaluation_data_dir: str, dir
             pieces.setdefault(speakers[segment.key], []).append(samples)
         return {speaker: np.concatenate(pieces[speaker]) for speaker in sorted(pieces)}
 
+    check_free_for_simulation(dir_out)
     training = voices(training_data_dir)
     for number in range(min(num_folders, len(training))):
         write_training_folder(Path(dir_out, f"train{number + 1}"), dict(list(training.items())[number::num_folders]))

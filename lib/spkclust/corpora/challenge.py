@@ -14,6 +14,8 @@ from spkclust.kaldi.text import read_lines
 
 KEY_FILE = "ivec14_sre_trial_key_release.tsv"
 _SUBSETS = ("prog", "eval")
+_OPTIONAL_FILES = ("dev.utt2spk", *(f"key.{name}" for name in _SUBSETS))
+PREPARED_FILES = ("dev.ark", "model.ark", "test.ark", "model2utt", "trials", *_OPTIONAL_FILES)
 
 
 def _convert_vectors(source: Path, target: Path) -> list[str]:
@@ -74,7 +76,7 @@ def prepare_challenge(source: str | Path, folder: str | Path) -> tuple[int, int]
     with open_output(folder / "trials") as stream:
         for model in sorted(models):
             stream.write(model.join(["", *tests]).encode())
-    for optional in ("dev.utt2spk", *(f"key.{name}" for name in _SUBSETS)):
+    for optional in _OPTIONAL_FILES:
         (folder / optional).unlink(missing_ok=True)
     if labels := find_file(source, "development_data_labels.csv"):
         sheet = read_keyed_sheet(labels, ("ivectorid", "speaker_id"))

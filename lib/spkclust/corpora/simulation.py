@@ -6,6 +6,7 @@ import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.corpora.challenge import KEY_FILE
+from spkclust.errors import InputError
 from spkclust.kaldi.streams import open_output, write_files
 
 SIMULATED_MARK = "SIMULATED"
@@ -94,3 +95,10 @@ def simulate_challenge(folder: str | Path, *, scale: float = 1.0, dim: int = 600
         for number, model in enumerate(models):
             lines = endings[1 * (callers == number), 1 * (rng.random(num_tests) < 0.4), np.arange(num_tests)]
             stream.write(model.join(["", *lines]).encode())
+
+
+def check_free_for_simulation(folder: str | Path) -> None:
+    """Simulated files have the names of NIST's, so they go only where there is nothing else."""
+    is_simulated = any(Path(folder, place, SIMULATED_MARK).exists() for place in ("", "LDC2011S08"))
+    if not is_simulated and any(Path(folder).glob("*")):
+        raise InputError(f"{folder} holds other files, which may be lost: give a new or empty folder")

@@ -9,7 +9,8 @@ from spkclust.audio.decoding import check_readable
 from spkclust.audio.preparing import for_kaldi
 from spkclust.corpora._sheets import check_word, find_files, read_keyed_sheet, read_sheet, require_file
 from spkclust.errors import InputError, located
-from spkclust.kaldi.data import DataFolder, Segment
+from spkclust.kaldi.data import LISTS, DataFolder, Segment
+from spkclust.kaldi.ownership import writing_into
 from spkclust.kaldi.streams import write_files
 
 MODEL_KEY = "NIST_SRE08_short2.model.key"
@@ -56,7 +57,9 @@ def _data_folder(sides: dict[_Side, str], audio: dict[str, Path]) -> DataFolder:
     return for_kaldi(DataFolder(recordings, segments, speakers))
 
 
-def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str | Path) -> Counter[str]:
+def prepare_sre08(
+    training_root: str | Path, test_root: str | Path, folder: str | Path, *, overwrite: bool = False
+) -> Counter[str]:
     """Write the data folders enrol, test and test7_male, model2utt, trials, and trials.1 to trials.8.
 
     Returns how much each of them holds.
@@ -98,12 +101,13 @@ def prepare_sre08(training_root: str | Path, test_root: str | Path, folder: str 
         raise InputError(f"{len(missing)} recordings of the keys are in neither tree, such as {missing[0]}.sph")
     with located("the corpus"):
         check_readable(audio[recording] for recording in needed)
-    for name, sides in sets.items():
-        _data_folder(sides, audio).write(folder / name)
     trials = {
         name: [f"{model} {_key(side, tests[side])} {status}\n" for model, side, status in rows]
         for name, rows in pairs.items()
     }
     trials["model2utt"] = [f"{name} {_key(model.side, sets['enrol'][model.side])}\n" for name, model in models.items()]
-    write_files({folder / name: "".join(sorted(rows)).encode() for name, rows in trials.items()})
+    with writing_into(folder, [*trials, *(f"{name}/{x}" for name in sets for x in LISTS)], overwrite=overwrite):
+        for name, sides in sets.items():
+            _data_folder(sides, audio).write(folder / name)
+        write_files({folder / name: "".join(sorted(rows)).encode() for name, rows in trials.items()})
     return Counter({name: len(rows) for name, rows in (*sets.items(), *trials.items())})

@@ -6,10 +6,12 @@ from pathlib import Path
 from spkclust.arrays import Vector
 from spkclust.diarize.pieces import Piece
 from spkclust.errors import InputError
-from spkclust.kaldi.data import DataFolder, Segment, read_segments
+from spkclust.kaldi.data import LISTS, DataFolder, Segment, read_segments
 from spkclust.kaldi.rttm import Turn
 from spkclust.kaldi.streams import open_output
 from spkclust.kaldi.tables import open_table, read_matrices
+
+TURNS_FILES = (*LISTS, "labels", "vectors.ark")
 
 
 def write_pieces(segments_file: str, activity_wspecifier: str, pieces: Iterable[Piece]) -> int:

@@ -1,5 +1,6 @@
 """Diarization error rate and Jaccard error rate."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from spkclust.arrays import Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.kaldi.rttm import Spans, Turn, join_neighbours
-
-_CHANNEL_NUMBERS = {"A": "1", "B": "2"}
+from spkclust.kaldi.rttm import Spans, Turn, channel_number, join_neighbours, spans_of
 
 
 @dataclass(frozen=True)
@@ -129,28 +128,21 @@ def score_diarization(
 
 
 def matched_by_channel(
-    reference: list[Turn], found: list[Turn], uem: Spans | None
+    reference: list[Turn], found: list[Turn], uem: list[Turn] | None
 ) -> tuple[list[Turn], list[Turn], Spans | None]:
-    """Where the reference has several channels of one name, each becomes a recording.
+    """Where the reference or the UEM has several channels of one name, each becomes a recording.
 
     Else tools differ too much in that column.
     """
-    channels: dict[str, set[str]] = {}
-    for turn in reference:
-        channels.setdefault(turn.recording, set()).add(turn.channel)
+    several = set()
+    for turns in (reference, uem or []):
+        sides = Counter(recording for recording, _ in {(x.recording, channel_number(x.channel)) for x in turns})
+        several |= {recording for recording, count in sides.items() if count > 1}
 
-    def name(recording: str, channel: str) -> str:
-        return (
-            f"{recording}:{_CHANNEL_NUMBERS.get(channel, channel)}"
-            if len(channels.get(recording, ())) > 1
-            else recording
-        )
+    def renamed(turns: list[Turn]) -> list[Turn]:
+        return [
+            replace(x, recording=f"{x.recording}:{channel_number(x.channel)}") if x.recording in several else x
+            for x in turns
+        ]
 
-    reference, found = (
-        [replace(x, recording=name(x.recording, x.channel)) for x in turns] for turns in (reference, found)
-    )
-    return (
-        reference,
-        found,
-        uem and {name(x, channel): spans for x, spans in uem.items() for channel in channels.get(x, {""})},
-    )
+    return renamed(reference), renamed(found), None if uem is None else spans_of(renamed(uem))

@@ -44,7 +44,7 @@ class Embedder(Protocol):
         """Changes with anything that changes the vectors."""
 
     def embedding(self, samples: Vector, rate: float) -> Embedding:
-        """From one channel on the 16-bit scale. Raises NoSpeechError."""
+        """From samples on the 16-bit scale, or floats in [-1, 1]. Raises NoSpeechError."""
 
 
 def mean_embedding(parts: list[Embedding]) -> Embedding:

@@ -48,10 +48,13 @@ def read_front_end(folder: str | Path) -> FeatureOptions:
         return FeatureOptions(**values)
 
 
-def write_front_end(folder: str | Path, options: FeatureOptions) -> None:
-    """Kaldi's compute-mfcc-feats can read the mfcc.conf."""
+def front_end_files(options: FeatureOptions) -> dict[str, bytes]:
+    """What `read_front_end` takes, by name. Kaldi's compute-mfcc-feats can read the mfcc.conf."""
     cepstra = MfccOptions.from_values(vars(options))
     rest = options.option_lines(but=[item.name for item in fields(cepstra)])
-    write_files(
-        {Path(folder, "mfcc.conf"): cepstra.option_lines().encode(), Path(folder, "features.conf"): rest.encode()}
-    )
+    return {"mfcc.conf": cepstra.option_lines().encode(), "features.conf": rest.encode()}
+
+
+def write_front_end(folder: str | Path, options: FeatureOptions) -> None:
+    """The files that `read_front_end` takes."""
+    write_files({Path(folder, name): content for name, content in front_end_files(options).items()})

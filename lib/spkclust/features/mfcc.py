@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector, stacked_rows
-from spkclust.audio.samples import pieces_of
+from spkclust.audio.samples import on_pcm_scale, pieces_of
 from spkclust.errors import InputError
 from spkclust.features._filters import Filters, Spectra
 from spkclust.features.options import MfccOptions
@@ -121,11 +121,11 @@ def compute_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
     """Cepstra of one segment.
 
     Args:
-        samples: one channel on the 16-bit scale, at `options.sample_frequency`.
+        samples: on the 16-bit scale or floats in [-1, 1], at `options.sample_frequency`.
     Returns:
         (frames, num_ceps) float32; no rows if the segment is shorter than a frame.
     """
-    return mfcc_of_blocks([samples], options or MfccOptions())
+    return mfcc_of_blocks([on_pcm_scale(samples)], options or MfccOptions())
 
 
 def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:

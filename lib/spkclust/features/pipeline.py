@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector, stacked_rows
-from spkclust.audio.samples import joined, resample_blocks
+from spkclust.audio.samples import joined, on_pcm_scale, resample_blocks
 from spkclust.errors import InputError
 from spkclust.features import contours, mfcc, music, speech
 from spkclust.features._filters import Filters, Spectra
@@ -124,13 +124,13 @@ def compute_features(samples: Vector, rate: int, options: FeatureOptions | None 
     """Features of one segment, which depend on nothing outside it.
 
     Args:
-        samples: one channel on the 16-bit scale, at any rate.
+        samples: on the 16-bit scale or floats in [-1, 1], at any rate.
     Returns:
         (frames, options.dim) float32.
     Raises:
         NoSpeechError: if too few frames are left.
     """
-    return features_and_contour([samples], rate, options or FeatureOptions())[0]
+    return features_and_contour([on_pcm_scale(samples)], rate, options or FeatureOptions())[0]
 
 
 def features_and_contour(

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector
+from spkclust.audio.samples import on_pcm_scale
 from spkclust.features.embedding import Embedding
 from spkclust.features.options import FeatureOptions
 from spkclust.features.pipeline import NoSpeechError, features_and_contour
@@ -53,19 +54,19 @@ class Embedder:
                 yield Embedding(vector, len(features) * self.front_end.frame_shift / 1000, contour)
 
     def embedding(self, samples: Vector, rate: float) -> Embedding:
-        return next(self._embeddings([features_and_contour([samples], rate, self.front_end)]))
+        return next(self._embeddings([features_and_contour([on_pcm_scale(samples)], rate, self.front_end)]))
 
     def try_embeddings(self, segments: Sequence[Vector]) -> list[Embedding | NoSpeechError]:
         """The `embedding` of each segment, or the reason that it has none. The samples are at its own rate."""
         heard, reasons = [], {}
         for number, samples in enumerate(segments):
             try:
-                heard.append(features_and_contour([samples], self.rate, self.front_end))
+                heard.append(features_and_contour([on_pcm_scale(samples)], self.rate, self.front_end))
             except NoSpeechError as reason:
                 reasons[number] = reason.with_traceback(None)  # which would hold on to all the samples
         found = self._embeddings(heard)
         return [reasons.get(number) or next(found) for number in range(len(segments))]
 
     def embed(self, samples: Vector, rate: int) -> Vector:
-        """The i-vector of one segment, from samples on the 16-bit scale. Raises NoSpeechError."""
+        """The i-vector of one segment. Raises NoSpeechError."""
         return self.embedding(samples, rate).vector

@@ -5,13 +5,16 @@ import os
 import re
 import shlex
 from dataclasses import dataclass, field
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from spkclust.errors import InputError
-from spkclust.kaldi.streams import is_plain_file, split_offset, write_files
-from spkclust.kaldi.tables import read_labels
+from spkclust.kaldi.streams import commands_allowed, is_command, is_plain_file, split_offset, write_files
+from spkclust.kaldi.tables import SPEAKER_NAMES_FILE, read_labels
 from spkclust.kaldi.text import read_keyed_lines, read_lines
 
+LISTS = ("wav.scp", "segments", "utt2spk", "spk2utt", "unlabelled", "reco2file_and_channel", SPEAKER_NAMES_FILE)
+"""What `DataFolder.write` writes or removes."""
 _CHANNEL_LETTERS = {"a": 0, "b": 1}
 
 
@@ -62,6 +65,18 @@ def read_wav_scp(name: str | Path) -> dict[str, str]:
     return recordings
 
 
+def check_found_commands(path: Path) -> None:
+    """A list that lies in a folder may have come with a download, so its commands run only if the user says so."""
+    if commands_allowed(by_default=False):
+        return
+    for number, key, location in read_keyed_lines(path):
+        if is_command(re.sub(r"\[[\d:,]+\]$", "", location)) and not split_channel_command(location):
+            raise InputError(
+                f"{path}, line {number}: refusing to run the command in '{key} {location[:300]}'; "
+                "if you trust this file, give --allow-commands true"
+            )
+
+
 def read_segments(name: str | Path) -> list[Segment]:
     """A segments file, also with an end of -1 or a fifth column for the channel."""
     segments = []
@@ -92,6 +107,21 @@ def _read_spk2utt(path: Path) -> dict[str, str]:
     return speakers
 
 
+def _in_kaldi_order(speakers: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """(each key's speaker for Kaldi, the true speaker of each of those that differs)
+
+    Kaldi wants keys and their speakers to sort alike. Where they do not, each run of one speaker's keys gets a number
+    in front of the name, and the keys stay as the user knows them.
+    """
+    keys = sorted(speakers)
+    if all(speakers[key] <= speakers[following] for key, following in pairwise(keys)):
+        return speakers, {}
+    runs = [list(run) for _, run in groupby(keys, speakers.__getitem__)]
+    width = len(str(len(runs)))
+    numbered = {key: f"{number:0{width}d}-{speakers[key]}" for number, run in enumerate(runs, 1) for key in run}
+    return numbered, {numbered[key]: speakers[key] for key in keys}
+
+
 @dataclass
 class DataFolder:
     """The lists of a Kaldi data folder."""
@@ -108,6 +138,7 @@ class DataFolder:
         folder = Path(folder)
         if folder.is_dir() and not (folder / "wav.scp").exists():
             raise InputError(f"{folder} has no wav.scp; prepare-data makes a data folder from a folder of audio")
+        check_found_commands(folder / "wav.scp")
         recordings = read_wav_scp(folder / "wav.scp")
         if (folder / "segments").exists():
             segments = read_segments(folder / "segments")
@@ -150,7 +181,7 @@ class DataFolder:
         Kaldi takes neither an end of -1 nor a channel in `segments`: `audio.preparing.for_kaldi` removes both.
         """
         folder, used = Path(folder), {segment.recording for segment in self.segments}
-        speakers = {segment.key: self.speakers.get(segment.key, segment.key) for segment in self.segments}
+        speakers, true_names = _in_kaldi_order({x.key: self.speakers.get(x.key, x.key) for x in self.segments})
         members: dict[str, list[str]] = {}
         for key in sorted(speakers):
             members.setdefault(speakers[key], []).append(key)
@@ -165,6 +196,7 @@ class DataFolder:
                 + ("" if cut.channel is None else f" {cut.channel}")
                 for cut in (self.segments if always_segments or not self.is_whole_recordings else [])
             ],
+            SPEAKER_NAMES_FILE: [f"{speaker} {name}" for speaker, name in true_names.items()],
             "unlabelled": list(speakers.keys() - self.speakers.keys()),
             "reco2file_and_channel": [" ".join([key, *self.sides.get(key, (key, "A"))]) for key in used if self.sides],
         }

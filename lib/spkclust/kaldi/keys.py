@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -15,6 +15,12 @@ def generator_for(key: str, seed: int = 0) -> "np.random.Generator":  # in quote
 def escape_key(text: str) -> str:
     """Any text as one word, and different texts as different words: white space becomes %20 and so on."""
     return "".join(x if x.isprintable() and x not in " %" else quote(x, errors="surrogateescape") for x in text)
+
+
+def unescape_key(key: str) -> str:
+    """The text that `escape_key` was given, for people to read. Any other key stays as it is."""
+    text = unquote(key)
+    return text if text.isprintable() and escape_key(text) == key else key
 
 
 def copy_key(key: str, number: int, speed: float) -> str:
@@ -41,6 +47,13 @@ def unescape_cell(text: str) -> str:
 
 def short_file_name(text: str) -> str:
     """Any text as the name of one file, and different texts as different names."""
-    name = text.replace("%", "%25").replace("/", "%2F")
+    name = re.sub("%(?=25|2F)", "%25", text).replace("/", "%2F")
     too_long = len(name.encode()) > 200
     return hashlib.sha256(name.encode()).hexdigest()[:12] + "-" + name[-45:] if too_long else name
+
+
+def path_for_key(key: str) -> str:
+    """A relative path that stays inside its folder. For the key of a file, it is that file's own path."""
+    parts = unescape_key(key).split("/")
+    is_plain = not {"", ".", ".."} & set(parts)
+    return "/".join(map(short_file_name, parts if is_plain else ["/".join(parts)]))

@@ -94,34 +94,59 @@ def rttm_bytes(turns: Iterable[Turn], sides: Mapping[str, tuple[str, str]] | Non
     return "".join(map(line, turns)).encode()
 
 
-def read_uem(name: str | Path) -> Spans:
-    """The stretches to score, from lines of <recording> <channel> <start> <end>."""
-    spans: Spans = {}
+def read_uem_stretches(name: str | Path) -> list[Turn]:
+    """The stretches to score, from lines of <recording> <channel> <start> <end>. They have no speaker."""
+    stretches = []
     for place, words in _fields(name):
         if len(words) != 4:
             raise InputError(f"{place}: expected <recording> <channel> <start> <end>, found '{' '.join(words)[:80]}'")
-        spans.setdefault(words[0], []).append(_span(place, *words[2:]))
+        stretches.append(Turn(words[0], *_span(place, *words[2:]), "", words[1]))
+    return stretches
+
+
+def spans_of(turns: Iterable[Turn]) -> Spans:
+    """Their times by recording, whatever their channels."""
+    spans: Spans = {}
+    for turn in turns:
+        spans.setdefault(turn.recording, []).append((turn.start, turn.end))
     return spans
+
+
+def read_uem(name: str | Path) -> Spans:
+    """The stretches to score in each recording. A UEM with several channels of one has no such reading."""
+    stretches, channels = read_uem_stretches(name), dict[str, str]()
+    for x in stretches:
+        if channels.setdefault(x.recording, x.channel) != x.channel:
+            raise InputError(f"{name} has several channels of {x.recording}; score-der scores each by itself")
+    return spans_of(stretches)
+
+
+def channel_number(channel: str) -> str:
+    """Kaldi's A and B are NIST's 1 and 2."""
+    return {"A": "1", "B": "2"}.get(channel.upper(), channel)
 
 
 def _is_time(word: str) -> bool:
     return bool(re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", word))
 
 
-def read_speech_marks(name: str | Path) -> Spans:
+def read_speech_marks(name: str | Path, sides: Mapping[str, tuple[str, str]] | None = None) -> Spans:
     """Where there is speech, from an RTTM, a Kaldi segments file, a UEM, or Audacity's labels.
 
-    Labels name no recording, so theirs is the empty name.
+    Labels name no recording, so theirs is the empty name. With `sides`, from reco2file_and_channel, the marks of a
+    file's channel go to the recording that is that channel.
     """
     lines = [(place, words) for place, words in _fields(name) if words[0] != "\\"]  # Audacity's frequency ranges
+    recordings = {(file, channel_number(channel)): key for key, (file, channel) in (sides or {}).items()}
     spans: Spans = {}
-    if any(words[0].upper() == "SPEAKER" and len(words) >= 8 for _, words in lines):
-        for turn in read_rttm(name):
-            spans.setdefault(turn.recording, []).append((turn.start, turn.end))
+    is_rttm = any(words[0].upper() == "SPEAKER" and len(words) >= 8 for _, words in lines)
+    if is_rttm or Path(name).suffix.lower() == ".uem":
+        for x in read_rttm(name) if is_rttm else read_uem_stretches(name):
+            recording = recordings.get((x.recording, channel_number(x.channel)), x.recording)
+            spans.setdefault(recording, []).append((x.start, x.end))
     elif all(len(words) == 4 and _is_time(words[2]) and _is_time(words[3]) for _, words in lines):
-        is_uem = Path(name).suffix.lower() == ".uem"
         for place, words in lines:
-            spans.setdefault(words[0 if is_uem else 1], []).append(_span(place, *words[2:]))
+            spans.setdefault(words[1], []).append(_span(place, *words[2:]))
     else:
         for place, words in lines:
             if len(words) < 2 or not _is_time(words[0]):

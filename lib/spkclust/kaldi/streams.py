@@ -51,9 +51,15 @@ def _check_status(command: str, status: int) -> None:
         raise InputError(f"the command '{command.strip()}' failed with status {status}")
 
 
+def commands_allowed(*, by_default: bool) -> bool:
+    """What the user said with --allow-commands or its variable, if anything."""
+    said = os.environ.get("SPKCLUST_ALLOW_COMMANDS", "").lower()
+    return said in ("true", "t", "1") if said else by_default
+
+
 def check_allowed(command: str) -> None:
-    if os.environ.get("SPKCLUST_ALLOW_COMMANDS", "true").lower() not in ("true", "t", "1", ""):
-        raise InputError(f"refusing to run '{command.strip()}': commands are off (--allow-commands=false)")
+    if not commands_allowed(by_default=True):
+        raise InputError(f"refusing to run '{command.strip()}': commands are off; see --allow-commands")
 
 
 @contextmanager
@@ -146,6 +152,13 @@ def _write_file(path: str | Path | int, shown_name: str) -> Iterator[io.Buffered
             stream.close()
 
 
+def _is_database(path: str | Path) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
 @contextmanager
 def open_output(name: str | Path, *, atomic: bool = True) -> Iterator[io.BufferedWriter]:
     """Open `file`, `-` or `| command`. With `atomic`, a file gets its name only once it is whole."""
@@ -162,6 +175,8 @@ def open_output(name: str | Path, *, atomic: bool = True) -> Iterator[io.Buffere
     elif name in ("-", "/dev/stdout"):
         with _write_file(1, "standard output") as stream:
             yield stream
+    elif _is_database(name):
+        raise InputError(f"{name} is a state or another database, and would be lost: name another file for the output")
     elif not atomic or (os.path.exists(name) and not os.path.isfile(name)):
         with _write_file(name, str(name)) as stream:
             yield stream
@@ -170,9 +185,9 @@ def open_output(name: str | Path, *, atomic: bool = True) -> Iterator[io.Buffere
         partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
         try:
             with _write_file(partial, str(name)) as stream:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
                 yield stream
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
             partial.replace(target)
         finally:
             with suppress(OSError):

@@ -1,19 +1,21 @@
 """Models from folders, ONNX files and names, and back into folders."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 from spkclust.backend.files import ORIGIN_FILE, read_backend, read_calibration, read_origin
 from spkclust.backend.model import Backend, Calibration
-from spkclust.errors import InputError, located
-from spkclust.features.files import read_front_end, write_front_end
+from spkclust.errors import InputError
+from spkclust.features.files import front_end_files, read_front_end
 from spkclust.ivector.embedder import Embedder
 from spkclust.ivector.files import encode_ubm, read_ubm_and_extractor
+from spkclust.kaldi.ownership import writing_into
 from spkclust.kaldi.streams import write_files
 from spkclust.kaldi.text import read_option_file
 from spkclust.model import hub
 from spkclust.model.model import Model
-from spkclust.network.embedder import NetworkEmbedder
+from spkclust.network.embedder import FAMILIES, NetworkEmbedder
 from spkclust.network.options import FbankOptions
 from spkclust.resources import STARTER_MODEL
 from spkclust.settings import parse_settings
@@ -45,7 +47,24 @@ def _network_embedder(folder: Path, networks: list[Path], device: str) -> Networ
         raise InputError(f"{folder} holds several ONNX files; name the one to use")
     files = [folder / name for name in (_FBANK_FILE, "mfcc.conf", "features.conf") if (folder / name).exists()]
     overrides = parse_settings([option for file in files for option in read_option_file(file)], FbankOptions)
+    if networks[0].name == _NETWORK_FILE and (folder / _FBANK_FILE).exists():
+        return _stored_network(networks[0], overrides, device)
     return NetworkEmbedder(networks[0], device=device, **overrides)
+
+
+def _stored_network(path: Path, overrides: dict[str, Any], device: str) -> NetworkEmbedder:
+    """Release 0.2 stored no family's options, and made the folder's vectors with 3D-Speaker's unless it knew better."""
+    family = FAMILIES["3d-speaker"]
+    embedder = NetworkEmbedder(path, device=device, **family | overrides)
+    metadata = embedder.network.metadata
+    if overrides.keys() >= family.keys():
+        return embedder
+    if metadata.get("framework") in FAMILIES or embedder.network.inputs[0].name in ("feats", "feature"):
+        return NetworkEmbedder(path, device=device, **overrides)
+    warnings.warn(f"{path} gets 3D-Speaker's front end; if that is wrong, set its own in {_FBANK_FILE}", stacklevel=1)
+    if metadata.get("normalize_samples") == "0":
+        return NetworkEmbedder(path, device=device, **family | {"normalize_samples": False} | overrides)
+    return embedder
 
 
 def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
@@ -110,8 +129,8 @@ def starter_in(folder: str | Path) -> str | None:
     )
 
 
-def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True) -> None:
-    """Make `folder` a model folder of this model, in place of any other that it holds."""
+def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True, overwrite: bool = False) -> None:
+    """Make `folder` a model folder of this model. Another model there is replaced only if it is such a copy too."""
     folder, source, embedder = Path(folder), Path(STARTERS.get(model.name, model.name)), model.embedder
     if source.is_dir() and folder.exists() and source.samefile(folder):
         return
@@ -120,7 +139,7 @@ def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True) -
     if isinstance(embedder, NetworkEmbedder):
         files[_NETWORK_FILE] = embedder.network.path.read_bytes()
         files[_FBANK_FILE] = embedder.front_end.option_lines(
-            but=vars(embedder.front_end).keys() - embedder.overrides.keys()
+            but=vars(embedder.front_end).keys() - embedder.overrides.keys() - FAMILIES["3d-speaker"].keys()
         ).encode()
         stale = [*_IVECTOR_FILES, *(_BACKEND_FILES if with_backend else ())]
     elif isinstance(embedder, Embedder):
@@ -128,14 +147,20 @@ def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True) -
             files["final.ubm"] = encode_ubm(embedder.ubm.full)
         if "final.dubm" not in files:
             files["final.dubm"] = encode_ubm(embedder.ubm.diagonal)
-        with located(str(folder)):
-            write_front_end(folder, embedder.front_end)
+        files |= front_end_files(embedder.front_end)
         stale = [_NETWORK_FILE, _FBANK_FILE, *(_BACKEND_FILES if with_backend else ())]
     else:
         raise InputError(f"{model.name} has an embedder of its own kind, which no folder can hold")
-    write_files({folder / name: content for name, content in files.items()})
-    for name in set(stale) - files.keys():
-        (folder / name).unlink(missing_ok=True)
+    changed = {
+        name: content
+        for name, content in files.items()
+        if not (folder / name).is_file() or (folder / name).read_bytes() != content
+    }
+    stale = [name for name in stale if name not in files]
+    with writing_into(folder, [*changed, *stale], overwrite=overwrite):
+        write_files({folder / name: content for name, content in changed.items()})
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
 
 
 def advice_for(model: Model) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector
-from spkclust.audio.samples import FULL_SCALE, resample
+from spkclust.audio.samples import FULL_SCALE, on_pcm_scale, resample
 from spkclust.errors import InputError, located
 from spkclust.features.embedding import Embedding, mean_embedding
 from spkclust.features.mfcc import compute_fbank
@@ -23,17 +23,25 @@ _LEAST_FRAMES = 20  # fewer are repeated, since the networks halve them and then
 _LEAST_SPEECH_SHARE = 0.5
 
 
-def _family_options(network: Network) -> dict[str, Any]:
-    """WeSpeaker's own exports have no metadata, and name their input feats."""
+FAMILIES: dict[str, dict[str, Any]] = {
+    "3d-speaker": {"window_type": "povey", "normalize_samples": True},
+    "wespeaker": {"window_type": "hamming", "normalize_samples": False},
+}
+"""The options that a network's shape does not show, and that must be right for its vectors to be any good."""
+# For exports with no metadata: the two projects' own, and onnx-community's.
+_FAMILY_OF_INPUT = {"feature": "3d-speaker", "feats": "wespeaker", "input_features": "wespeaker"}
+
+
+def _known_options(network: Network) -> dict[str, Any]:
     metadata = network.metadata
-    is_wespeaker = metadata.get("framework", "wespeaker" if network.inputs[0].name == "feats" else "") == "wespeaker"
+    family = metadata.get("framework", _FAMILY_OF_INPUT.get(network.inputs[0].name, ""))
+    options = dict(FAMILIES.get(family.lower(), {}))
+    if "normalize_samples" in metadata:
+        options["normalize_samples"] = metadata["normalize_samples"] != "0"
     bins, rate = network.inputs[0].shape[2], metadata.get("sample_rate", "")
-    return {
-        "window_type": "hamming" if is_wespeaker else "povey",
-        "normalize_samples": metadata.get("normalize_samples", "0" if is_wespeaker else "1") != "0",
-        "num_mel_bins": bins if isinstance(bins, int) else 80,
-        "sample_frequency": float(rate) if rate.isdecimal() else 16000.0,
-    }
+    options["num_mel_bins"] = bins if isinstance(bins, int) else 80
+    options["sample_frequency"] = float(rate) if rate.isdecimal() else 16000.0
+    return options
 
 
 class NetworkEmbedder:
@@ -49,12 +57,19 @@ class NetworkEmbedder:
         shape = inputs[0].shape if len(inputs) == 1 else []
         if len(shape) != 3 or isinstance(shape[1], int) or inputs[0].type != "tensor(float)":
             raise InputError(f"{refusal}: it takes {[x.shape for x in inputs]}, not (batch, frames, 80)")
+        options = _known_options(self.network) | overrides
         with located(refusal):
-            self.front_end = FbankOptions(**{**_family_options(self.network), **overrides})
+            self.front_end = FbankOptions(**options)
             trial = np.random.default_rng(0).standard_normal((1, 50, self.front_end.num_mel_bins), np.float32)
             outputs = self.network.run(trial)
         if not (vectors := [place for place, x in enumerate(outputs) if x.ndim == 2 and len(x) == 1 and x.size > 1]):
             raise InputError(f"{refusal}: it gives {[x.shape for x in outputs]}, not (batch, dim)")
+        if not options.keys() >= FAMILIES["wespeaker"].keys():
+            raise InputError(
+                f"{path} is no export that we know, so its front end must be given. Put it in a folder with a file "
+                "fbank.conf that sets --window-type and --normalize-samples: povey and true for 3D-Speaker's "
+                "networks, hamming and false for WeSpeaker's"
+            )
         self._output, self.dim = vectors[0], outputs[vectors[0]].size
         self.rate, self.channel = self.front_end.sample_frequency, self.front_end.channel
         self._listening = replace(LISTENING, sample_frequency=self.rate)
@@ -82,7 +97,7 @@ class NetworkEmbedder:
         return vector.astype(np.float32)
 
     def embedding(self, samples: Vector, rate: float) -> Embedding:
-        samples, contour = resample(np.asarray(samples, np.float32), rate, self.rate), None
+        samples, contour = resample(on_pcm_scale(samples), rate, self.rate), None
         frames, seconds = self.filter_banks(samples), len(samples) / self.rate
         if not len(frames):
             raise NoSpeechError("shorter than one frame" if len(samples) else "no samples")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import warnings
 from collections import Counter
@@ -18,6 +19,8 @@ from spkclust.audio.decoding import read_excerpts
 from spkclust.cluster.agreement import average_purities
 from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
+from spkclust.kaldi.keys import unescape_key
+from spkclust.kaldi.streams import is_plain_file
 from spkclust.processes import map_in_workers
 from spkclust.report.clips import Clip, stored_clip
 from spkclust.report.voice_map import unit_square, voice_map
@@ -39,6 +42,19 @@ def encode_clip(samples: Vector, rate: int) -> str:
         "data:audio/mpeg;base64,"
         + base64.b64encode(encode_mp3(0.8 * samples / np.abs(samples).max(initial=1), rate)).decode()
     )
+
+
+def _shown(key: str) -> str:
+    """The page is sent to others, so it names no folder of this computer, not even where a key is a whole path."""
+    return os.path.basename(unescape_key(key)) if os.path.isabs(key) else unescape_key(key)
+
+
+def _file_name(location: str) -> str:
+    return os.path.basename(location) if is_plain_file(location) else ""
+
+
+def _without_folders(message: str) -> str:
+    return re.sub(r"""(?<![^\s'"(=])/[^:'"]*/""", "", message)
 
 
 def _purity(clips: Sequence[Clip]) -> dict[str, float]:
@@ -111,7 +127,7 @@ class Report:
             "name": clips[0].name,
             "size": len(clips),
             "seconds": round(sum(max(0, clip.segment.end - clip.segment.start) for clip in clips), 1),
-            "truth": [[name, count / known.total()] for name, count in known.most_common(1)],
+            "truth": [[_shown(name), count / known.total()] for name, count in known.most_common(1)],
             "typical": typical,
             "doubtful": doubtful,
         }
@@ -126,10 +142,10 @@ class Report:
             unit_square(voice_map(self._points, self._clusters)),
         )
         data = {
-            "recordings": list(sources),
+            "recordings": [[_shown(key), _file_name(location) or _shown(key)] for key, location in sources],
             "clips": [
                 [
-                    x.segment.key,
+                    _shown(x.segment.key),
                     cluster,
                     sources[x.segment.recording, x.location],
                     x.segment.start,
@@ -143,7 +159,7 @@ class Report:
             "speakers": [self._speaker(cluster) for cluster in range(len(self._members))],
             "purity": _purity(known) if known else None,
             "audio": dict(audio),
-            "skipped": list(skipped.items()),
+            "skipped": [[_shown(key), _without_folders(reason)] for key, reason in skipped.items()],
         }
         # With no "<" in it, no name can close the script element.
         text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

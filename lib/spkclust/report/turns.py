@@ -4,7 +4,8 @@ import html
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from spkclust.kaldi.keys import escape_cell, short_file_name
+from spkclust.kaldi.keys import escape_cell, path_for_key, short_file_name
+from spkclust.kaldi.ownership import writing_into
 from spkclust.kaldi.rttm import Turn
 from spkclust.kaldi.sheets import sheet_bytes
 from spkclust.kaldi.streams import write_files
@@ -49,12 +50,22 @@ def webvtt(turns: Sequence[Turn], names: _Names) -> str:
 
 
 def write_for_each_recording(
-    folder: str | Path, ending: str, form: Callable[[Sequence[Turn], _Names], str], turns: Sequence[Turn], names: _Names
+    folder: str | Path,
+    ending: str,
+    form: Callable[[Sequence[Turn], _Names], str],
+    turns: Sequence[Turn],
+    names: _Names,
+    *,
+    overwrite: bool = False,
 ) -> None:
-    """One file for each recording that has turns."""
+    """One file for each recording that has turns, under the recording's own name."""
     grouped: dict[str, list[Turn]] = {}
     for turn in turns:
         grouped.setdefault(turn.recording, []).append(turn)
+    paths = {recording: path_for_key(recording) + ending for recording in grouped}
+    if len(set(paths.values())) < len(paths):
+        paths = {recording: short_file_name(recording) + ending for recording in grouped}
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for recording, own in grouped.items():
-        write_files({Path(folder, short_file_name(recording) + ending): form(own, names).encode()})
+    with writing_into(folder, paths.values(), overwrite=overwrite):
+        for recording, own in grouped.items():
+            write_files({Path(folder, paths[recording]): form(own, names).encode()})

@@ -3,6 +3,7 @@
 from typing import Any
 
 from spkclust.errors import InputError
+from spkclust.kaldi.keys import unescape_key
 from spkclust.review.analysis import Analyst, version_of
 from spkclust.state.corrections import existing_speaker, smaller_half
 from spkclust.state.records import StoredSegment, StoredSpeaker, readable_location
@@ -22,6 +23,7 @@ def _clip(x: StoredSegment) -> View:
     return {
         **shown,
         **times,
+        "title": unescape_key(x.key),
         "file": x.path,
         "playable": bool(readable_location(x)),
         "confirmed": bool(x.confirmed),

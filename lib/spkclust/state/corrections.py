@@ -196,6 +196,7 @@ def forget(clusterer: IncrementalClusterer, *, keys: Sequence[str] = (), speaker
         for segment in doomed:
             store.mark_forgotten(segment)
         if doomed:
+            store.drop_notes_about(sorted(doomed))
             store.remove_segments(sorted(doomed))
             store.relabel((), "forget")
             store.drop_dead_notes()

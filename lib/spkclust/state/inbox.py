@@ -11,8 +11,9 @@ from pathlib import Path
 
 from spkclust.arrays import unit_rows
 from spkclust.audio.folders import file_stamp, is_unfinished_wav, key_below, why_not_audio
-from spkclust.diarize.recordings import find_turns, load_segmentation
+from spkclust.diarize.recordings import embed_spans, find_turns, load_segmentation
 from spkclust.errors import InputError, some
+from spkclust.kaldi.data import Segment
 from spkclust.kaldi.rttm import Turn
 from spkclust.model.model import Model
 from spkclust.network.segmentation import SegmentationNetwork
@@ -149,7 +150,9 @@ class Inbox:
         key, store = key_below(self.folder, path), self.store
         try:
             file = HeardFile.read(path)
-            if store.is_forgotten(key, audio=file.audio) and not store.segments_of_audio(file.audio):
+            self._follow_decoder(key, stamp, file)
+            is_forgotten = store.is_forgotten(key, audio=file.audio, is_opus=file.is_opus)
+            if is_forgotten and not store.segments_of_audio(file.audio):
                 self._done[str(path)] = stamp
                 return []
             if self._is_known(key, stamp, file):
@@ -178,16 +181,28 @@ class Inbox:
         arrivals = sorted((x for voice in voices for x in voice if answers[x.key].speaker), key=lambda x: x.start or 0)
         return [Labelled(x, answers[x.key], x.key != x.recording) for x in arrivals]
 
+    def _still_holds(self, file: HeardFile, segment: StoredSegment) -> bool:
+        """Whether the file gives the segment's vector again."""
+        is_whole = segment.key == segment.recording or segment.end is None
+        cut = Segment(segment.key, "", segment.start or 0, -1 if is_whole else segment.end or -1)
+        found = embed_spans(self._model, {"": str(file.path)}, [cut]).get(segment.key)
+        stored = unit_rows(self.store.vector(segment.id))
+        return bool(found and unit_rows(found.vector) @ stored > _SAME_AUDIO_COSINE)
+
+    def _follow_decoder(self, key: str, stamp: str, file: HeardFile) -> None:
+        """Release 0.2 decoded some files to other samples. Its stamps are ours without the time of change."""
+        former = self._former_paths.get((key, stamp.rpartition(" ")[0]))
+        if former and (audio := self.store.audio_at(former)) and audio != file.audio:
+            first = self.store.segments_of_audio(audio)[:1]
+            if first and self._still_holds(file, first[0]):
+                with self.store.transaction():
+                    self.store.replace_audio(audio, file.audio)
+
     def _is_the_older_segment(self, segment: StoredSegment, file: HeardFile) -> bool:
         """Format 1 knew a file by its key alone, so one that has changed since is judged by its vector."""
         if self.store.audio_of(segment.id):
             return False
-        if file.modified <= segment.added:
-            return True
-        return bool(
-            unit_rows(self._model.embed_file(file.path).vector) @ unit_rows(self.store.vector(segment.id))
-            > _SAME_AUDIO_COSINE
-        )
+        return file.modified <= segment.added or self._still_holds(file, segment)
 
     def _is_known(self, key: str, stamp: str, file: HeardFile) -> bool:
         """Whether the state has this audio from this file, or from one that has gone. If so, it learns the path."""

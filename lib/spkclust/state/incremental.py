@@ -3,7 +3,7 @@
 import re
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -36,6 +36,7 @@ class IncrementalClusterer:
         recluster_every: segments between re-clusterings, or 0 for never. By default never for the
             paper's rule, and else whenever the state has grown by a tenth.
         model: the model of the vectors, in place of `backend`. The state remembers it, and refuses any other.
+        on_relabel: told how many stored segments a scheduled re-clustering gave another speaker, if any.
     """
 
     def __init__(
@@ -47,7 +48,9 @@ class IncrementalClusterer:
         options: dict[str, Any] | None = None,
         recluster_every: int | None = None,
         model: Model | None = None,
+        on_relabel: Callable[[int], None] = lambda count: None,
     ) -> None:
+        self._on_relabel = on_relabel
         self.store, self._wishes, self._every = store, (backend, model, rule, options or {}), recluster_every
         self._snapshot: Snapshot | None = None
         self._loaded: tuple[int, int] | None = None
@@ -252,7 +255,8 @@ class IncrementalClusterer:
     def _recluster_in_background(self) -> None:
         try:
             with Store(self.store.path, wait=self.store.wait) as own:
-                recluster(own, rule_of(self._setup), self._snapshot)
+                if changed := recluster(own, rule_of(self._setup), self._snapshot):
+                    self._on_relabel(changed)
         except InputError as error:
             warnings.warn(f"re-clustering is put off: {error}", stacklevel=1)
 
@@ -262,7 +266,8 @@ class IncrementalClusterer:
         if not self._due():
             return
         if len(self._ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
-            recluster(self.store, self.rule, self._snapshot, is_growing=True)
+            if changed := recluster(self.store, self.rule, self._snapshot, is_growing=True):
+                self._on_relabel(changed)
         else:
             self._background = threading.Thread(target=self._recluster_in_background)
             self._background.start()

@@ -31,6 +31,7 @@ class HeardFile:
     """A digest of its samples, which a new name, new tags or a lossless conversion leave as it is."""
     length: float
     modified: float
+    is_opus: bool
 
     @classmethod
     def read(cls, path: Path) -> "HeardFile":
@@ -39,7 +40,7 @@ class HeardFile:
             for block in reader.blocks():
                 digest.update(np.clip(np.rint(block.astype(np.float32)), -32768, 32767).astype("<i2").tobytes())
                 count += len(block)
-        return cls(path, digest.digest(), count / reader.rate, path.stat().st_mtime)
+        return cls(path, digest.digest(), count / reader.rate, path.stat().st_mtime, reader.codec == "opus")
 
     def arrival(self, key: str, embedding: Embedding) -> Arrival:
         """The whole file as one segment."""

@@ -11,7 +11,7 @@ import numpy as np
 from spkclust.audio.sources import map_data
 from spkclust.errors import InputError
 from spkclust.features.embedding import Embedding
-from spkclust.kaldi.data import DataFolder, Segment
+from spkclust.kaldi.data import DataFolder, Segment, check_found_commands
 from spkclust.kaldi.rttm import Turn
 from spkclust.kaldi.streams import is_plain_file
 from spkclust.kaldi.tables import load_vectors, read_labels, read_numbers
@@ -51,6 +51,7 @@ def _heard_file(location: str | None) -> HeardFile | None:
 
 
 def _labelled_clips(exp: Path, data: DataFolder, files: dict[str, HeardFile | None]) -> Iterator[tuple[Arrival, str]]:
+    check_found_commands(exp / "ivector.scp")
     labels, vectors = (
         read_labels(str(exp / "labels")),
         dict(zip(*load_vectors(f"scp:{exp / 'ivector.scp'}"), strict=True)),
@@ -98,7 +99,9 @@ def state_from_result(exp: str | Path, state: str | Path) -> int:
         data, model = DataFolder.read(exp / "data"), load_model(starter_in(exp / "model") or exp / "model")
         files = dict(zip(data.recordings, parallel_map(_heard_file, data.recordings.values()), strict=True))
         rows = list(
-            _labelled_turns(exp, data, files, model) if (exp / "turns").exists() else _labelled_clips(exp, data, files)
+            _labelled_turns(exp, data, files, model)
+            if (exp / "turns" / "labels").exists()
+            else _labelled_clips(exp, data, files)
         )
         if not rows:
             raise InputError(f"{exp} holds no speech")

@@ -1,7 +1,9 @@
 """Running an inbox: learning which of its files have changed, from the system's events or by looking."""
 
 import time
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from spkclust.audio.folders import is_passed_over, walk_files
@@ -19,18 +21,23 @@ def _behind_events(top: Path, skip: Path | None, changed: set[Path]) -> Iterator
             yield from walk_files(path, skip) if path.is_dir() else [path]
 
 
-def changed_files(
-    folder: str | Path, *, every: float, polling: bool = False, skip: Path | None = None
-) -> Iterator[list[Path]]:
-    """All the files, and then for ever those that may have changed. A list comes at least `every` so many seconds.
+def _identity(folder: Path) -> tuple[int, int] | None:
+    """Differs once another folder has taken the name. None while there is none."""
+    try:
+        status = folder.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
 
-    Args:
-        polling: list the whole folder each time. A network disk sends no events for what other computers write.
-    """
-    top, skip = Path(folder).absolute(), skip and skip.absolute()
-    while polling:
+
+def _listings(top: Path, skip: Path | None, every: float) -> Iterator[list[Path]]:
+    while True:
         yield list(walk_files(top, skip))
         time.sleep(every)
+
+
+def _from_events(top: Path, skip: Path | None, every: float) -> Iterator[list[Path]]:
+    """Ends when the watch is lost."""
     import watchfiles
 
     events = watchfiles.watch(
@@ -44,22 +51,49 @@ def changed_files(
     )
     try:
         next(events)  # the watch is now set, so no file falls between it and the listing
+        yield list(walk_files(top, skip))
+        for changes in events:
+            real = top.resolve()  # some systems report the path behind a link
+            paths = (Path(name) for _, name in changes)
+            inside = {
+                x if x.is_relative_to(top) else top / x.relative_to(real)
+                for x in paths
+                if x.is_relative_to(top) or x.is_relative_to(real)
+            }
+            if top in inside:  # it was removed or replaced, and a new folder may have the old one's inode
+                return
+            yield list(_behind_events(top, skip, inside))
+    except FileNotFoundError:
+        raise
     except (OSError, RuntimeError) as error:
-        raise InputError(f"{folder} cannot be watched ({error}); use --polling") from None
-    yield list(walk_files(top, skip))
-    for changes in events:
-        real = top.resolve()  # some systems report the path behind a link
-        paths = (Path(name) for _, name in changes)
-        inside = {
-            x if x.is_relative_to(top) else top / x.relative_to(real)
-            for x in paths
-            if x.is_relative_to(top) or x.is_relative_to(real)
-        }
-        try:
-            found = list(_behind_events(top, skip, inside))
-        except FileNotFoundError:  # a folder went as soon as it came
-            found = list(walk_files(top, skip))
-        yield found
+        if "Unable to decode path" not in str(error):  # watchfiles gives up at a name that is not UTF-8
+            raise InputError(f"{top} cannot be watched ({error}); use --polling") from None
+        yield list(walk_files(top, skip))
+
+
+def changed_files(
+    folder: str | Path, *, every: float, polling: bool = False, skip: Path | None = None
+) -> Iterator[list[Path]]:
+    """All the files, and then for ever those that may have changed. A list comes at least `every` so many seconds.
+
+    It follows the folder's name: if that goes to another folder, the files are that one's.
+
+    Args:
+        polling: list the whole folder each time. A network disk sends no events for what other computers write.
+    """
+    top, skip = Path(folder).absolute(), skip and skip.absolute()
+    while True:
+        watched = _identity(top)
+        with suppress(FileNotFoundError):
+            for paths in (_listings if polling else _from_events)(top, skip, every):
+                yield paths
+                if _identity(top) != watched:
+                    break
+        if not _identity(top):
+            warnings.warn(f"{folder} is gone; waiting for it to come back", stacklevel=1)
+        while not _identity(top):
+            time.sleep(every)
+            yield []
 
 
 def _until_settled(inbox: Inbox, every: float, skip: Path | None) -> Iterator[list[Path]]:

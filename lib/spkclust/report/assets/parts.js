@@ -69,7 +69,7 @@ function play(clip, source) {
 player.onpause = () => player.paused && showPlaying(null);
 
 function playButton(clip, source, text) {
-  const button = element("button", { className: "play", ariaPressed: listening.key === clip.key, title: `Play ${clip.key}` },
+  const button = element("button", { className: "play", ariaPressed: listening.key === clip.key, title: `Play ${clip.title ?? clip.key}` },
     `\u25B6\uFE0E ${text}`);
   button.dataset.key = clip.key;
   button.onclick = () => listening.key === clip.key ? stop() : play(clip, source);

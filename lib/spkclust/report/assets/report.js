@@ -9,13 +9,9 @@ const nameOf = speaker => data.speakers[speaker].name ?? data.speakers[speaker].
 const describe = clip => `${clip.key}: speaker ${nameOf(clip.speaker)}` +
   (clip.confidence === null ? "" : `, confidence ${clip.confidence.toFixed(2)}`) + `, ${stretch(clip)} of ${clip.file}`;
 
-// A clip that the page does not hold still plays on a computer that has its file.
-function sourceOf(clip) {
-  if (data.audio[clip.number] || !Object.keys(data.audio).length || !/^\/[^/]/.test(clip.file)) return data.audio[clip.number];
-  return `file://${clip.file.split("/").map(encodeURIComponent).join("/")}#t=${clip.start}${clip.end > 0 ? `,${clip.end}` : ""}`;
-}
+const sourceOf = clip => data.audio[clip.number];
 listening.onFailure = clip => byId("pointed").textContent =
-  `${clip.key} is not in this page, and its file does not play here. A higher --max-clips embeds more.`;
+  `The sound of ${clip.key} is not in this page. Whoever has the audio can hear every clip with spkclust review.`;
 
 function example(number) {
   const clip = clips[number], doubt = clip.confidence !== null && clip.confidence < 0.9 ? `${clip.confidence.toFixed(2)} ` : "";

@@ -22,9 +22,9 @@ const button = (text, onclick, className = "") => element("button", { type: "but
 const called = ({ speaker, name }) => name ?? `Speaker ${speaker}`;
 const speakerLink = who => [swatch(who.speaker), link(called(who), "speaker", { speaker: who.speaker })];
 const sourceOf = clip => clip.playable ? `audio/${clip.id}` : null;
-const listen = (clip, text = clip.key) => playButton(clip, sourceOf(clip), text);
+const listen = (clip, text = clip.title) => playButton(clip, sourceOf(clip), text);
 const percent = chance => `${Math.round(100 * chance)}%`;
-listening.onFailure = clip => say(clip.playable ? `${clip.file} cannot be read. Was it moved?` : `No audio file is known for ${clip.key}.`, true);
+listening.onFailure = clip => say(clip.playable ? `${clip.file} cannot be read. Was it moved?` : `No audio file is known for ${clip.title}.`, true);
 
 // Does a correction, says what it did, and shows the result: here, or at `next`.
 async function act(action, request = {}, next = null) {
@@ -96,7 +96,7 @@ function clipTable(clips, emptied = null) {
       button("Confirm selected", () => chosen(() => act("confirm", { keys: values() }))),
       button("Forget selected", () => chosen(() => forget(counted(values().length, "clip"), { keys: values() }, next())), "danger")),
     table(["clip", "speaker", "confidence", "time", "recorded", ""], clips.map(clip => [
-      [box(clip.key, clip.key), " ", listen(clip)], speakerLink(clip), clip.confidence.toFixed(2), stretch(clip), moment(clip.heard), notes(clip)])),
+      [box(clip.key, clip.title), " ", listen(clip)], speakerLink(clip), clip.confidence.toFixed(2), stretch(clip), moment(clip.heard), notes(clip)])),
   ];
 }
 
@@ -172,7 +172,7 @@ const views = {
   async map(parameters) {
     const [map, times] = await Promise.all([get("map"), get("timeline", parameters)]);
     const pointed = element("p", { id: "pointed", role: "status" }, "Point at a clip to see it, and click to hear it. The arrow keys and Enter do the same.");
-    const onPoint = clip => pointed.replaceChildren(`${clip.key}, `, ...speakerLink(clip), `, confidence ${clip.confidence.toFixed(2)}, ${moment(clip.heard)}`);
+    const onPoint = clip => pointed.replaceChildren(`${clip.title}, `, ...speakerLink(clip), `, confidence ${clip.confidence.toFixed(2)}, ${moment(clip.heard)}`);
     const onPick = clip => clip ? (onPoint(clip), play(clip, sourceOf(clip))) : stop();
     const names = new Map(times.clips.map(clip => [clip.speaker, clip.name ?? clip.speaker]));
     const canvas = (id, label, clips, layout) => {

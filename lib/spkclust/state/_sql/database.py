@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,12 @@ _STEPS = [
 ]
 
 
+def _create_private(path: Path) -> None:
+    """Voices are personal data. SQLite gives its log the mode of this file, and reports what is wrong with the path."""
+    with suppress(OSError):
+        path.resolve().touch(0o600, exist_ok=False)
+
+
 class Database:
     """One connection. Writers take turns, one transaction at a time; readers never wait."""
 
@@ -61,6 +67,8 @@ class Database:
         self.path, self.in_memory, self.wait = Path(path or "the state"), path is None, wait
         if path is not None and not create and not self.path.is_file():
             raise InputError(f"{path}: no such state file")
+        if path is not None:
+            _create_private(self.path)
         with self._explained():
             self._db = sqlite3.connect(self._address(), timeout=wait, isolation_level=None, uri=True)
             try:
@@ -174,6 +182,7 @@ class Database:
 
     def copy_to(self, path: Path) -> None:
         """Write the state as it stands to a new file."""
+        _create_private(path)
         with self._explained(), closing(sqlite3.connect(path)) as copy:
             self._db.backup(copy)
             copy.execute("PRAGMA journal_mode = WAL")

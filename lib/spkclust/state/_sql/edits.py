@@ -1,5 +1,6 @@
 """Changing labels and names, with the history that lists each change and the notes that can undo one."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -96,6 +97,32 @@ class EditTables(Database):
         self._db.execute("DELETE FROM changes WHERE key IS NOT NULL AND key NOT IN (SELECT key FROM segments)")
         self._db.execute("DELETE FROM undo_segments WHERE id NOT IN (SELECT id FROM segments)")
         self._db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM segments WHERE audio = files.audio)")
+
+    def drop_notes_about(self, ids: Sequence[int]) -> None:
+        """Before these segments are forgotten, so that no undoing brings back a name that they ever had.
+
+        Actions are undone in order, so all go up to the last that touched a speaker who ever held one of them.
+        """
+        marks = "(SELECT value FROM json_each(?1))"
+        speakers = self._all(
+            f"SELECT speaker FROM segments WHERE id IN {marks}"
+            f" UNION SELECT speaker FROM undo_segments WHERE id IN {marks}"
+            f" UNION SELECT old_speaker FROM changes JOIN segments USING (key) WHERE segments.id IN {marks}",
+            json.dumps(ids),
+        )
+        numbers = json.dumps([speaker for (speaker,) in speakers if speaker is not None])
+        self._all(
+            f"UPDATE undo_speakers SET name = NULL WHERE name IN (SELECT name FROM speakers WHERE id IN {marks}"
+            f" UNION SELECT name FROM undo_speakers WHERE id IN {marks})",
+            numbers,
+        )
+        last = self._one(
+            f"SELECT max(action) FROM (SELECT action FROM undo_speakers WHERE id IN {marks}"
+            f" UNION SELECT action FROM undo_segments WHERE speaker IN {marks})",
+            numbers,
+        )
+        for table, column in (("undo_segments", "action"), ("undo_speakers", "action"), ("actions", "id")):
+            self._all(f"DELETE FROM {table} WHERE {column} <= ?", last or 0)
 
     def drop_dead_notes(self) -> None:
         """Remove the former names of speakers that no undoing can bring back, and the actions left with nothing to

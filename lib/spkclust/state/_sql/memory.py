@@ -29,13 +29,17 @@ class MemoryTables(Database):
     def _holds(self, *digests: bytes) -> bool:
         return bool(self._one(f"SELECT 1 FROM forgotten WHERE digest IN ({', '.join('?' * len(digests))})", *digests))
 
-    def is_forgotten(self, key: str, vector: Vector | None = None, audio: bytes | None = None) -> bool:
-        """Where both the forgotten segment's audio and this one's are known, the name that they share does not
-        count.
+    def is_forgotten(
+        self, key: str, vector: Vector | None = None, audio: bytes | None = None, *, is_opus: bool = False
+    ) -> bool:
+        """Where the forgotten segment's audio can be compared with this one's, the name that they share does not count.
+
+        Release 0.2 decoded Opus to slightly other samples, so its digests of such files cannot be compared.
         """
         if not self._one("SELECT 1 FROM forgotten LIMIT 1"):
             return False
-        digests = [] if audio and self._holds(_digest("known audio", key.encode())) else [_digest("key", key.encode())]
+        is_comparable = audio and self._holds(_digest("known Opus" if is_opus else "known audio", key.encode()))
+        digests = [] if is_comparable else [_digest("key", key.encode())]
         digests += [] if vector is None else _vector_digests(vector)
         return self._holds(*digests, *([_digest("audio", audio)] if audio else []))
 
@@ -45,7 +49,8 @@ class MemoryTables(Database):
             "SELECT key, vector, audio FROM segments JOIN vectors USING (id) WHERE id = ?", segment_id
         )
         digests = [_digest("key", key.encode()), *_vector_digests(np.frombuffer(data, "<f4"))]
-        digests += [_digest("audio", audio), _digest("known audio", key.encode())] if audio else []
+        if audio:
+            digests += [_digest("audio", audio), *(_digest(x, key.encode()) for x in ("known audio", "known Opus"))]
         self._db.executemany("REPLACE INTO forgotten VALUES (?)", zip(digests))
         self._all("DELETE FROM skipped WHERE key = ?", key)
 
@@ -82,6 +87,10 @@ class MemoryTables(Database):
             self._all("UPDATE OR REPLACE files SET path = ? WHERE path = ?", new, old)
         else:
             self._all("DELETE FROM files WHERE path = ?", old)
+
+    def replace_audio(self, old: bytes, new: bytes) -> None:
+        """The same recording has another digest now."""
+        self._all("UPDATE segments SET audio = ? WHERE audio = ?", new, old)
 
     def place_segment(self, segment_id: int, path: str) -> None:
         self._all("UPDATE segments SET path = ? WHERE id = ?", path, segment_id)
