@@ -4,10 +4,10 @@ SPEECH ?= ../shared/speech
 KALDI ?= $(CURDIR)/.kaldi
 BIN := .venv/bin
 WITH_KALDI := PATH="$$PATH:$(KALDI)/bin"
-BENCH := $(WITH_KALDI) PYTHONPATH=lib:tests $(BIN)/python
+BENCH := $(WITH_KALDI) PYTHONPATH=$(CURDIR)/lib:$(CURDIR)/tests:$(CURDIR)/tools $(BIN)/python
 SCRIPTS := path.sh .ci/run .ci/wheel .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
 
-.PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model clean
+.PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration clean
 .PHONY: bench bench-accuracy bench-diarize bench-kaldi-accuracy bench-papers bench-scale bench-waiting
 
 setup: .venv/.installed
@@ -64,6 +64,10 @@ docs: setup
 starter-model: setup
 	models/starter/build.sh $(SPEECH) exp/starter
 
+calibration: .venv/.dev-installed
+	.ci/install-packages codec2 libopencore-amrnb0
+	$(BENCH) -m calibration.fit $(SPEECH) exp/bench $(BENCH_ARGS)
+
 bench: .venv/.dev-installed kaldi
 	$(BENCH) -m benchmarks.against_kaldi $(SPEECH) exp/bench $(BENCH_ARGS)
 
@@ -71,7 +75,7 @@ bench-kaldi-accuracy: .venv/.dev-installed kaldi
 	$(BENCH) -m benchmarks.kaldi_accuracy $(SPEECH) exp/bench
 
 bench-accuracy bench-diarize bench-papers bench-scale bench-waiting: bench-%: .venv/.dev-installed
-	$(if $(filter accuracy,$*),.ci/install-packages codec2)
+	$(if $(filter accuracy,$*),.ci/install-packages codec2 libopencore-amrnb0)
 	$(BENCH) -m benchmarks.$* $(SPEECH) exp/bench $(BENCH_ARGS)
 
 clean:

@@ -1,6 +1,8 @@
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# With no connection and an empty cache, the default model is the starter on every machine.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.path.join(os.devnull, "hub"))
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -55,7 +57,7 @@ def clips():
 def starter():
     from spkclust import load_model
 
-    return load_model()
+    return load_model("starter")
 
 
 @pytest.fixture(scope="session")

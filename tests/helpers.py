@@ -15,7 +15,7 @@ import pytest
 import soundfile
 
 from spkclust.audio.samples import resample
-from spkclust.backend.model import Backend, Calibration
+from spkclust.backend.model import Backend
 from spkclust.backend.plda import Plda
 from spkclust.evaluate.purity import score_purity
 from spkclust.kaldi.tables import open_table, read_labels
@@ -28,7 +28,6 @@ ENV = {
     "PATH": os.pathsep.join([str(ROOT / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
     # Test processes already run side by side.
     "SPKCLUST_NUM_THREADS": "1",
-    "HF_HUB_OFFLINE": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
 
@@ -108,7 +107,7 @@ def voices(sizes, dim=30, psi=4.0, seed=0):
 
 def true_backend(dim=30, psi=4.0):
     plda = Plda(np.zeros(dim), np.eye(dim) * (1 + psi) ** 0.5, np.full(dim, psi))
-    return Backend(plda, calibration=Calibration(scale=0.7))
+    return Backend(plda)
 
 
 def wait_until(condition):

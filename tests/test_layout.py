@@ -15,7 +15,17 @@ from spkclust.cluster.similarity import Similarity
 from spkclust.state import IncrementalClusterer, Store
 
 LIBRARY = ROOT / "lib" / "spkclust"
-ROWS = ["kaldi _kernels", "audio", "features", "ivector backend", "cluster network", "model", "diarize", "state"]
+ROWS = [
+    "kaldi _kernels",
+    "audio",
+    "features",
+    "ivector backend",
+    "scoring",
+    "cluster network",
+    "model",
+    "diarize",
+    "state",
+]
 ROWS += ["evaluate", "report jobs corpora", "review", "cli"]
 LEVELS = {package: level for level, row in enumerate(ROWS, 1) for package in row.split()}
 

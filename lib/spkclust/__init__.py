@@ -1,6 +1,5 @@
 """Who spoke each of many speech segments, and when in long recordings, with Kaldi's files at every stage."""
 
-from spkclust import _moved
 from spkclust.exports import lazy_exports
 
 __version__ = "0.3.0"
@@ -11,7 +10,7 @@ __all__, __getattr__ = lazy_exports(
         "cluster.estimators": "LctdClustering PldaMeanShift SpeakerClustering",
         "cluster.lctd": "cluster_lctd",
         "cluster.meanshift": "cluster_meanshift",
-        "cluster.refine": "cluster_speakers",
+        "cluster.speakers": "cluster_speakers",
         "diarize.recordings": "diarize_files",
         "errors": "InputError",
         "evaluate.diarization": "score_diarization",
@@ -20,6 +19,6 @@ __all__, __getattr__ = lazy_exports(
         "model.extraction": "cluster_files",
         "model.folders": "load_model",
         "model.model": "Model",
+        "model.verification": "verify_speaker",
     },
 )
-_moved.install()

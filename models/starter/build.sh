@@ -18,6 +18,5 @@ devices=(
 )
 "$root/recipes/cluster/run.sh" --conf "$root/conf/starter.conf" --augment-options "${devices[*]}" --train "$exp/both" \
   --backend-options --calibrate=false --report false "$root/demo" "$exp/recipe"
-# calibration.conf is a setting like the others: it was chosen on the sets of docs/results.md.
-cp "$exp"/recipe/model/{final.dubm,final.ie,mean.vec,transform.mat,plda,mfcc.conf,features.conf} "$root/conf/starter/calibration.conf" \
-  "$root/models/starter"
+cp "$exp"/recipe/model/{final.dubm,final.ie,mean.vec,transform.mat,plda,mfcc.conf,features.conf} "$root/models/starter"
+echo "Its same-speaker model is now out of date: run make calibration." >&2

@@ -6,8 +6,9 @@
 # <data> is a Kaldi data folder, or a folder of audio files with one speaker each. Leaves in <exp>: labels,
 # segments.csv, segments.rttm, clusters.csv, report.html, skipped, ivector.scp, model/ and log/.
 #
-# With neither --train nor --model, the starter model is used. --train alone trains an i-vector model; with
-# --model it fits only a PLDA backend to that model's vectors.
+# With neither --train nor --model, the model is campplus, or the starter if that cannot be had. The papers' methods
+# take the starter. --train alone trains an i-vector model; with --model it fits only a PLDA backend and the
+# same-speaker model to that model's vectors.
 # The default method is not either paper's: see cluster-meanshift --help. For those, give --method paper or lctd.
 #
 # Stages: 1 training features, 2 UBM, 3 extractor, 4 backend, 5 vectors, 6 clustering, 7 results.
@@ -115,13 +116,7 @@ train_backend_only() {
 }
 
 # What runs in the background is short, and must not outlive the recipe.
-trap 'for job in ${copying:-} ${scoring:-} ${exporting:-}; do wait "$job" 2>/dev/null || true; done' EXIT
-# Where no model would be lost if the data turn out bad, the starter is copied while they are checked.
-copying=
-if [[ ! $train && ! $model && ! -e $exp/model ]]; then
-  use_model &
-  copying=$!
-fi
+trap 'for job in ${scoring:-} ${exporting:-}; do wait "$job" 2>/dev/null || true; done' EXIT
 
 # Labelled training folders and a flat folder of new clips go well together.
 by_folder=$speakers_from_folders
@@ -134,10 +129,8 @@ if [[ $train ]]; then
   # Calibration against the model's own clusters would only confirm them.
   [[ -s $speakers ]] && calibrate=true || calibrate=false
   if [[ $model ]]; then train_backend_only; else train_ivector_model; fi
-elif [[ $copying ]]; then
-  wait "$copying"
-  model_name=starter
 else
+  [[ $method == refined || $model || -e $exp/model/final.ie || -e $exp/.done/backend ]] || model=starter
   use_model
 fi
 

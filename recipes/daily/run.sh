@@ -10,7 +10,7 @@
 # Example: recipes/daily/run.sh --links by-speaker demo/audio desk.db
 set -euo pipefail
 
-model=            # a model folder, an .onnx file or a name such as campplus; by default the state's own, or the starter
+model=            # a model folder, an .onnx file or a name such as campplus; by default the state's own, else campplus
 watch=false       # keep looking for new files until stopped
 polling=false     # watch by listing the folder, as a network disk needs, and not by file events
 links=            # keep one folder of links for each speaker here
@@ -19,8 +19,9 @@ poll=0.25         # seconds between looks
 diarize_above=20  # seconds above which a file is searched for several speakers; 0 for never
 segmentation=auto # for that: pyannote, an .onnx file or none; auto is pyannote with a network
 device=cpu        # where a network runs: cpu, cuda, coreml, directml or openvino
+scale=            # from loose (0.25) to strict (1): higher gives more speakers; the state keeps it
 recluster_every=  # re-cluster after this many new files, or 0 for never; by default whenever there are a tenth more
-options=(model watch polling links settle poll diarize_above segmentation device recluster_every)
+options=(model watch polling links settle poll diarize_above segmentation device scale recluster_every)
 numbers=(recluster_every)
 recipe=daily
 root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
@@ -33,4 +34,4 @@ parse_options "$@"
 exec label-folder "--watch=$watch" "--settle=$settle" "--poll=$poll" "--num-threads=$num_threads" \
   "--polling=$polling" "--diarize-above=$diarize_above" "--segmentation=$segmentation" "--device=$device" \
   ${model:+"--model=$model"} ${links:+"--links=$links"} ${recluster_every:+"--recluster-every=$recluster_every"} \
-  -- "${arguments[@]}"
+  ${scale:+"--scale=$scale"} -- "${arguments[@]}"

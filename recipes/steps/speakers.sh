@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2034
 # What the cluster and diarize recipes share: the model, what the user knows of the speakers, and the report.
 
-model=        # a model folder, an .onnx file or a name such as campplus; by default the starter
+model=        # a model folder, an .onnx file or a name such as starter; by default the result's own, else campplus
 device=cpu    # where a network runs: cpu, cuda, coreml, directml or openvino
 num_clusters= # the number of speakers, if you know it
 min_clusters= # the least number of speakers
 max_clusters= # the greatest number of speakers
-scale=        # from loose (0.25) to strict (1): higher gives more speakers; by default the model's
+scale=        # from loose (0.25) to strict (1): higher gives more speakers; 0.45 is as fitted
 enrol=        # a folder with a sub-folder of audio for each known name, to put on the results
 report=true   # write report.html
 options+=(model device num_clusters min_clusters max_clusters scale enrol report)
@@ -42,8 +42,9 @@ prepare() {
 
 # use_model [OPTION...]: puts the model in <exp>/model. A download's progress bar needs the terminal, so nothing is logged.
 use_model() {
-  [[ $# -gt 0 || $model -ef $exp/model || ! -e $exp/.done/backend ]] ||
+  [[ $# -gt 0 || ! $model || $model -ef $exp/model || ! -e $exp/.done/backend ]] ||
     die "$exp/model was trained here and would be replaced: give --model $exp/model, or another <exp>"
+  [[ $model || ! -e $exp/model ]] && keeps_model=false || keeps_model=true
   stoppable copy-model --overwrite ${model:+"--model=$model"} "--device=$device" "$@" "$exp/model" >"$exp/log/model" || exit 1
   model_name=$(<"$exp/log/model")
 }
@@ -62,6 +63,6 @@ name_speakers() {
 finish() {
   [[ ! -s $exp/skipped ]] || say "warning: $(($(wc -l <"$exp/skipped"))) were skipped, as listed in $exp/skipped"
   say "$1; results are in $exp"
-  [[ ${model_name:-} != starter* ]] ||
-    say "this was the starter model; --model campplus (a 28 MB download) is far more accurate on everyday speech"
+  [[ ${keeps_model:-} != true || $model_name != starter* ]] ||
+    say "this result keeps the starter model; --model campplus is more accurate on everyday speech"
 }

@@ -19,11 +19,11 @@ from spkclust.audio.decoding import open_audio, read_audio, read_excerpts
 from spkclust.audio.folders import scan_folder
 from spkclust.audio.samples import encode_wav, joined, pieces_of
 from spkclust.audio.sources import map_streams
-from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
 from spkclust.features import mfcc
 from spkclust.features.options import CODECS, MfccOptions
 from spkclust.kaldi.data import Segment
+from spkclust.scoring.space import directions_of
 
 
 def with_sizes(wav, riff, data):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from helpers import k_value, voices
+from helpers import k_value, true_backend, voices
 from spkclust.backend.files import read_backend, write_backend
 from spkclust.backend.model import Calibration
 from spkclust.backend.plda import Plda, train_plda
 from spkclust.backend.training import fit_whitening, train_backend
-from spkclust.cluster.refine import cluster_speakers
+from spkclust.cluster.speakers import cluster_speakers
 from spkclust.errors import InputError
 from spkclust.model.calibration import calibrate
 
@@ -69,21 +69,26 @@ def test_fewer_vectors_than_dimensions_still_train_and_round_trip():
     assert k_value(speakers, cluster_speakers(vectors, read_backend("b")).labels) > 0.8
 
 
-def test_calibration_needs_speakers_to_spare_and_ignores_order():
-    assert calibrate(*voices([10] * 8)) == Calibration()
-    vectors, speakers = voices([15] * 60, dim=20, psi=1.0)
-    results = {}
-    found = calibrate(vectors, speakers, report=results.__setitem__)
-    assert results[min(results, key=lambda scale: abs(scale - found.scale))] > results[0.25] + 0.1
-    assert calibrate(vectors[::-1], 100 - speakers[::-1]).scale == pytest.approx(found.scale, abs=0.01)
+def test_calibration_needs_speakers_to_spare():
+    assert calibrate(*voices([10] * 8), train_backend, Calibration()) == Calibration()
 
 
-def test_calibration_follows_what_suits_the_held_out_speakers(monkeypatch):
-    for best in (0.25, 0.7):
+def test_calibration_learns_what_the_users_speakers_are_like_whatever_the_order():
+    def in_two_far_sessions(seed):
+        vectors, sessions = voices([8] * 120, dim=40, psi=1.5, seed=seed)
+        return vectors + np.random.default_rng(seed + 1).normal(0, 1.1, (60, 40))[sessions // 2], sessions // 2
 
-        def right_only_at_best(vectors, backend, *, calibration, seconds, best=best):
-            found = cluster_speakers(vectors, backend)
-            return replace(found, labels=found.labels * (calibration.scale == best))
+    def train(*_):
+        return true_backend(40)
 
-        monkeypatch.setattr("spkclust.model.calibration.cluster_speakers", right_only_at_best)
-        assert calibrate(*voices([6] * 40)).scale == pytest.approx(1.2 * best, abs=0.01)
+    vectors, speakers = in_two_far_sessions(0)
+    found = calibrate(vectors, speakers, train, Calibration())
+    assert calibrate(vectors[::-1], speakers[::-1], train, Calibration()) == found
+    write_backend("b", replace(train(), calibration=found))
+    vectors, speakers = in_two_far_sessions(5)
+    groups = [speakers // 3 == number for number in range(20)]
+    before, after = (
+        np.mean([k_value(speakers[x], cluster_speakers(vectors[x], backend).labels) for x in groups])
+        for backend in (train(), read_backend("b"))
+    )
+    assert after > before + 0.03

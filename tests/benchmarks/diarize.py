@@ -10,7 +10,7 @@ import onnx
 import soundfile
 
 from benchmarks.measure import ROOT, run, show, start
-from benchmarks.speech_sets import campplus
+from calibration.speech import campplus
 from spkclust.model import hub
 
 RECIPE = f"{ROOT}/recipes/diarize/run.sh --report=false"
@@ -59,8 +59,8 @@ def ours(speech, seed):
     folders = [recordings(speech, name, seed) for name in SETS]
     systems = {
         "CAM++": f"--model {campplus(speech)}",
-        "starter with pyannote's segmentation": "--segmentation pyannote",
-        "starter, with no download": "",
+        "starter with pyannote's segmentation": "--model starter --segmentation pyannote",
+        "starter, with no download": "--model starter",
     }
     show("DER", HEADER, [x for title, options in systems.items() for x in _recipe_rows(title, options, folders)])
 

@@ -12,7 +12,7 @@ import soundfile
 
 from benchmarks.measure import ROOT, decode_to_wav, run, show, start
 from benchmarks.scale import simulate
-from benchmarks.speech_sets import campplus
+from calibration.speech import campplus
 from spkclust.audio.samples import encode_wav, resample
 from spkclust.audio.sources import map_folder
 from spkclust.cli import COMMANDS
@@ -40,7 +40,10 @@ def network(speech):
 def recipe(speech):
     run(f"rm -rf released; mkdir released; git -C {ROOT} archive {RELEASE} | tar -x -C released")
     run(f"{sys.executable} -m compileall -q released/lib {ROOT}/lib")  # as installing does
-    lines = (f"rm -rf timed; {root}/recipes/cluster/run.sh {speech}/eval timed" for root in ("released", ROOT))
+    lines = (
+        f"rm -rf timed; {root}/recipes/cluster/run.sh --model {root}/models/starter {speech}/eval timed"
+        for root in ("released", ROOT)
+    )
     _beside("The cluster recipe on `eval`, with its report; the median of 7", RELEASE, *lines, 7)
 
 
@@ -55,8 +58,8 @@ def long_audio(speech):
     lines = {
         "compute-mfcc": "compute-mfcc scp:ten.scp ark:/dev/null",
         "cut-segments": "cut-segments --speech-only ten-hours ten-cut",
-        "the cluster recipe, on those segments": f"{ROOT}/recipes/cluster/run.sh ten-cut ten-exp",
-        "the diarize recipe, with the starter": f"rm -r ten-exp; {ROOT}/recipes/diarize/run.sh ten-hours ten-exp",
+        "the cluster recipe, on those segments": f"{ROOT}/recipes/cluster/run.sh --model starter ten-cut ten-exp",
+        "the diarize recipe, with the starter": f"rm -r ten-exp; {ROOT}/recipes/diarize/run.sh --model starter ten-hours ten-exp",
     }
     show("Ten hours at 48 kHz in stereo", ("", "seconds", "MB"), [(x, *run(line).cells()) for x, line in lines.items()])
     run("rm -r ten-hours ten-exp")
@@ -124,7 +127,7 @@ def daily(_):
     wavs = (wav for _, wav in map_folder(lambda _, x, rate: encode_wav(x, rate), str(ROOT / "demo")))
     clips, command = (
         [wav for wav in wavs if len(wav) > 64_000],
-        ["label-folder", "--watch", "--settle=0", "inbox", "daily.db"],
+        ["label-folder", "--model=starter", "--watch", "--settle=0", "inbox", "daily.db"],
     )
 
     def deliver(number):

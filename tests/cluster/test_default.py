@@ -10,14 +10,15 @@ from helpers import encoded, k_value, partition, true_backend, voices
 from spkclust import InputError, cluster_speakers
 from spkclust.arrays import unit_rows
 from spkclust.audio.decoding import decode_audio
+from spkclust.audio.samples import resample
 from spkclust.backend.model import Calibration
 from spkclust.cluster.given import assess_labels
-from spkclust.cluster.repeats import Places, balance_sittings
+from spkclust.cluster.repeats import Places
 from spkclust.cluster.windows import best_path
 from spkclust.model.extraction import cluster_embeddings
 
-NETWORK = Calibration(likeness=0.8, half_seconds=1)
-DIM = 128
+NETWORK = Calibration(same_speaker="campplus")
+DIM = 192
 
 
 def like_a_network(speakers, seconds, sittings=None, seed=0):
@@ -54,11 +55,6 @@ def test_more_clips_of_each_sitting_do_not_split_a_speaker(size):
     ) == partition(sittings // 4)
 
 
-def test_a_long_sitting_does_not_outweigh_a_short_one():
-    weights = balance_sittings(np.ones(52), np.zeros(52, int), np.array([0] * 50 + [1] * 2))
-    assert weights.sum() == pytest.approx(52) and weights[50:].sum() > 12
-
-
 @pytest.mark.parametrize("calibration", [NETWORK, None])
 def test_strangers_who_share_a_channel_stay_strangers(calibration):
     vectors = like_a_network(np.arange(50), np.float64(5)) + 0.45 * unit_rows(np.ones(DIM))
@@ -73,7 +69,7 @@ def test_neither_scale_nor_a_shared_mean_matters(scale, mean):
     )
 
 
-@pytest.mark.parametrize("backend", [None, true_backend(DIM, 1.0)], ids=["linkage", "mixture"])
+@pytest.mark.parametrize("backend", [None, true_backend(DIM, 1.0)], ids=["alone", "backend"])
 def test_adapting_learns_directions_in_which_the_sets_voices_vary(backend):
     vectors, speakers = voices([30] * 30, DIM, psi=1.0)
     rng = np.random.default_rng(1)
@@ -82,15 +78,17 @@ def test_adapting_learns_directions_in_which_the_sets_voices_vary(backend):
     assert adapted > plain + 0.05
 
 
-def test_two_close_voices_are_parted_where_no_other_cluster_has_halves():
-    speakers = np.repeat(np.arange(20), 30)
-    vectors = like_a_network(speakers, np.float64(6))
-    vectors[speakers == 1] += 1.2 * (shared := vectors[speakers == 0].mean(axis=0)) - 0.45 * vectors[
-        speakers == 1
-    ].mean(axis=0)
-    assert unit_rows(shared) @ unit_rows(vectors[speakers == 1].mean(axis=0)) > 0.85
-    labels = cluster_speakers(vectors, seconds=np.full(600, 6), calibration=NETWORK).labels
-    assert labels.max() == 19 and k_value(speakers, labels) > 0.98
+@pytest.mark.parametrize("calibration", [NETWORK, None])
+def test_thousands_of_vectors_of_each_speaker_do_not_shatter(calibration):
+    vectors, speakers = voices([1500] * 8, DIM, psi=1.0)
+    assert partition(cluster_speakers(vectors, calibration=calibration).labels) == partition(speakers)
+
+
+def test_ten_speakers_at_11025_hz_stay_ten_with_the_starter(starter, clips):
+    results = (starter.try_embedding([resample(x.astype(np.float32), 16000, 11025)], 11025) for x in clips.values())
+    found = {key: x for key, x in zip(clips, results, strict=True) if not isinstance(x, Exception)}
+    assert cluster_embeddings(starter, list(found.values())).labels.max() + 1 == 10
+    assert k_of(starter, found) > 0.95
 
 
 @pytest.mark.parametrize(

@@ -4,21 +4,19 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from helpers import k_value, partition, true_backend, voices
-from spkclust.backend.model import Calibration
-from spkclust.cluster.counting import cluster_untrained
 from spkclust.cluster.lctd import cluster_lctd
 from spkclust.cluster.meanshift import cluster_meanshift, merge_modes, shift_to_modes
-from spkclust.cluster.neighbours import NeighbourIndex, exact_search
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.refine import cluster_speakers
 from spkclust.cluster.similarity import Similarity
+from spkclust.cluster.speakers import cluster_speakers
 from spkclust.evaluate.purity import error_detection_auc
+from spkclust.scoring.neighbours import NeighbourIndex, exact_search
 
 BACKEND = true_backend()
 METHODS = {
     "paper": lambda vectors: cluster_meanshift(vectors, BACKEND),
     "refined": lambda vectors: cluster_speakers(vectors, BACKEND).labels,
-    "untrained": lambda vectors: cluster_untrained(vectors).labels,
+    "untrained": lambda vectors: cluster_speakers(vectors).labels,
     "lctd": lambda vectors: cluster_lctd(vectors, BACKEND),
 }
 
@@ -94,7 +92,7 @@ def test_the_default_finds_the_count_at_any_balance(sizes):
 
 def test_low_confidence_points_at_errors():
     vectors, speakers = voices([25] * 20, psi=0.7)
-    found = cluster_speakers(vectors, true_backend(psi=0.7), calibration=Calibration())
+    found = cluster_speakers(vectors, true_backend(psi=0.7))
     assert error_detection_auc(speakers, found.labels, found.confidences) > 0.8
 
 

@@ -11,7 +11,7 @@ from spkclust.features.cutting import cut_times, speech_spans
 from spkclust.features.files import read_front_end
 from spkclust.features.options import AugmentOptions
 from spkclust.features.pipeline import NoSpeechError, compute_features
-from spkclust.model.folders import read_model
+from spkclust.model.folders import load_model
 
 TIME = np.arange(32000) / 16000
 WHITE = np.random.default_rng(0).normal(0, 2000, len(TIME))
@@ -39,7 +39,7 @@ def test_noise_and_tones_are_not_speech(name):
 
 
 def test_beeps_squelch_silence_and_gain_leave_the_voice_alone(clips):
-    embedder, _ = read_model()
+    embedder = load_model("starter").embedder
     cosines = []
     for samples in [clip for clip in clips.values() if len(clip) > 32000][::6]:
         on_air = np.concatenate([NOT_SPEECH["beep"][:3000], samples, NOT_SPEECH["squelch"][:5000], np.zeros(48000)]) / 4

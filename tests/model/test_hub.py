@@ -18,7 +18,7 @@ def content():
     return speaker_network("tiny.onnx").read_bytes()
 
 
-def copy_command(address, content):
+def copy_command(address, content, words="--model=campplus out"):
     """copy-model with the pinned checksum replaced by that of `content`, and no pause between tries."""
     program = (
         "import dataclasses, time; from spkclust.model.hub import SPEAKER_NETWORKS as known; "
@@ -30,7 +30,7 @@ def copy_command(address, content):
         f"HF_TOKEN=hf_stale HF_HUB_OFFLINE=0 HF_ENDPOINT={address} HF_HUB_CACHE=cache HF_HOME=home NO_PROXY=127.0.0.1 "
         f"PYTHONPATH={ROOT}/lib"
     )
-    return f'{settings} {sys.executable} -c "{program}" --model=campplus out'
+    return f'{settings} {sys.executable} -c "{program}" {words}'
 
 
 def cached():
@@ -83,3 +83,24 @@ def test_a_failure_leaves_the_download_of_another_process(content):
     with hub_serving(content, PINNED.revision, 403) as (address, _):
         refused(copy_command(address, content), "cannot fetch")
     assert theirs.exists()
+
+
+def test_the_default_is_campplus_and_a_folder_keeps_the_model_that_it_has(content):
+    sh("copy-model --model=starter-1 older")
+    with hub_serving(content, PINNED.revision) as (address, requests):
+        assert sh(copy_command(address, content, "older")).stdout == "starter-1\n"
+        assert not requests
+        done = sh(copy_command(address, content, "out"))
+    assert (done.stdout, done.stderr) == ("campplus\n", "")
+    assert Path("out/network.onnx").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "fault, cause", [(403, "status 403"), ("silent", "nothing came"), ("stalling", "nothing came")]
+)
+def test_a_default_that_cannot_be_had_gives_way_to_the_starter_in_one_line(content, fault, cause):
+    with hub_serving(content, PINNED.revision, fault) as (address, _):
+        done = sh(copy_command(address, content, "out"), timeout=60)
+    assert done.stdout == "starter\n"
+    (line,) = done.stderr.splitlines()
+    assert all(words in line for words in ("starter", cause, "give its path as --model"))

@@ -177,7 +177,8 @@ def test_copies_names_a_long_clip_and_the_starters_advice(long_clips):
     write_wav("in/tab\there.wav", long_clips["so0024"][2] / 2)
     write_wav("in/long.wav", np.concatenate(long_clips["so0560"]))
     done = sh(f"{RUN} --enrol voices in exp")
-    assert "recipe diarize" in done.stderr and "--model campplus" in done.stderr.splitlines()[-1]
+    assert "recipe diarize" in done.stderr
+    assert sum("starter" in line for line in done.stderr.splitlines()) == 1
     with open("exp/segments.csv", encoding="utf-8-sig", newline="") as file:
         rows = {row["key"]: row for row in csv.DictReader(file)}
     assert {key: row["copy_of"] for key, row in rows.items() if row["copy_of"]} == {"tab%09here": "so0024-2"}
@@ -193,7 +194,8 @@ def test_copies_names_a_long_clip_and_the_starters_advice(long_clips):
 
 def test_a_result_of_the_earlier_starter_keeps_it(clips):
     write_wav("in/a.wav", clips["so0024-000"])
-    sh(f"{RUN} --report false --model starter-1 in exp; {RUN} --report false in exp")
+    sh(f"{RUN} --report false --model starter-1 in exp")
+    assert "keeps the starter" in sh(f"{RUN} --report false in exp").stderr
     assert Path("exp/model/final.ie").read_bytes() == (ROOT / "models/starter-1/final.ie").read_bytes()
 
 
@@ -232,3 +234,12 @@ def test_an_old_bash_is_told_what_to_install():
     Path("check.sh").write_text(f"recipe=cluster\n{script}\nneed_bash $1 $2\n")
     refused("bash check.sh 3 2", "bash 3.2", "brew install bash")
     sh("bash check.sh 4 4")
+
+
+def test_a_result_keeps_its_network_but_the_papers_methods_take_i_vectors(clips):
+    write_wav("in/a.wav", clips["so0024-000"])
+    sh(f"{RUN} --report false --model {speaker_network('x.onnx')} in exp; rm x.onnx")
+    assert steps_of(sh(f"{RUN} --report false in exp")) == []
+    assert "cannot fetch" not in sh(f"{RUN} --report false --method paper in paper").stderr
+    assert Path("paper/model/final.ie").exists()
+    refused(f"{RUN} --model campplus in named", "cannot fetch campplus")

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, k_value, keyed, partition, true_backend, voices
-from spkclust.backend.model import Calibration
 from spkclust.cluster.meanshift import cluster_meanshift, shift_to_modes
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.rules import Context, PosteriorRule, keep_numbers
+from spkclust.cluster.rules import keep_numbers
 from spkclust.errors import InputError
 from spkclust.evaluate.purity import score_purity
 from spkclust.state import corrections
@@ -144,16 +143,16 @@ def test_of_two_joined_speakers_the_number_that_was_given_out_more_stays():
     assert keep_numbers(old, new, free, np.array([0, 1, 1, 0, 0], bool)).tolist() == [7]
 
 
-def test_a_young_state_keeps_apart_single_words_that_share_a_channel():
-    rng, people = np.random.default_rng(0), np.arange(40) % 4
-    channel, own, noise = (rng.standard_normal((count, 192)) for count in (1, 4, 40))
-    vectors = (0.4 * channel + 0.38 * own[people] + 0.83 * noise).astype(np.float32)
-    rule, free = PosteriorRule(None, Calibration(likeness=0.8, half_seconds=1.0)), np.full(40, -1)
-    final, growing = (
-        rule.cluster(vectors, free, Context(np.full(40, 0.4), is_growing=is_growing)).labels
-        for is_growing in (False, True)
-    )
-    assert k_value(people, growing) > k_value(people, final) + 0.1
+def test_the_state_keeps_a_scale_and_the_papers_rule_takes_none():
+    counts = []
+    for scale in (None, 10):
+        with Store(f"{scale}.db", create=True) as store:
+            IncrementalClusterer(store, BACKEND, scale=scale)
+            counts.append(len(set(add(IncrementalClusterer(store), ARRIVALS))))
+    assert counts[0] < 8
+    assert counts[1] > 20
+    with pytest.raises(InputError, match="paper's rule"):
+        IncrementalClusterer(Store(None), BACKEND, rule="paper", scale=0.6)
 
 
 def test_forgetting_leaves_no_trace_and_blocks_a_replay(filled):

@@ -84,6 +84,13 @@ def scan_folder(folder: str | Path, *, skip: Path | None = None) -> FolderScan:
     return scan
 
 
+def files_of(path: Path) -> list[Path]:
+    """A file itself, or the audio files of a folder."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    return list(scan_folder(path).audio.values()) if path.is_dir() else [path]
+
+
 def files_by_name(folder: str | Path) -> dict[str, list[Path]]:
     """The audio files of a folder that has a sub-folder for each name."""
     top, named = Path(folder).absolute(), dict[str, list[Path]]()

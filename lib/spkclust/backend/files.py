@@ -1,23 +1,26 @@
-"""Backend folders: plda, and where present mean.vec, transform.mat and calibration.conf."""
+"""Backend folders: plda, and where present mean.vec, transform.mat, calibration.conf and same-speaker.npz."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spkclust.arrays import Array
-from spkclust.backend.model import Backend, Calibration
+from spkclust.backend.model import NEUTRAL_SCALE, Backend, Calibration
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError, located
 from spkclust.kaldi.model_files import checked, encode_model, read_field, read_model_file
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, encode_array
-from spkclust.kaldi.streams import write_bytes, write_files
+from spkclust.kaldi.streams import write_files
 from spkclust.kaldi.text import read_option_file
-from spkclust.settings import parse_settings
+from spkclust.resources import STARTERS
+from spkclust.settings import Settings, parse_settings, setting
 
 ORIGIN_FILE = "trained-on.json"
+CALIBRATION_FILE = "calibration.conf"
+SAME_SPEAKER_FILE = "same-speaker.npz"
 
 
 def _parse_plda(reader: ObjectReader) -> Plda:
@@ -40,45 +43,74 @@ def encode_plda(plda: Plda) -> bytes:
     )
 
 
-def write_plda(name: str | Path, plda: Plda) -> None:
-    write_bytes(name, encode_plda(plda))
-
-
 def _read_if_present(path: Path, *shape: None) -> Array | None:
     return read_model_file(path, lambda reader: checked(reader.array(), "it", *shape)) if path.exists() else None
 
 
-def read_backend(folder: str | Path) -> Backend:
-    """From a folder with plda and, where present, mean.vec, transform.mat and calibration.conf."""
-    folder = Path(folder)
+def _read_uncalibrated(folder: Path) -> Backend:
     plda = read_plda(folder / "plda")
-    mean, transform = (
-        _read_if_present(folder / "mean.vec", None),
-        _read_if_present(folder / "transform.mat", None, None),
+    mean = _read_if_present(folder / "mean.vec", None)
+    transform = _read_if_present(folder / "transform.mat", None, None)
+    with located(str(folder)):
+        return Backend(plda, mean, transform)
+
+
+def read_backend(folder: str | Path) -> Backend:
+    """From a folder with plda and, where present, mean.vec, transform.mat and a calibration."""
+    backend = _read_uncalibrated(Path(folder))
+    return replace(backend, calibration=read_calibration(Path(folder), backend))
+
+
+def starter_of(backend: Backend) -> str | None:
+    """The name of the packaged model that has this backend, if any has."""
+    return next(
+        (x for x, home in STARTERS.items() if _read_uncalibrated(home).fingerprint == backend.fingerprint), None
     )
-    calibration = read_calibration(folder, Calibration())
-    with located(str(folder)):
-        return Backend(plda, mean, transform, calibration)
 
 
-def read_calibration(folder: Path, default: Calibration) -> Calibration:
-    """The values of the folder's calibration.conf, if it has one, over the default's."""
-    if not (folder / "calibration.conf").exists():
-        return default
-    values = parse_settings(read_option_file(folder / "calibration.conf"), Calibration)
+@dataclass(frozen=True, kw_only=True)
+class _CalibrationFile(Settings):
+    scale: float = setting(NEUTRAL_SCALE, "See Calibration.")
+    same_speaker: str = setting("", "See Calibration.")
+    # Release 0.2 wrote these too, for its thresholds.
+    likeness: float = setting(0.0, "")
+    half_seconds: float = setting(0.0, "")
+    caution: float = setting(0.0, "")
+    mixture: bool = setting(True, "")
+
+
+def calibration_from(values: dict[str, Any], backend: Backend | None, default: str = "generic") -> Calibration:
+    """From stored settings of any release. Earlier ones named no same-speaker model, but show which is theirs."""
+    was_campplus = (values.get("likeness"), values.get("half_seconds")) == (0.8, 1.0)
+    name = values.get("same_speaker") or (backend and starter_of(backend)) or ("campplus" if was_campplus else default)
+    is_for_thresholds = "caution" in values
+    return Calibration(same_speaker=name).with_scale(None if is_for_thresholds else values.get("scale"))
+
+
+def read_calibration(folder: Path, backend: Backend | None, default: str = "generic") -> Calibration:
+    """From the folder's calibration.conf and same-speaker.npz, where it has them."""
+    options = read_option_file(folder / CALIBRATION_FILE) if (folder / CALIBRATION_FILE).exists() else []
+    values = parse_settings(options, _CalibrationFile)
+    if (folder / SAME_SPEAKER_FILE).exists():
+        values["same_speaker"] = (folder / SAME_SPEAKER_FILE).read_bytes()
     with located(str(folder)):
-        return replace(default, **values)
+        return calibration_from(values, backend, default)
 
 
 def write_backend(folder: str | Path, backend: Backend) -> None:
     """The files that `read_backend` takes."""
-    folder = Path(folder)
-    arrays = {folder / "mean.vec": backend.mean, folder / "transform.mat": backend.transform}
-    contents = {path: BINARY_MARK + encode_array(array) for path, array in arrays.items() if array is not None}
-    contents[folder / "calibration.conf"] = backend.calibration.option_lines().encode()
-    write_files({**contents, folder / "plda": encode_plda(backend.plda)})
-    for stale in arrays.keys() - contents.keys():
-        stale.unlink(missing_ok=True)
+    folder, fitted = Path(folder), backend.calibration.same_speaker
+    arrays = {"mean.vec": backend.mean, "transform.mat": backend.transform}
+    contents = {name: BINARY_MARK + encode_array(array) for name, array in arrays.items() if array is not None}
+    contents[CALIBRATION_FILE] = f"--scale={backend.calibration.scale}\n".encode()
+    if isinstance(fitted, bytes):
+        contents[SAME_SPEAKER_FILE] = fitted
+    else:
+        contents[CALIBRATION_FILE] += f"--same-speaker={fitted}\n".encode()
+    contents["plda"] = encode_plda(backend.plda)
+    write_files({folder / name: content for name, content in contents.items()})
+    for stale in {*arrays, SAME_SPEAKER_FILE} - contents.keys():
+        (folder / stale).unlink(missing_ok=True)
 
 
 class Origin(NamedTuple):

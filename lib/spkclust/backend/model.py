@@ -1,27 +1,37 @@
 """A backend: the projection of Equation 5, PLDA, and the calibration of the default clustering."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector, unit_rows
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError
-from spkclust.settings import Settings, setting
+from spkclust.settings import check_choice
+
+NEUTRAL_SCALE = 0.45
+SAME_SPEAKER_NAMES = ("campplus", "starter", "starter-1", "generic")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Calibration(Settings):
-    """What the default clustering knows of a model's vectors."""
+class Calibration:
+    """How the scores of a model's vectors become the probability of the same speaker."""
 
-    scale: float = setting(0.45, "From loose to strict: higher gives more speakers.", low=0.01, high=10)
-    likeness: float = setting(
-        0.0, "The cosine between two long segments of one voice; 0 to take it from PLDA or the vectors.", low=0, high=2
-    )
-    half_seconds: float = setting(1.0, "The length at which a segment reaches half of that.", low=0, high=60)
-    caution: float = setting(1.0, "Taken from the log-odds of each off-line confidence.", low=-10, high=10)
-    mixture: bool = setting(True, "With a backend, refine the clusters by the mixture over PLDA. It suits i-vectors.")
+    scale: float = NEUTRAL_SCALE
+    """From loose to strict: higher lowers every probability, and so gives more speakers."""
+    same_speaker: str | bytes = field(default="generic", repr=False)
+    """The name of a packaged same-speaker model, or the file of one that was fitted for these vectors."""
+
+    def __post_init__(self) -> None:
+        if not 0.01 <= self.scale <= 10:
+            raise InputError(f"--scale={self.scale} must lie between 0.01 and 10")
+        if isinstance(self.same_speaker, str):
+            check_choice("same_speaker", self.same_speaker, SAME_SPEAKER_NAMES)
+
+    def with_scale(self, scale: float | None) -> "Calibration":
+        """None keeps its own."""
+        return self if scale is None else replace(self, scale=scale)
 
 
 @dataclass(frozen=True)

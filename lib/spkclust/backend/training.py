@@ -1,7 +1,6 @@
 """Fitting a backend: PCA, whitening, length normalisation, then PLDA."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -84,4 +83,4 @@ def train_smoothed_backend(vectors: Matrix, speakers: Labels, calibration: Calib
     plda = Plda.from_covariances(
         centre, within, smoothed(between, weights.sum(), _NETWORK_PRIOR_SPEAKERS + len(counts))
     )
-    return Backend(plda, calibration=replace(calibration, mixture=False))
+    return Backend(plda, calibration=calibration)

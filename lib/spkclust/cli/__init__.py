@@ -11,7 +11,7 @@ _TABLE = {
     "Training split over jobs": "acc-ubm-stats sum-stats update-ubm collect-tv-stats init-tv acc-tv-stats update-tv",
     "Clustering": "cluster-meanshift cluster-lctd cluster-incremental name-clusters label-folder",
     "Long recordings": "locate-segmentation* segment-speech cluster-pieces make-turns score-der",
-    "Asking a state": "identify-speaker* find-voice* review* list-speakers list-changes export-state",
+    "Asking who it is": "verify-speaker* identify-speaker* find-voice* review* list-speakers list-changes export-state",
     "Looking after a state": (
         "name-speaker enrol-speaker enrol-folder* move-segments merge-speakers split-speaker* undo* recluster-state "
         "forget-voice make-state* change-model*"

@@ -1,6 +1,5 @@
 """The files that go into the default clustering, and those that come out."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,8 +7,8 @@ import numpy as np
 from spkclust.arrays import Labels, Matrix
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cli._inputs import numbers_for
-from spkclust.cluster.refine import Clustering, cluster_speakers
 from spkclust.cluster.repeats import Places
+from spkclust.cluster.speakers import Clustering, cluster_speakers
 from spkclust.errors import InputError, located
 from spkclust.kaldi.data import Segment
 from spkclust.kaldi.rttm import Turn, rttm_bytes, turns_from_windows
@@ -44,7 +43,7 @@ def cluster(
         return cluster_speakers(
             vectors,
             backend,
-            calibration=replace(calibration, scale=options["scale"] or calibration.scale),
+            calibration=calibration.with_scale(options["scale"]),
             seconds=seconds,
             places=places,
             contours=[contours.get(key) for key in keys] if contours else None,

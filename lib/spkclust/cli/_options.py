@@ -39,7 +39,8 @@ posteriors = stacked(
     option("--min-post", 0.025, "Posteriors below this are dropped.", click.FloatRange(0, 1, max_open=True)),
 )
 MODEL_HELP = "A model folder, an .onnx file, or a name: campplus or starter."
-model = option("--model", None, f"{MODEL_HELP} By default the starter.", metavar="M")
+DEFAULT_HELP = "campplus, or the starter if that cannot be had."
+model = option("--model", None, f"{MODEL_HELP} By default {DEFAULT_HELP}", metavar="M")
 vectors_model = option("--model", None, f"The model of the vectors. {MODEL_HELP}", metavar="M")
 device = option("--device", "cpu", "Where a network runs; all but cpu need their build of onnxruntime.", tuple(DEVICES))
 speech_seconds = option(
@@ -53,7 +54,7 @@ counts = stacked(
 scale = option(
     "--scale",
     None,
-    "From loose (0.25) to strict (1): higher gives more speakers. By default the model's, about 0.45.",
+    "From loose (0.25) to strict (1): higher gives more speakers. The default, 0.45, is as fitted.",
     click.FloatRange(0.01, 10),
 )
 max_clips = option(

@@ -23,7 +23,9 @@ recluster_every = option(
     "and else whenever the state has grown by a tenth.",
     NATURAL,
 )
-model = option("--model", None, f"{_options.MODEL_HELP} By default the state's own, or the starter.", metavar="M")
+model = option(
+    "--model", None, f"{_options.MODEL_HELP} By default the state's own, else {_options.DEFAULT_HELP}", metavar="M"
+)
 
 
 def announce_relabelling(count: int) -> None:

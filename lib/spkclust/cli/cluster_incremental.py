@@ -18,6 +18,7 @@ from spkclust.errors import InputError, some
 )
 @_options.speech_seconds
 @option("--segments", None, "Each vector's recording and times.", metavar="FILE")
+@_options.scale
 @_state.recluster_every
 @option("--offline", False, "Start a new state from one off-line clustering of the whole input.")
 @option("--initial-labels", None, "Start a new state from these labels of the input.", metavar="FILE")
@@ -31,6 +32,7 @@ def main(
     rule: str | None,
     utt2dur: str | None,
     segments: str | None,
+    scale: float | None,
     recluster_every: int | None,
     offline: bool,
     initial_labels: str | None,
@@ -80,6 +82,7 @@ def main(
             options=options,
             recluster_every=recluster_every,
             model=loaded,
+            scale=scale,
             on_relabel=_state.announce_relabelling,
         )
         whole = offline or bool(initial_labels)

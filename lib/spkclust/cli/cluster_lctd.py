@@ -29,7 +29,7 @@ def main(
     from spkclust.cli._inputs import numbers_for, read_scoring, vectors_for
     from spkclust.cli._outputs import write_labels
     from spkclust.cluster.lctd import cluster_lctd
-    from spkclust.cluster.refine import cluster_speakers
+    from spkclust.cluster.speakers import cluster_speakers
     from spkclust.errors import located
 
     options = LctdOptions(**values)

@@ -38,7 +38,7 @@ _OF_DEFAULT = {"adapt", "scale", "contours", "write_confidence", "write_copies",
 )
 @_options.counts
 @_options.scale
-@option("--adapt", True, "Fit the comparison to this set, from a stricter clustering of it.")
+@option("--adapt", True, "Learn from this set's own clusters how one speaker varies (WCCN).")
 @option(
     "--write-confidence", None, "Write the chance that each segment's cluster is mostly its speaker.", metavar="FILE"
 )
@@ -60,9 +60,10 @@ _OF_DEFAULT = {"adapt", "scale", "contours", "write_confidence", "write_copies",
 def main(ivector_rspecifier: str, labels_wspecifier: str, **values: Any) -> None:
     """Group vectors by speaker, with no speaker count needed.
 
-    The default is not the paper's mean shift. It is average linkage that allows for each segment's length and
-    adapts to the set; with a PLDA backend, a Bayesian mixture over PLDA then refines it. For mean shift as
-    published, give --method=paper; the options from --k on are its own. For the other paper, see cluster-lctd.
+    The default is not the paper's mean shift. It is agglomerative clustering in which a fitted model gives the
+    probability that two clusters are one speaker; with --model, that is the one fitted for its vectors. For mean
+    shift as published, give --method=paper; the options from --k on are its own. For the other paper, see
+    cluster-lctd.
 
     Vectors of any model and scale will do, also in a .npy, .npz, .csv or .tsv file. Labels count from 1, the
     largest cluster first, and depend on neither the order nor the keys.

@@ -35,7 +35,7 @@ def main(
     from spkclust.model.folders import load_model
 
     loaded, count = load_model(model), CountOptions(**{name: value or 0 for name, value in counts.items()})
-    loaded = replace(loaded, calibration=replace(loaded.calibration, scale=scale or loaded.calibration.scale))
+    loaded = replace(loaded, calibration=loaded.calibration.with_scale(scale))
     vectors = dict(read_vectors(vector_rspecifier, dim=loaded.embedder.dim))
     labels = label_pieces(read_pieces(segments, activity_rspecifier), vectors, loaded, link=link, count=count)
     write_labels(labels_wspecifier, list(labels), labels.values())

@@ -19,7 +19,7 @@ def main(
     """
     from pathlib import Path
 
-    from spkclust.audio.folders import scan_folder
+    from spkclust.audio.folders import files_of
     from spkclust.cli._inputs import read_scoring, vectors_for
     from spkclust.kaldi.specifiers import is_specifier
     from spkclust.kaldi.vector_files import is_vector_file
@@ -42,11 +42,7 @@ def main(
                 len(keys),
             )
     else:
-        paths = [
-            x
-            for path in map(Path, audio_or_vectors)
-            for x in (scan_folder(path).audio.values() if path.is_dir() else [path])
-        ]
+        paths = [file for path in audio_or_vectors for file in files_of(Path(path))]
         with _state.filling(state, wait) as store:
             loaded = model_for(store, model or backend)
             number, count = enrol_files(IncrementalClusterer(store, model=loaded), loaded, {speaker: paths})[speaker]

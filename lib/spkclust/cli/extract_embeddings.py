@@ -5,7 +5,8 @@ from spkclust.errors import InputError
 
 @command(
     "extract-embeddings",
-    "extract-embeddings --segments=demo/segments --write-utt2dur=utt2dur scp:demo/wav.scp ark:vectors.ark",
+    "extract-embeddings --model=starter --segments=demo/segments --write-utt2dur=utt2dur scp:demo/wav.scp "
+    "ark:vectors.ark",
 )
 @_options.model
 @_options.segments

@@ -10,7 +10,8 @@ from spkclust.cli._command import POSITIVE, arguments, command, option, print_ro
 def main(model: str | None, count: int, json: bool, state: str, audio: str) -> None:
     """List the stored clips that are most like the voice of a file. The state is not changed.
 
-    Prints path (or key), start, end, speaker, similarity and name, the best first. With --json, each clip is one
+    Prints path (or key), start, end, speaker, similarity, name and the chance of the same speaker, the likeliest
+    first. With --json, each clip is one
     object on a line.
     """
     from json import dumps
@@ -25,10 +26,13 @@ def main(model: str | None, count: int, json: bool, state: str, audio: str) -> N
         with located(audio):
             embedding = loaded.embed_file(audio)
         found = Questions(store, loaded).most_alike(embedding, count)
-    for clip, cosine in found:
+    for match in found:
+        clip = match.segment
         if json:
             fields = {name: getattr(clip, name) for name in ("key", "path", "start", "end", "speaker", "name", "heard")}
-            print(dumps({**fields, "similarity": round(cosine, 4)}))
+            print(dumps({**fields, "similarity": round(match.cosine, 4), "chance": round(match.chance, 4)}))
         else:
             times = (None if x is None else f"{x:.2f}" for x in (clip.start, clip.end))
-            print_row(clip.path or clip.key, *times, clip.speaker, f"{cosine:.3f}", clip.name)
+            print_row(
+                clip.path or clip.key, *times, clip.speaker, f"{match.cosine:.3f}", clip.name, f"{match.chance:.3f}"
+            )

@@ -12,8 +12,8 @@ _WORTH_SHOWING = 0.01
 def main(model: str | None, json: bool, state: str, audio: tuple[str, ...]) -> None:
     """Say who of a state's speakers each file is, or "not known". The state is not changed.
 
-    Prints the path, the answer, and the likeliest speakers with their chances. A voice is known at a chance over a
-    half, and its name is given at 0.9 or more. With --json, each file is one object on a line.
+    Prints the path, the answer, and the likeliest speakers with their chances. A voice is known at a chance of 0.9 or
+    more. With --json, each file is one object on a line.
     """
     from json import dumps
 
@@ -32,7 +32,7 @@ def main(model: str | None, json: bool, state: str, audio: tuple[str, ...]) -> N
             max([0.0, *(x.chance for x in candidates)]),
             [x for x in candidates if x.chance >= _WORTH_SHOWING],
         )
-        speaker, name = candidates[0].speaker if chance > 0.5 else None, candidates[0].name if chance >= SURE else None
+        speaker, name = (candidates[0].speaker, candidates[0].name) if chance >= SURE else (None, None)
         problem = str(result) if isinstance(result, InputError) else None
         failures += [f"{path}: {problem}"] if problem else []
         if json:

@@ -33,6 +33,7 @@ from spkclust.cli._command import arguments, command, log, option, print_row
 @option(
     "--segmentation", "auto", "For that: pyannote, an .onnx file or none; auto is pyannote with a network.", metavar="S"
 )
+@_options.scale
 @_state.recluster_every
 @_options.device
 @_state.wait
@@ -46,6 +47,7 @@ def main(
     links: str | None,
     diarize_above: float,
     segmentation: str,
+    scale: float | None,
     recluster_every: int | None,
     device: str,
     wait: float,
@@ -62,7 +64,7 @@ def main(
     from pathlib import Path
 
     from spkclust.errors import InputError
-    from spkclust.model.folders import advice_for
+    from spkclust.resources import STARTERS
     from spkclust.state.inbox import Inbox
     from spkclust.state.incremental import IncrementalClusterer
     from spkclust.state.settings import model_for, remember_model
@@ -71,9 +73,10 @@ def main(
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder")
     with _state.filling(state, wait) as store:
+        keeps_its_model = not model and not store.is_unused()
         loaded, labelled = model_for(store, model, device=device), set()
         clusterer = IncrementalClusterer(
-            store, recluster_every=recluster_every, model=loaded, on_relabel=_state.announce_relabelling
+            store, recluster_every=recluster_every, model=loaded, scale=scale, on_relabel=_state.announce_relabelling
         )
         remember_model(store, loaded)
         inbox = Inbox(folder, clusterer, loaded, settle=settle, diarize_above=diarize_above, segmentation=segmentation)
@@ -91,5 +94,5 @@ def main(
             labelled.add(arrival.path)
         clusterer.finish()
         log(f"labelled {len(labelled)} new files; the state has {len(store.speakers())} speakers")
-        if labelled and (advice := advice_for(loaded)):
-            log(advice)
+        if labelled and keeps_its_model and loaded.name in STARTERS:
+            log("the state keeps the starter model; spkclust change-model --model=campplus moves it to a better one")

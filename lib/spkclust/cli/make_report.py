@@ -32,11 +32,11 @@ def main(
     If the data folder has utt2spk, the page shows purity too. For a state, see export-state --report.
     """
     from spkclust.cli._inputs import read_vectors_for
-    from spkclust.cluster.space import directions_of
     from spkclust.kaldi.streams import write_bytes
     from spkclust.kaldi.text import read_keyed_lines
     from spkclust.report.clips import read_clips, read_segment_lists
     from spkclust.report.page import Report
+    from spkclust.scoring.space import directions_of
 
     keep_outputs_private()
     clips = read_clips(read_segment_lists(data_dir), labels, confidence, utt2dur, names)

@@ -6,7 +6,7 @@ from spkclust.cli._command import arguments, command, log
     "name-clusters",
     """
     mkdir -p voices/Ann && cp demo/audio/so0024.opus voices/Ann
-    name-clusters --utt2dur=utt2dur voices ark:vectors.ark labels names
+    name-clusters --model=starter --utt2dur=utt2dur voices ark:vectors.ark labels names
     """,
 )
 @_options.model

@@ -15,7 +15,8 @@ _START = """Start with one of these:
   spkclust recipe daily <audio folder> <state>             label files as they come, and keep the speakers
   spkclust review <state or result folder>                 hear and correct them in a browser
   spkclust identify-speaker <state> <audio>                ask who this is
-Add --model campplus to a recipe for everyday speech. Everything has --help.
+  spkclust verify-speaker <audio> <audio>                  ask whether two recordings are one person
+Everything has --help.
 """
 
 

@@ -5,7 +5,7 @@ from spkclust.exports import lazy_exports
 __all__, __getattr__ = lazy_exports(
     __name__,
     {
-        "refine": "Clustering cluster_speakers",
+        "speakers": "Clustering cluster_speakers",
         "repeats": "Places",
         "meanshift": "cluster_meanshift",
         "lctd": "cluster_lctd",

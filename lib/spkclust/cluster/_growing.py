@@ -1,11 +1,9 @@
-"""Arrays and voices that grow one segment at a time."""
+"""Arrays and clusters that grow one segment at a time."""
 
 import numpy as np
 
-from spkclust.arrays import Array, Labels, Vector
-from spkclust.cluster.voices import Evidence, Voices
-
-_SHORTLIST = 5
+from spkclust.arrays import Array, Labels
+from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
 
 class GrowingRows:
@@ -24,43 +22,26 @@ class GrowingRows:
         self.all = self._data[: count + 1]
 
 
-class KnownVoices:
-    """The voices of a state, each under its number."""
+class GrowingClusters:
+    """The statistics of clusters, each under its number."""
 
-    def __init__(self, evidence: Evidence, numbers: Labels, likeness: float) -> None:
+    def __init__(self, embeddings: WeightedEmbeddings, numbers: Labels) -> None:
         distinct, labels = np.unique(numbers, return_inverse=True)
         self.numbers: list[int] = distinct.tolist()
-        self._rows, self._likeness = {number: row for row, number in enumerate(self.numbers)}, likeness
-        voices = Voices.of(evidence, labels, len(distinct))
-        self._columns = [GrowingRows(column.astype(np.float64)) for column in vars(voices).values()]
-        self._directions = GrowingRows(voices.directions(likeness))
+        self.rows = {number: row for row, number in enumerate(self.numbers)}
+        statistics = ClusterStatistics.of(embeddings, labels, len(distinct))
+        self._sums, self._totals = GrowingRows(statistics.sums), GrowingRows(statistics.totals)
 
-    def _voices(self, rows: Labels) -> Voices:
-        return Voices(*(column.all[rows] for column in self._columns))
+    @property
+    def statistics(self) -> ClusterStatistics:
+        return ClusterStatistics(self._sums.all, self._totals.all)
 
-    def add(self, segment: Evidence, number: int) -> None:
-        row, parts = (
-            self._rows.setdefault(number, len(self.numbers)),
-            vars(Voices.of(segment, np.zeros(1, int))).values(),
-        )
-        if row == len(self.numbers):
+    def add(self, segment: WeightedEmbeddings, number: int) -> None:
+        own = ClusterStatistics.of_each(segment)
+        if (row := self.rows.setdefault(number, len(self.numbers))) == len(self.numbers):
             self.numbers.append(number)
-            for column, part in zip([*self._columns, self._directions], [*parts, segment.points], strict=True):
-                column.append(np.zeros_like(part[0]))
-        for column, part in zip(self._columns, parts, strict=True):
-            column.all[row] += part[0]
-        self._directions.all[row] = self._voices(np.array([row])).directions(self._likeness)[0]
-
-    def best(self, query: Vector) -> tuple[Labels, Vector]:
-        """(rows, scores) of the few voices that score best, the best first."""
-        scores = self._directions.all @ query
-        rows = np.argpartition(scores, -min(_SHORTLIST, len(scores)))[-_SHORTLIST:]
-        rows = rows[np.argsort(-scores[rows], kind="stable")]
-        return rows, scores[rows]
-
-    def score(self, query: Vector, number: int) -> float:
-        """Infinity for a voice that is not here."""
-        return float(self._directions.all[self._rows[number]] @ query) if number in self._rows else np.inf
-
-    def mass(self, rows: Labels) -> Vector:
-        return self._columns[1].all[rows]
+            self._sums.append(own.sums[0])
+            self._totals.append(own.totals[0])
+        else:
+            self._sums.all[row] += own.sums[0]
+            self._totals.all[row] += own.totals[0]

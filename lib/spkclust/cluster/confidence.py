@@ -1,15 +1,22 @@
 """How far a clustering can be trusted: for each segment, each cluster and each cluster's nearest neighbour."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spkclust.arrays import Array, Labels, Vector
-from spkclust.cluster import _tuned as tuned
-from spkclust.cluster.linkage import Linkage
-from spkclust.cluster.neighbours import best_products
-from spkclust.cluster.splitting import halves_of
-from spkclust.cluster.voices import Voices, pair_bias
+from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.cluster.counts import bisect, members_of
+from spkclust.parallel import map_blocks, slices
+from spkclust.scoring.background import Background, Groups
+from spkclust.scoring.classifier import logistic
+from spkclust.scoring.pair_features import RELATIVE_SCORES, pair_features
+from spkclust.scoring.same_speaker import Scorer
+from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
+
+_LEAST_HALF = 3
+_OWN_AND_MEAN = [0, 4]  # the features that are a segment's log-odds, and their mean in its cluster
+_SEARCHED_AT_ONCE = 1 << 18
+_BLOCK_ROWS = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -29,70 +36,81 @@ class ClusterScores:
         return ClusterScores(self.one_voice[order], nearest[order], self.same_as_nearest[order])
 
 
-def logistic(log_odds: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+def _belonging(
+    scorer: Scorer, background: Background, members: Groups, parts: ClusterStatistics, homes: Labels
+) -> Matrix:
+    """For each part of a cluster: the log-odds that it is the same speaker as the rest, and then their scores."""
+    placed = background.place(parts, homes)
+
+    def judged(rows: slice) -> Matrix:
+        rest = background.clusters[homes[rows]] - parts[rows]
+        rests = replace(members[homes[rows]], statistics=rest, adapted=background.adapt(rest))
+        features = pair_features(background, placed[rows], rests)
+        return np.column_stack([scorer.log_odds_of(features), features[:, RELATIVE_SCORES]])
+
+    return np.concatenate(map_blocks(judged, len(homes), _BLOCK_ROWS))
 
 
-def same_voice_chance(margins: Array, mass: Array | float) -> Array:
-    """The chance of one voice, from how far a score is above the threshold and how much speech is behind it."""
-    return logistic(tuned.SAME_VOICE_SLOPE * margins * np.minimum(mass, 2) ** 0.25)
+def _separation(points: Matrix, is_smaller: Labels) -> float:
+    """d' between a cluster's halves, each segment scored against them as the others make them; 0 if one is tiny."""
+    sides = np.stack([is_smaller, ~is_smaller])
+    sizes = sides.sum(axis=1)
+    if sizes.min() < _LEAST_HALF:
+        return 0.0
+    leaning = np.subtract(*((sides @ points @ points.T - sides) / (sizes[:, None] - sides)))
+    means = sides @ leaning / sizes
+    return max(0.0, float((means[0] - means[1]) / (np.std(leaning - means @ sides) + 1e-6)))
 
 
-def nearest_clusters(voices: Voices, likeness: float) -> tuple[Labels, Vector]:
-    """(each cluster's most similar other one or -1, their score)"""
-    if len(voices) < 2:
-        return np.full(len(voices), -1), np.full(len(voices), -1.0)
-    directions, clusters = voices.directions(likeness), np.arange(len(voices))
-    scores, nearest = best_products(directions, directions, 2)
-    other = clusters, (nearest[:, 0] == clusters).astype(int)
-    return nearest[other], scores[other]
+def confidence_features(
+    scorer: Scorer, embeddings: WeightedEmbeddings, background: Background, labels: Labels
+) -> tuple[Labels, Matrix]:
+    """(the segments that are not alone, of which there must be some; what shows whether each is well placed)"""
+    sizes, members = np.bincount(labels), background.members()
+    rows = np.flatnonzero(sizes[labels] > 1)
+    homes = labels[rows]
+    parts = ((ClusterStatistics.of_each(embeddings[rows[x]]), homes[x]) for x in slices(len(rows), _SEARCHED_AT_ONCE))
+    own = np.concatenate([_belonging(scorer, background, members, *part) for part in parts])
+    mean = np.bincount(homes, own[:, 0], len(sizes)) / sizes
+    deviation = np.sqrt(np.bincount(homes, (own[:, 0] - mean[homes]) ** 2, len(sizes)) / sizes)
+
+    is_smaller, separation = np.zeros(len(labels), bool), np.zeros(len(sizes))
+    cut, segments = np.flatnonzero(sizes > 1), members_of(labels)
+    for cluster in cut:
+        is_smaller[bisect(embeddings, segments[cluster]).smaller] = True
+        points = background.adapt(ClusterStatistics.of_each(embeddings[segments[cluster]]))
+        separation[cluster] = _separation(points, is_smaller[segments[cluster]])
+    smaller, halves = (
+        ClusterStatistics.of(embeddings[is_smaller], labels[is_smaller], len(sizes)),
+        np.zeros((len(sizes), 4)),
+    )
+    halves[cut] = _belonging(scorer, background, members, smaller[cut], cut)
+    # In a set whose speakers each have several sessions, far halves are usual, and say little.
+    measured = separation[separation > 0]
+    trust = len(measured) / (len(measured) + _LEAST_HALF)
+    unusual = trust * (separation - (np.median(measured) if len(measured) else 0)) * (separation > 0)
+
+    of_cluster = [mean, deviation, np.log(sizes), smaller.sizes / background.clusters.sizes, separation, unusual]
+    columns = [
+        own,
+        np.column_stack([*of_cluster, halves])[homes],
+        is_smaller[rows, None] * np.column_stack([np.ones(len(sizes)), halves[:, 0], unusual])[homes],
+        np.full(len(rows), trust),
+    ]
+    return rows, np.column_stack(columns).astype(np.float32)
 
 
-def _spread(own: Vector, labels: Labels) -> Vector:
-    """For each cluster, the deviation of its segments' scores, held near a usual one while they are few."""
-    sizes = np.bincount(labels)
-    residuals = own - (np.bincount(labels, own) / sizes)[labels]
-    return np.sqrt((np.bincount(labels, residuals**2) + 2 * tuned.USUAL_SPREAD**2) / (sizes + 2))
-
-
-def signs_of(linkage: Linkage, labels: Labels, voices: Voices, nearest_scores: Vector) -> dict[str, Vector]:
-    """What tells well placed segments from the others: one value for each segment under each name.
-
-    Each sign is cut off where more of it says no more.
-    """
-    fits, sizes, (separation, evenness) = linkage.fits(labels), np.bincount(labels), np.zeros((2, len(voices)))
-    own, in_smaller = np.clip(fits.own, 0, 2), np.zeros(len(labels), bool)
-    rival = np.where(np.isinf(fits.rival), nearest_scores[labels], fits.rival)  # a large set does not search for all
-    for cluster, halves in halves_of(linkage.evidence, labels).items():
-        separation[cluster], evenness[cluster] = halves.separation, halves.smaller / sizes[cluster]
-        in_smaller[halves.second] = True
-    in_smaller ^= (2 * np.bincount(labels, in_smaller) > sizes)[labels]
-    unusual = max(4.5, 1.5 * float(np.median([*separation[separation > 0], 0])))
-    usual = voices.cohesion(linkage.likeness)[labels] ** (1 - tuned.COHESION_POWER)
-    return {
-        "constant": np.ones(len(labels)),
-        "fit": np.minimum(own, 0.8),
-        "lead": np.clip(own - rival, -1, 0.3),
-        "spread": _spread(np.minimum(own / usual, 2), labels)[labels] * linkage.evidence.reliability,
-        "smallness": 1 / sizes[labels],
-        "nearest": np.maximum(nearest_scores, 0.55)[labels],
-        "likeness": np.full(len(labels), min(linkage.likeness, 1)),
-        "even_halves": (np.clip((separation - 2.5) * evenness, 0, 0.5) / np.sqrt(sizes))[labels],
-        "smaller_half": np.clip(separation - unusual, 0, 3)[labels] * in_smaller,
-    }
-
-
-def chance_from(signs: dict[str, Array], weights: dict[str, float], caution: float = 0.0) -> Vector:
-    """The logistic function of the weighted signs. `caution` is taken from the log-odds."""
-    return logistic(np.sum([weight * signs[name] for name, weight in weights.items()], axis=0) - caution)
-
-
-def assess(linkage: Linkage, labels: Labels, caution: float = 0.0) -> tuple[Vector, ClusterScores]:
+def assess(
+    scorer: Scorer, embeddings: WeightedEmbeddings, background: Background, labels: Labels
+) -> tuple[Vector, ClusterScores]:
     """(for each segment, the chance that more than half of its cluster is its speaker; each cluster's scores)"""
-    voices, sizes = Voices.of(linkage.evidence, labels), np.bincount(labels)
-    nearest, scores = nearest_clusters(voices, linkage.likeness)
-    confidences = chance_from(signs_of(linkage, labels, voices, scores), tuned.CONFIDENCE_WEIGHTS, caution)
-    confidences[sizes[labels] == 1] = tuned.ALONE_CONFIDENCE
-    mass, other = voices.mass, voices.mass[nearest]
-    same = same_voice_chance(scores + pair_bias(mass, other) - linkage.threshold, mass * other / (mass + other))
-    return confidences, ClusterScores(np.bincount(labels, confidences) / sizes, nearest, same)
+    confidences = np.ones(len(labels))  # a segment that is alone is well placed by definition
+    if len(background) < len(labels):
+        rows, features = confidence_features(scorer, embeddings, background, labels)
+        log_odds = map_blocks(lambda block: scorer.model.confidence.log_odds(features[block]), len(rows), _BLOCK_ROWS)
+        # It is never surer than the same-speaker model is that the segment, or a usual one of its cluster, belongs.
+        confidences[rows] = logistic(np.minimum(np.concatenate(log_odds), features[:, _OWN_AND_MEAN].min(axis=1)))
+    members = background.members()
+    nearest = members.neighbours[:, 0]
+    same = logistic(scorer.log_odds(background, members, members[nearest])) * (nearest >= 0)
+    return confidences, ClusterScores(np.bincount(labels, confidences) / np.bincount(labels), nearest, same)

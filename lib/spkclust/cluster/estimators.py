@@ -1,6 +1,5 @@
 """The clustering methods as scikit-learn estimators."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,11 @@ from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cluster.lctd import cluster_lctd
 from spkclust.cluster.meanshift import cluster_with_modes
+from spkclust.cluster.online import PosteriorRule
 from spkclust.cluster.options import LctdOptions, MeanShiftOptions
-from spkclust.cluster.refine import cluster_speakers
-from spkclust.cluster.rules import Context, PaperRule, PosteriorRule, is_time_to_recluster, keep_numbers
-from spkclust.cluster.space import VoiceSpace
+from spkclust.cluster.rules import Context, PaperRule, is_time_to_recluster, keep_numbers
+from spkclust.cluster.speakers import cluster_speakers
+from spkclust.scoring.space import Adaptation
 
 
 class _Clusterer(ClusterMixin, BaseEstimator):
@@ -35,7 +35,7 @@ class SpeakerClustering(_Clusterer):
     Args:
         n_clusters: the number of speakers, if it is known. `partial_fit` ignores it and its bounds.
         scale: from loose to strict; by default that of the calibration.
-        calibration: that of the vectors' model; by default the backend's, or learnt from the vectors.
+        calibration: that of the vectors' model; by default the backend's, or that for unknown vectors.
 
     Attributes:
         labels_: from 0, of the rows of the last call.
@@ -57,11 +57,15 @@ class SpeakerClustering(_Clusterer):
 
     def _calibration(self) -> Calibration:
         own = self.calibration or (self.backend.calibration if self.backend else Calibration())
-        return own if self.scale is None else replace(own, scale=self.scale)
+        return own.with_scale(self.scale)
 
-    def _remember(self, vectors: Matrix, seconds: Vector, labels: Labels, space: VoiceSpace | None) -> None:
+    def _remember(self, vectors: Matrix, seconds: Vector, labels: Labels, adaptation: Adaptation | None) -> None:
         self._vectors, self._seconds, self._all_labels = list(vectors), seconds.tolist(), labels.tolist()
-        self._space, self._fresh, self._next = space, 0, max(getattr(self, "_next", 0), int(labels.max(initial=-1)) + 1)
+        self._adaptation, self._fresh, self._next = (
+            adaptation,
+            0,
+            max(getattr(self, "_next", 0), int(labels.max(initial=-1)) + 1),
+        )
         self._rule = None
 
     def fit(self, X: ArrayLike, y: Any = None, seconds: ArrayLike | None = None) -> "SpeakerClustering":
@@ -72,22 +76,25 @@ class SpeakerClustering(_Clusterer):
         found = cluster_speakers(vectors, self.backend, calibration=self._calibration(), seconds=lengths, **counts)  # type: ignore[arg-type]
         self.labels_, self.confidences_, self._next = found.labels, found.confidences, 0
         self._first_labels: list[int] = found.labels.tolist()
-        self._remember(vectors, lengths, found.labels, found.space)
+        self._remember(vectors, lengths, found.labels, found.adaptation)
         return self
 
     def _loaded_rule(self) -> PosteriorRule:
         rule = self._rule or PosteriorRule(self.backend, self._calibration())
         if is_time_to_recluster(len(self._vectors), self._fresh):
             vectors, seconds, free = np.array(self._vectors), np.array(self._seconds), np.full(len(self._vectors), -1)
-            found = rule.cluster(vectors, free, Context(seconds, is_growing=True))
+            found = rule.cluster(vectors, free, Context(seconds))
             labels = np.array(self._all_labels)
             numbers = keep_numbers(labels + 1, found.labels, free, labels != self._first_labels) - 1
             numbers[numbers < 0] = self._next + np.arange(np.count_nonzero(numbers < 0))
-            self._remember(vectors, seconds, numbers[found.labels], found.space)
+            self._remember(vectors, seconds, numbers[found.labels], found.adaptation)
         if not self._rule:
             vectors = np.array(self._vectors).reshape(-1, self.n_features_in_)
             rule.load(
-                vectors, np.array(self._all_labels, int), None, Context(np.array(self._seconds), space=self._space)
+                vectors,
+                np.array(self._all_labels, int),
+                None,
+                Context(np.array(self._seconds), adaptation=self._adaptation),
             )
         self._rule = rule  # type: ignore[assignment]
         return rule

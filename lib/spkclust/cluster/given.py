@@ -1,36 +1,21 @@
-"""Clusters that are given: how sure they are, which of them are one voice, and which are voices that we know."""
+"""Clusters that are given: how sure they are, which of them are one speaker, and which are speakers that we know."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix
+from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
-from spkclust.cluster import _tuned as tuned
-from spkclust.cluster.confidence import same_voice_chance
-from spkclust.cluster.linkage import Linkage
+from spkclust.cluster.counts import fit_count
 from spkclust.cluster.options import CountOptions
 from spkclust.cluster.prepared import PreparedSet
-from spkclust.cluster.refine import Clustering, assessed
-from spkclust.cluster.space import VoiceSpace
-from spkclust.cluster.splitting import fit_count
-from spkclust.cluster.voices import Voices, joining_threshold, pair_bias
+from spkclust.cluster.speakers import Clustering, assessed
+from spkclust.scoring.classifier import logistic
+from spkclust.scoring.same_speaker import Scorer
+from spkclust.scoring.statistics import ClusterStatistics
 
-
-def _fitted(
-    vectors: Matrix,
-    labels: Labels,
-    backend: Backend | None,
-    calibration: Calibration | None,
-    threshold: float,
-    known: dict[str, Any],
-) -> tuple[PreparedSet, Linkage, VoiceSpace]:
-    """The items' labels are their pins."""
-    prepared = PreparedSet.of(vectors, backend, calibration, pins=labels, **known)
-    return prepared, *prepared.fitted(
-        prepared.pins, joining_threshold(threshold, prepared.calibration.scale, labels.max() + 1)
-    )
+_CANDIDATES = 3
 
 
 def assess_labels(
@@ -47,44 +32,35 @@ def assess_labels(
         labels: (segments,) from 0, with none left out.
         known: `seconds`, `places` or `weights`, as for `cluster_speakers`.
     """
-    prepared, linkage, space = _fitted(vectors, labels, backend, calibration, tuned.THRESHOLD, known)
-    return assessed(prepared, linkage, space, prepared.pins, np.arange(labels.max() + 1))
+    prepared = PreparedSet.of(vectors, Scorer(backend, calibration), pins=labels, **known)
+    return assessed(prepared, prepared.pins, np.arange(labels.max() + 1))
 
 
-def link_clusters(
-    vectors: Matrix,
-    labels: Labels,
-    backend: Backend | None = None,
-    *,
-    threshold: float,
-    count: CountOptions,
-    calibration: Calibration | None = None,
-    **known: Any,
-) -> Labels:
-    """New labels under which the clusters of one voice are joined. A cluster is split only to meet the count."""
-    prepared, linkage, _ = _fitted(vectors, labels, backend, calibration, threshold, known)
-    linkage = replace(linkage, pinned=np.zeros(len(prepared.pins), bool))
-    return fit_count(linkage, linkage.merge(prepared.pins), *count.bounds(len(prepared.pins), refuse=False))[
-        prepared.items
-    ]
+def link_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, count: CountOptions, **known: Any) -> Labels:
+    """New labels under which the clusters of one speaker are joined. A cluster is split only to meet the count."""
+    prepared = PreparedSet.of(vectors, scorer, pins=labels, **known)
+    ahc = replace(prepared.ahc, pinned=np.zeros(len(prepared.pins), bool))
+    linked = ahc.merge(prepared.pins)
+    return fit_count(ahc, linked, *count.bounds(len(linked), refuse=False))[prepared.items]
 
 
-def match_clusters(
-    vectors: Matrix,
-    labels: Labels,
-    count: int,
-    backend: Backend | None = None,
-    *,
-    calibration: Calibration | None = None,
-    **known: Any,
-) -> tuple[Labels, Matrix]:
-    """For each of the first `count` clusters, the best of the others, counted from 0, and the chance that it is
-    that voice.
+def query_log_odds(vectors: Matrix, labels: Labels, count: int, scorer: Scorer, **known: Any) -> Matrix:
+    """(count, others): that each of the first `count` clusters, a set, is each of the others, which are asked about.
+
+    Those that are not near enough to be judged get -inf.
     """
-    prepared, linkage, _ = _fitted(vectors, labels, backend, calibration, tuned.THRESHOLD, known)
-    voices = Voices.of(linkage.evidence, prepared.pins)
-    directions, found, named = voices.directions(linkage.likeness), voices.mass[:count, None], voices.mass[count:]
-    margins = directions[:count] @ directions[count:].T + pair_bias(found, named) - linkage.threshold
-    chances = same_voice_chance(margins, found * named / (found + named))
-    odds = chances / (1 - chances + 1e-9)
-    return odds.argmax(axis=1), odds.max(axis=1) / (1 + odds.sum(axis=1))
+    prepared = PreparedSet.of(vectors, scorer, pins=labels, **known)
+    ahc, in_set = prepared.ahc, prepared.pins < count
+    background = replace(ahc, embeddings=ahc.embeddings[in_set]).background(prepared.pins[in_set])
+    queries = background.place(ClusterStatistics.of(ahc.embeddings[~in_set], prepared.pins[~in_set] - count))
+    rows, places = np.nonzero(queries.neighbours[:, :_CANDIDATES] >= 0)
+    clusters = queries.neighbours[rows, places]
+    log_odds = np.full((count, len(queries)), -np.inf)
+    log_odds[clusters, rows] = scorer.log_odds(background, queries[rows], background.members(clusters), is_query=True)
+    return log_odds
+
+
+def exclusive_chances(log_odds: Vector) -> Vector:
+    """For candidates of which at most one is right, along the last axis."""
+    chances = logistic(log_odds)
+    return chances / np.maximum(1, chances.sum(axis=-1, keepdims=True))

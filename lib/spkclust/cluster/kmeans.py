@@ -3,9 +3,9 @@
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, check_vectors, sum_by_label, unit_rows
-from spkclust.cluster.neighbours import exact_search
 from spkclust.errors import InputError
 from spkclust.parallel import map_blocks
+from spkclust.scoring.neighbours import exact_search
 
 _MAX_ITERS = 100
 _RESTART_BUDGET = 2e10  # multiplications in one assignment, over all restarts

@@ -16,7 +16,7 @@ from spkclust.backend.training import fit_whitening
 from spkclust.cluster.distances import DistanceMatrix
 from spkclust.cluster.kmeans import check_count, cosine_kmeans
 from spkclust.cluster.options import LctdOptions
-from spkclust.cluster.refine import cluster_speakers
+from spkclust.cluster.speakers import cluster_speakers
 from spkclust.errors import InputError
 from spkclust.parallel import map_blocks
 

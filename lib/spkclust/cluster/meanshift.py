@@ -6,10 +6,10 @@ from scipy import sparse
 from spkclust.arrays import Array, Labels, Matrix, as_vectors, content_order, number_by_size, restore_order
 from spkclust.backend.model import Backend
 from spkclust.cluster._graph import components
-from spkclust.cluster.neighbours import NeighbourIndex, is_exact
 from spkclust.cluster.options import MeanShiftOptions
 from spkclust.cluster.similarity import Similarity
 from spkclust.parallel import map_blocks, parallel_map, slices
+from spkclust.scoring.neighbours import NeighbourIndex, is_exact
 
 _BLOCK_SCORES = 1 << 22
 _MERGE_NEIGHBOURS = 16

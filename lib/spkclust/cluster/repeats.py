@@ -1,4 +1,4 @@
-"""Segments that repeat each other: copies, overlapping windows, and the clips of one sitting."""
+"""Segments that repeat each other: copies, and overlapping windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from typing import cast
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, compact_labels
-from spkclust.cluster import _tuned as tuned
+from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster._graph import components
-from spkclust.cluster.neighbours import close_pairs
 from spkclust.features.contours import hold_same_speech, may_be_copies
+from spkclust.scoring.neighbours import close_pairs
 
-_LEAST_DIM_FOR_NEAR_COPIES = 16  # in fewer dimensions, unrelated vectors fall that close together
+COPY_COSINE = 0.99  # different clips of one session reach 0.95 with CAM++
+LEAST_DIM_FOR_NEAR_COPIES = 16  # in fewer dimensions, unrelated vectors fall that close together
 _COPY_CANDIDATES = 6
 _LEAST_OVERLAP_SECONDS = 0.1  # less is rounding, or padding around neighbouring turns
 
@@ -60,17 +60,10 @@ def group_copies(points: Matrix, contours: Sequence[Matrix | None] | None = None
     """
     repeated = np.flatnonzero(~np.diff(points, axis=0).any(axis=1))
     pairs, distinct = [np.column_stack([repeated, repeated + 1])], np.delete(np.arange(len(points)), repeated + 1)
-    if points.shape[1] >= _LEAST_DIM_FOR_NEAR_COPIES:
-        pairs.append(distinct[close_pairs(points[distinct], 3, rng=np.random.default_rng(0), least=tuned.COPY_COSINE)])
+    if points.shape[1] >= LEAST_DIM_FOR_NEAR_COPIES:
+        pairs.append(distinct[close_pairs(points[distinct], 3, rng=np.random.default_rng(0), least=COPY_COSINE)])
     groups = components(len(points), *np.concatenate(pairs).T)
     if contours is None:
         return groups
     first = np.unique(groups, return_index=True)[1]
     return components(len(first), *_same_speech(points[first], [contours[row] for row in first]).T)[groups]
-
-
-def balance_sittings(weights: Vector, labels: Labels, recordings: Labels) -> Vector:
-    """Weights under which a long sitting does not drown a voice's short ones. Each cluster keeps its total."""
-    sittings = compact_labels(labels * len(labels) + compact_labels(recordings))
-    shares = weights / (1 + tuned.SITTING_SHARE * np.maximum(np.bincount(sittings, weights)[sittings] - 1, 0))
-    return (shares * (np.bincount(labels, weights) / np.bincount(labels, shares))[labels]).astype(np.float32)

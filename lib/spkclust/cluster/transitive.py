@@ -4,9 +4,9 @@ import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster._graph import components
-from spkclust.cluster.neighbours import exact_search
 from spkclust.cluster.similarity import Similarity
 from spkclust.parallel import map_blocks
+from spkclust.scoring.neighbours import exact_search
 
 _REMEMBERED_NEIGHBOURS = 32
 _BLOCK_SCORES = 1 << 22

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, compact_labels
-from spkclust.cluster import _tuned as tuned
-from spkclust.cluster.linkage import Linkage
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels, unit_rows
+from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.repeats import Places
-from spkclust.cluster.voices import Voices, queries_of
+from spkclust.scoring.statistics import ClusterStatistics
+
+_SWITCH_COST = 0.1  # of a change of speaker between neighbours, in units of a target score
+_SMALL_CLUSTER_COST = 1.0  # over a cluster's weight: a few windows around one moment fit themselves too well
 
 
 def best_path(scores: Matrix, switch_costs: Vector) -> Labels:
@@ -25,24 +27,23 @@ def best_path(scores: Matrix, switch_costs: Vector) -> Labels:
     return path
 
 
-def follow_time(linkage: Linkage, labels: Labels, places: Places) -> Labels:
-    """Relabel runs of overlapping windows, so that a speaker changes only where the evidence lasts."""
+def resegment(ahc: Ahc, labels: Labels, places: Places) -> Labels:
+    """Viterbi resegmentation of runs of overlapping windows, so that a speaker changes only where evidence lasts."""
     order, shared = places.overlaps()
     if not shared.any():
         return labels
-    evidence, in_run = linkage.evidence, (shared > 0) | np.append(shared[1:] > 0, False)
-    order, costs = order[in_run], np.where(shared[in_run] > 0, tuned.SWITCH_COST, 0)
+    embeddings, in_run = ahc.embeddings, (shared > 0) | np.append(shared[1:] > 0, False)
+    order, costs = order[in_run], np.where(shared[in_run] > 0, _SWITCH_COST, 0)
     recordings = np.split(np.arange(len(order)), 1 + np.flatnonzero(np.diff(compact_labels(places.recordings[order]))))
     for _ in range(3):
-        voices = Voices.of(evidence, labels)
-        directions, labels = voices.directions(linkage.likeness), labels.copy()
-        # A few windows around one moment fit themselves well, and are still no voice.
-        unproven = tuned.UNPROVEN_VOICE_COST / voices.mass
+        clusters, labels = ClusterStatistics.of(embeddings, labels), labels.copy()
+        directions = unit_rows(clusters.sums)
+        penalties = _SMALL_CLUSTER_COST / (clusters.weight * clusters.reliability)
         for steps in recordings:
             rows = order[steps]
-            present = np.unique(labels[rows])
-            scores = queries_of(evidence[rows], linkage.likeness) @ directions[present].T - unproven[present]
-            path = present[best_path(scores * evidence.mass[rows, None], costs[steps])]
-            labels[rows] = np.where(linkage.pinned[rows], labels[rows], path)
+            present, reliability = np.unique(labels[rows]), embeddings.reliability[rows, None]
+            scores = embeddings.points[rows] @ directions[present].T / reliability - penalties[present]
+            path = present[best_path(scores * reliability * embeddings.shares[rows, None], costs[steps])]
+            labels[rows] = np.where(ahc.pinned[rows], labels[rows], path)
         labels = compact_labels(labels)
     return labels

@@ -29,14 +29,20 @@ from spkclust.network.segmentation import SegmentationNetwork
 def load_segmentation(
     name: str | Path, model: Model | None = None, *, device: str = "cpu"
 ) -> SegmentationNetwork | None:
-    """The network of a file or a name, or None for `none`. `auto` is the hub's, unless the model is an i-vector one."""
-    if name == "auto":
-        name = "pyannote" if model is None or isinstance(model.embedder, NetworkEmbedder) else "none"
-    return (
-        None
-        if name == "none"
-        else SegmentationNetwork(hub.locate(name, hub.SEGMENTATION_NETWORKS, "none", "auto"), device=device)
-    )
+    """The network of a file or a name, or None for `none`.
+
+    `auto` is the hub's, unless the model is an i-vector one or, with a warning, the network cannot be had at once.
+    """
+    if name == "none" or (name == "auto" and model and not isinstance(model.embedder, NetworkEmbedder)):
+        return None
+    if name != "auto":
+        return SegmentationNetwork(hub.locate(name, hub.SEGMENTATION_NETWORKS, "none", "auto"), device=device)
+    try:
+        path = hub.fetch("pyannote", hub.SEGMENTATION_NETWORKS["pyannote"], is_optional=True)
+    except InputError as error:
+        warnings.warn(f"going on with sliding windows, which find no overlap: {error} as --segmentation", stacklevel=1)
+        return None
+    return SegmentationNetwork(path, device=device)
 
 
 def marks_for(marks: Spans, recordings: Sequence[str], name: str) -> Spans:

@@ -1,15 +1,15 @@
 """From pieces to speakers: within each recording, and then across them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels, number_by_size
+from spkclust.cluster.counts import members_of
 from spkclust.cluster.given import link_clusters
 from spkclust.cluster.options import CountOptions
-from spkclust.cluster.refine import cluster_speakers
-from spkclust.cluster.splitting import members_of
+from spkclust.cluster.speakers import cluster_speakers
 from spkclust.diarize import _tuned as tuned
 from spkclust.diarize.pieces import Piece
 from spkclust.model.model import Model
@@ -39,17 +39,10 @@ class EmbeddedPieces:
         return EmbeddedPieces(*(column[rows] for column in vars(self).values()))
 
 
-def _uses_mixture(model: Model) -> bool:
-    return bool(model.backend and model.calibration.mixture)
-
-
 def _within_recording(pieces: EmbeddedPieces, model: Model, count: CountOptions) -> Labels:
-    factor = tuned.MIXTURE_SCALE_FACTOR if _uses_mixture(model) else tuned.SCALE_FACTOR
-    calibration = replace(model.calibration, scale=model.calibration.scale * factor)
-
     def cluster(least: int, most: int) -> Labels:
         known = {"seconds": pieces.seconds, "weights": pieces.weights, "min_clusters": least, "max_clusters": most}
-        return cluster_speakers(pieces.vectors, model.backend, calibration=calibration, **known).labels  # type: ignore[arg-type]
+        return cluster_speakers(pieces.vectors, model.backend, calibration=model.calibration, **known).labels  # type: ignore[arg-type]
 
     least, most = count.bounds(len(pieces.seconds), refuse=False)
     labels = cluster(least, most)
@@ -78,13 +71,6 @@ def find_speakers(
     labels = compact_labels(labels)
     if is_linked:
         labels = link_clusters(
-            pieces.vectors,
-            labels,
-            model.backend,
-            calibration=model.calibration,
-            seconds=pieces.seconds,
-            weights=pieces.weights,
-            threshold=tuned.MIXTURE_LINK_THRESHOLD if _uses_mixture(model) else tuned.LINK_THRESHOLD,
-            count=count,
+            pieces.vectors, labels, model.scorer, count, seconds=pieces.seconds, weights=pieces.weights
         )
     return number_by_size(labels, pieces.seconds * pieces.weights)

@@ -9,9 +9,9 @@ import numpy as np
 from spkclust.arrays import Labels, Matrix
 from spkclust.cluster.kmeans import cosine_kmeans
 from spkclust.cluster.lctd import MAX_WITHOUT_SVD, default_num_eigenvectors, embed
-from spkclust.cluster.neighbours import exact_search
 from spkclust.cluster.options import DISTANCES, LctdOptions
 from spkclust.evaluate.purity import Purity, score_purity
+from spkclust.scoring.neighbours import exact_search
 
 _NAMES = dict(zip(DISTANCES, ("LCTD-1", "LCTD-2", "Transitive", "Cosine", "Euclidean"), strict=True))
 _GRAPH_NEIGHBOURS = 10

@@ -8,6 +8,6 @@ __all__, __getattr__ = lazy_exports(
         "model": "Model",
         "folders": "copy_model load_model",
         "extraction": "cluster_embeddings cluster_files embed_files",
-        "calibration": "calibrate",
+        "verification": "Verification verify_speaker",
     },
 )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spkclust.arrays import Labels
-from spkclust.cluster.refine import Clustering, cluster_speakers
+from spkclust.cluster.speakers import Clustering, cluster_speakers
 from spkclust.errors import InputError
 from spkclust.features.embedding import Embedding
 from spkclust.model.folders import load_model

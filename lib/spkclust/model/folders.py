@@ -4,7 +4,14 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from spkclust.backend.files import ORIGIN_FILE, read_backend, read_calibration, read_origin
+from spkclust.backend.files import (
+    CALIBRATION_FILE,
+    ORIGIN_FILE,
+    SAME_SPEAKER_FILE,
+    read_backend,
+    read_calibration,
+    read_origin,
+)
 from spkclust.backend.model import Backend, Calibration
 from spkclust.errors import InputError
 from spkclust.features.files import front_end_files, read_front_end
@@ -17,16 +24,14 @@ from spkclust.model import hub
 from spkclust.model.model import Model
 from spkclust.network.embedder import FAMILIES, NetworkEmbedder
 from spkclust.network.options import FbankOptions
-from spkclust.resources import STARTER_MODEL
+from spkclust.resources import STARTERS
 from spkclust.settings import parse_settings
 
-STARTERS = {"starter": STARTER_MODEL, "starter-1": STARTER_MODEL.with_name("starter-1")}
-"""The packaged models. The earlier one stays for the states and result folders that it made."""
+DEFAULT_MODEL = "campplus"
 _NETWORK_FILE, _FBANK_FILE = "network.onnx", "fbank.conf"
-_BACKEND_FILES = ("mean.vec", "transform.mat", "plda", "calibration.conf", ORIGIN_FILE)
+_BACKEND_FILES = ("mean.vec", "transform.mat", "plda", CALIBRATION_FILE, SAME_SPEAKER_FILE, ORIGIN_FILE)
 _IVECTOR_FILES = ("final.dubm", "final.ubm", "final.ie", "mfcc.conf", "features.conf")
-# Known by the address in their metadata. The values are searched with those of cluster/_tuned.py.
-_NETWORK_CALIBRATIONS = {"speech_campplus_sv_zh_en_16k-common_advanced": Calibration(likeness=0.8, half_seconds=1.0)}
+_CAMPPLUS_ADDRESS = "speech_campplus_sv_zh_en_16k-common_advanced"  # in its metadata, under whatever file name
 
 
 def _ivector_embedder(folder: Path) -> Embedder:
@@ -77,14 +82,25 @@ def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
     return backend
 
 
+def _default_name() -> str:
+    try:
+        hub.fetch(DEFAULT_MODEL, hub.SPEAKER_NETWORKS[DEFAULT_MODEL], is_optional=True)
+    except InputError as error:
+        warnings.warn(f"going on with the starter model, which is less accurate: {error} as --model", stacklevel=3)
+        return "starter"
+    return DEFAULT_MODEL
+
+
 def load_model(model: str | Path | None = None, *, device: str = "cpu", with_backend: bool = True) -> Model:
-    """A model from a folder, an ONNX file or a short name such as campplus; by default the starter.
+    """A model from a folder, an ONNX file or a short name such as campplus.
+
+    By default it is campplus or, with a warning, the starter if that cannot be had at once.
 
     Args:
         device: where a network runs.
         with_backend: false leaves out a backend that the folder has, as when training a new one.
     """
-    model = model or "starter"
+    model = model or _default_name()
     is_name = isinstance(model, str) and (model in STARTERS or model in hub.SPEAKER_NETWORKS)
     path = STARTERS[str(model)] if is_name and model in STARTERS else hub.locate(model, hub.SPEAKER_NETWORKS, "starter")
     name = str(model) if is_name else next((x for x in STARTERS if STARTERS[x] == path.resolve()), str(path.absolute()))
@@ -99,19 +115,16 @@ def load_model(model: str | Path | None = None, *, device: str = "cpu", with_bac
         backend = read_backend_for(path, embedder, name)
         return Model(name, embedder, backend, backend.calibration)
     address = embedder.network.metadata.get("url", "") if isinstance(embedder, NetworkEmbedder) else ""
-    calibration = next((x for word, x in _NETWORK_CALIBRATIONS.items() if word in address), Calibration())
-    return Model(name, embedder, None, read_calibration(path, calibration) if with_backend else calibration)
+    known = "campplus" if name == "campplus" or _CAMPPLUS_ADDRESS in address else "generic"
+    calibration = read_calibration(path, None, known) if with_backend else Calibration(same_speaker=known)
+    return Model(name, embedder, None, calibration)
 
 
-def read_model(folder: str | Path | None = None) -> tuple[Embedder, Backend | None]:
-    """The parts of an i-vector model, checked to fit each other; by default the starter model.
-
-    The backend is None if the folder has no plda, as in a Kaldi extractor folder. `load_model` takes any model.
-    """
-    model = load_model(Path(folder or STARTER_MODEL))
-    if not isinstance(model.embedder, Embedder):
-        raise InputError(f"{folder} is a network; load_model reads it")
-    return model.embedder, model.backend
+def model_in(folder: str | Path) -> str | Path | None:
+    """What `load_model` takes for the model that a folder holds, if it holds a whole one."""
+    folder = Path(folder)
+    holds_one = any((folder / name).exists() for name in (_NETWORK_FILE, "final.ie"))
+    return starter_in(folder) or (folder if holds_one else None)
 
 
 def starter_in(folder: str | Path) -> str | None:
@@ -161,12 +174,3 @@ def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True, o
         write_files({folder / name: content for name, content in changed.items()})
         for name in stale:
             (folder / name).unlink(missing_ok=True)
-
-
-def advice_for(model: Model) -> str | None:
-    """What a user of this model should know at the end of a run."""
-    return (
-        "this was the starter model; --model campplus (a 28 MB download) is far more accurate on everyday speech"
-        if model.name in STARTERS
-        else None
-    )

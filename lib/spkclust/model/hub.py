@@ -3,9 +3,11 @@
 import errno
 import hashlib
 import logging
+import queue
 import ssl
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +40,7 @@ SEGMENTATION_NETWORKS = {
         "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
     )
 }
+_PATIENCE_SECONDS = 4
 _AFTER_STATUS = {
     401: ", asking for a login that this public file does not need; check HF_ENDPOINT and any proxy",
     403: ", forbidding it; check HF_ENDPOINT and whether a proxy or mirror blocks it",
@@ -53,6 +56,10 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def _explain(error: Exception) -> str:
     """The hub's client wraps the cause, and calls every failure a lost connection."""
+    if isinstance(error, queue.Empty):
+        return (
+            f"nothing came from the hub for {_PATIENCE_SECONDS} s; check the network, or name the model to wait longer"
+        )
     for cause in _chain(error):
         number = getattr(cause, "errno", None)
         if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -76,8 +83,53 @@ def _is_intact(path: Path, file: HubFile) -> bool:
     return False
 
 
-def fetch(name: str, file: HubFile) -> Path:
-    """The file in the hub's cache, checked. Once it is there, no connection is needed or made."""
+def _download(file: HubFile, on_progress: Callable[[], None]) -> str:
+    import huggingface_hub as hub
+
+    class Bar(hub.utils.tqdm):
+        def update(self, count: float | None = 1) -> None:
+            on_progress()
+            super().update(count)
+
+    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # it reports each retry
+    if not sys.stderr.isatty():
+        hub.utils.disable_progress_bars()
+    # The files are public, and a stale token would be refused. This first request fails at once, with no retries.
+    hub.get_hf_file_metadata(hub.hf_hub_url(file.repository, file.path, revision=file.revision), token=False)
+    on_progress()
+    return hub.hf_hub_download(file.repository, file.path, revision=file.revision, token=False, tqdm_class=Bar)
+
+
+def _download_unless_stalled(file: HubFile, patience: float | None) -> str:
+    """In a thread of its own, since no timeout of the client covers name look-ups, every address and its retries."""
+    from unittest.mock import patch
+
+    from huggingface_hub import constants
+
+    news: queue.SimpleQueue[str | Exception | None] = queue.SimpleQueue()
+
+    def work() -> None:
+        try:
+            news.put(_download(file, lambda: news.put(None)))
+        except Exception as error:  # those of its HTTP library share no base with the rest
+            news.put(error)
+
+    # By default, the client shows progress only every ten megabytes or more.
+    with patch.multiple(constants, DOWNLOAD_CHUNK_SIZE=1 << 15, HF_HUB_DISABLE_XET=True):
+        threading.Thread(target=work, daemon=True).start()
+        while (result := news.get(timeout=patience)) is None:
+            pass
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def fetch(name: str, file: HubFile, *, is_optional: bool = False) -> Path:
+    """The file in the hub's cache, checked. Once it is there, no connection is needed or made.
+
+    Args:
+        is_optional: give up as soon as nothing has come for a few seconds.
+    """
     import huggingface_hub as hub
 
     way_out = f"or download {file.path} from huggingface.co/{file.repository} yourself and give its path"
@@ -85,12 +137,8 @@ def fetch(name: str, file: HubFile) -> Path:
         cached = hub.try_to_load_from_cache(file.repository, file.path, revision=file.revision)
         if isinstance(cached, str) and _is_intact(Path(cached), file):
             return Path(cached)
-        logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # it reports each retry
-        if not sys.stderr.isatty():
-            hub.utils.disable_progress_bars()
-        # The files are public, and a stale token would be refused.
-        path = Path(hub.hf_hub_download(file.repository, file.path, revision=file.revision, token=False))
-    except Exception as error:  # those of its HTTP library share no base with the rest
+        path = Path(_download_unless_stalled(file, _PATIENCE_SECONDS if is_optional else None))
+    except Exception as error:
         raise InputError(f"cannot fetch {name}: {_explain(error)}, {way_out}") from None
     if not _is_intact(path, file):
         raise InputError(

@@ -13,6 +13,7 @@ from spkclust.features.embedding import PIECE_SECONDS, Embedder, Embedding, embe
 from spkclust.features.pipeline import NoSpeechError
 from spkclust.ivector.embedder import Embedder as IvectorEmbedder
 from spkclust.kaldi.data import Segment
+from spkclust.scoring.same_speaker import Scorer
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,13 @@ class Model:
         parts = (
             self.embedder.fingerprint,
             self.backend.fingerprint if self.backend else "",
-            self.calibration.changed_options(),
+            repr((self.calibration.scale, self.calibration.same_speaker)),
         )
         return hashlib.sha256("|".join(parts).encode()).hexdigest()
+
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer(self.backend, self.calibration)
 
     def prepare_for_processes(self) -> bool:
         """Whether copies of this process can embed, as with `in_processes`. A network's runtime cannot be copied."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.audio.folders import files_by_name
-from spkclust.cluster.given import match_clusters
+from spkclust.cluster.given import exclusive_chances, query_log_odds
 from spkclust.errors import InputError
 from spkclust.features.embedding import Embedding
 from spkclust.model.extraction import embed_files
@@ -41,13 +41,15 @@ def name_clusters(
     named = embed_named(model, files_by_name(folder))
     known = [(number, x) for number, files in enumerate(named.values()) for x in files.values()]
     count = len(set(labels.tolist()))
-    best, chances = match_clusters(
+    log_odds = query_log_odds(
         np.concatenate([vectors, [x.vector for _, x in known]]),
         np.append(compact_labels(labels), [count + number for number, _ in known]),
         count,
-        model.backend,
-        calibration=model.calibration,
+        model.scorer,
         seconds=np.append(np.full(len(labels), np.nan) if seconds is None else seconds, [x.seconds for _, x in known]),
     )
-    matches = zip(np.unique(labels).tolist(), best.tolist(), chances.tolist(), strict=True)
+    chances = exclusive_chances(log_odds)
+    matches = zip(
+        np.unique(labels).tolist(), chances.argmax(axis=1).tolist(), chances.max(axis=1).tolist(), strict=True
+    )
     return {str(label): (list(named)[number], chance) for label, number, chance in matches if chance >= SURE}

@@ -17,13 +17,13 @@ from spkclust.arrays import Matrix, Vector, sum_by_label, unit_rows
 from spkclust.audio.codecs import encode_mp3
 from spkclust.audio.decoding import read_excerpts
 from spkclust.cluster.agreement import average_purities
-from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
 from spkclust.kaldi.keys import unescape_key
 from spkclust.kaldi.streams import is_plain_file
 from spkclust.processes import map_in_workers
 from spkclust.report.clips import Clip, stored_clip
 from spkclust.report.voice_map import unit_square, voice_map
+from spkclust.scoring.space import directions_of
 from spkclust.state.store import Store
 
 _EXAMPLES = 2  # typical ones, and doubtful ones, for each speaker
@@ -171,11 +171,11 @@ class Report:
 def state_report(store: Store, max_clips: int) -> str:
     """The page for a state as it stands."""
     with store.transaction(write=False):
-        segments, stored, setup, space, skipped = (
+        segments, stored, setup, adaptation, skipped = (
             store.segments(order="time"),
             store.snapshot(),
             store.setup(),
-            store.space(),
+            store.adaptation(),
             store.skipped(),
         )
     if not segments or not setup:
@@ -183,7 +183,7 @@ def state_report(store: Store, max_clips: int) -> str:
     points = directions_of(
         stored.vectors[np.searchsorted(stored.ids, [x.id for x in segments])],
         setup.backend,
-        space.origin if space else None,
+        adaptation.origin,
     )
     report = Report(list(map(stored_clip, segments)), points)
     return report.render(report.encode_audio(max_clips), {key: reason for key, (_, reason) in skipped.items()})

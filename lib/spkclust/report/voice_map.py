@@ -3,7 +3,7 @@
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, sum_by_label, unit_rows
-from spkclust.cluster.neighbours import exact_search
+from spkclust.scoring.neighbours import exact_search
 
 _LANDMARKS = 400
 _LAYOUT_STEPS = 60

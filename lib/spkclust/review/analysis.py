@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from spkclust.cluster.given import assess_labels
-from spkclust.cluster.space import directions_of
 from spkclust.errors import InputError
 from spkclust.report.voice_map import unit_square, voice_map
+from spkclust.scoring.space import directions_of
 from spkclust.state.store import Store
 
 _WORTH_ASKING = 0.02  # a pair less likely than this to be one voice wastes a listener's time
@@ -47,7 +47,7 @@ def analyse(store: Store) -> Analysis:
         return Analysis(version)
     numbers, labels = np.unique(stored.speakers, return_inverse=True)
     found = assess_labels(stored.vectors, labels, setup.backend, calibration=setup.calibration, seconds=stored.seconds)
-    assert found.clusters and found.space
+    assert found.clusters and found.adaptation
     scores, pairs = found.clusters, dict[tuple[int, int], float]()
     for own in np.argsort(-scores.same_as_nearest, kind="stable"):
         if scores.nearest[own] >= 0 and scores.same_as_nearest[own] >= _WORTH_ASKING:
@@ -62,7 +62,7 @@ def analyse(store: Store) -> Analysis:
     ]
     sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:_MAP_POINTS])
     places = unit_square(
-        voice_map(directions_of(stored.vectors[sample], setup.backend, found.space.origin), labels[sample])
+        voice_map(directions_of(stored.vectors[sample], setup.backend, found.adaptation.origin), labels[sample])
     )
     return Analysis(
         version,

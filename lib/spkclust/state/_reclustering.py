@@ -38,14 +38,14 @@ def _commit(store: Store, stored: Snapshot, found: Offline, fresh: int) -> int:
         if voice in heirs:
             moves.append([segment, int(speakers[heirs[voice]]), int(voices[heirs[voice]])])
     store.relabel(moves, "recluster")
-    store.save_space(found.space)
+    store.save_adaptation(found.adaptation)
     if found.modes is not None:
         store.set_modes(stored.ids, found.modes)
     store.set_since_reclustering(max(0, store.since_reclustering() - fresh))
     return int(np.count_nonzero(speakers != stored.speakers))
 
 
-def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None, *, is_growing: bool = False) -> int:
+def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None) -> int:
     """Returns the labels changed.
 
     An edit made meanwhile wins, and the work starts again; the last try keeps writers out.
@@ -57,7 +57,7 @@ def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None, *, is_g
                 revision, fresh, places = store.revision(), store.since_reclustering(), places_of(store.places())
             if not len(stored.ids):
                 return 0
-            context = Context(stored.seconds, places, is_growing=is_growing)
+            context = Context(stored.seconds, places)
             found = rule.cluster(stored.vectors, np.where(stored.confirmed, stored.voices, -1), context)
             first, *rest = slices(len(stored.ids), _ROWS_A_COMMIT)
             with store.transaction():
@@ -73,13 +73,13 @@ def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None, *, is_g
 
 
 def rescore(store: Store, rule: Rule) -> None:
-    """Compute confidences, modes and the space again, for labels that stay."""
+    """Compute confidences, modes and the adaptation again, for labels that stay."""
     stored = store.snapshot()
     if not len(stored.ids):
-        store.save_space(None)
+        store.save_adaptation(None)
         return
     found = rule.rescore(stored.vectors, stored.voices, Context(stored.seconds, places_of(store.places())))
     store.set_confidences(stored.ids, found.confidences)
-    store.save_space(found.space)
+    store.save_adaptation(found.adaptation)
     if found.modes is not None:
         store.set_modes(stored.ids, found.modes)

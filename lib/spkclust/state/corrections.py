@@ -10,7 +10,7 @@ import unicodedata
 import warnings
 from collections.abc import Sequence
 
-from spkclust.cluster.refine import cluster_speakers
+from spkclust.cluster.speakers import cluster_speakers
 from spkclust.errors import InputError
 from spkclust.kaldi.keys import unescape_cell
 from spkclust.state._reclustering import rescore

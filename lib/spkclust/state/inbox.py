@@ -79,11 +79,7 @@ class Inbox:
 
     @cached_property
     def _network(self) -> SegmentationNetwork | None:
-        try:
-            return load_segmentation("auto", self._model)
-        except InputError as error:
-            warnings.warn(f"{error}. Long files are cut by sliding windows meanwhile", stacklevel=1)
-            return None
+        return load_segmentation("auto", self._model)
 
     def notice(self, paths: Iterable[Path]) -> None:
         """Look at files that may be new or changed."""

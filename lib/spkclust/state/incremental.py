@@ -18,7 +18,7 @@ from spkclust.model.model import Model
 from spkclust.model.naming import SURE
 from spkclust.state._reclustering import places_of, recluster
 from spkclust.state.records import Arrival, Assignment, Snapshot
-from spkclust.state.settings import agreed_setup, rule_of
+from spkclust.state.settings import agreed_setup, rule_of, set_scale
 from spkclust.state.store import Store
 
 _WORTH_SUGGESTING = 0.3
@@ -36,6 +36,7 @@ class IncrementalClusterer:
         recluster_every: segments between re-clusterings, or 0 for never. By default never for the
             paper's rule, and else whenever the state has grown by a tenth.
         model: the model of the vectors, in place of `backend`. The state remembers it, and refuses any other.
+        scale: from loose to strict, for the default rule. The state keeps it.
         on_relabel: told how many stored segments a scheduled re-clustering gave another speaker, if any.
     """
 
@@ -48,6 +49,7 @@ class IncrementalClusterer:
         options: dict[str, Any] | None = None,
         recluster_every: int | None = None,
         model: Model | None = None,
+        scale: float | None = None,
         on_relabel: Callable[[int], None] = lambda count: None,
     ) -> None:
         self._on_relabel = on_relabel
@@ -56,6 +58,9 @@ class IncrementalClusterer:
         self._loaded: tuple[int, int] | None = None
         self._background: threading.Thread | None = None
         self._agree()
+        if scale is not None:
+            set_scale(store, scale)
+            self._agree()
 
     def _agree(self) -> None:
         self._setup = agreed_setup(self.store, *self._wishes)
@@ -79,7 +84,7 @@ class IncrementalClusterer:
                 if self._snapshot is None or not len(self._snapshot.ids):  # an unused state can be set up anew
                     self._agree()
                 self._snapshot = stored = self.store.snapshot(self._snapshot)
-                context = Context(stored.seconds, None, stored.confirmed, stored.is_copy, self.store.space())
+                context = Context(stored.seconds, None, stored.confirmed, stored.is_copy, self.store.adaptation())
                 self.rule.load(stored.vectors, stored.voices, stored.modes, context)
                 self._speaker_of_voice, self._names = stored.speaker_of_voice, self.store.names()
                 self._ids, self._dim = stored.ids.tolist(), stored.vectors.shape[1]
@@ -226,7 +231,7 @@ class IncrementalClusterer:
             )
         if names[0]:
             self.store.confirm_speakers(*set(speakers))
-        self.store.save_space(found.space)
+        self.store.save_adaptation(found.adaptation)
         return list(map(Assignment, [arrival.key for arrival in arrivals], speakers, confidences, names))
 
     def add_offline(self, arrivals: Sequence[Arrival], labels: Labels | None = None) -> list[Assignment]:
@@ -266,7 +271,7 @@ class IncrementalClusterer:
         if not self._due():
             return
         if len(self._ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
-            if changed := recluster(self.store, self.rule, self._snapshot, is_growing=True):
+            if changed := recluster(self.store, self.rule, self._snapshot):
                 self._on_relabel(changed)
         else:
             self._background = threading.Thread(target=self._recluster_in_background)

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust.cluster.rules import Context, PosteriorRule
+from spkclust.cluster.online import PosteriorRule
+from spkclust.cluster.rules import Context
 from spkclust.errors import InputError
 from spkclust.features.embedding import Embedding
 from spkclust.model.model import Model
 from spkclust.state.records import StoredSegment
 from spkclust.state.settings import agreed_setup
 from spkclust.state.store import Store
+
+_SHORTLIST = 5  # times as many segments as are wanted are judged
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,15 @@ class Candidate:
     speaker: int
     name: str | None
     chance: float
+
+
+@dataclass(frozen=True)
+class Match:
+    """A stored segment, and the chance that a voice is its speaker."""
+
+    segment: StoredSegment
+    chance: float
+    cosine: float
 
 
 class Questions:
@@ -43,23 +55,26 @@ class Questions:
                 stored.vectors,
                 stored.voices,
                 None,
-                Context(stored.seconds, None, stored.confirmed, stored.is_copy, store.space()),
+                Context(stored.seconds, None, stored.confirmed, stored.is_copy, store.adaptation()),
             )
 
     def identify(self, embedding: Embedding) -> list[Candidate]:
-        """The likeliest speakers, the best first. If no chance is over a half, the voice is not known."""
+        """The likeliest speakers, the best first."""
         chances: dict[int, float] = {}
-        for voice, chance in self._rule.decide(embedding.vector, embedding.seconds).chances.items():
+        for voice, chance in self._rule.decide(embedding.vector, embedding.seconds, is_query=True).chances.items():
             speaker = self._speaker_of_voice[voice]
-            chances[speaker] = max(chance, chances.get(speaker, 0))
-        total = max(1.0, sum(chances.values()))
-        return [
-            Candidate(x, self._names.get(x), chances[x] / total) for x in sorted(chances, key=lambda x: -chances[x])
-        ]
+            chances[speaker] = chance + chances.get(speaker, 0)
+        return [Candidate(x, self._names.get(x), chances[x]) for x in sorted(chances, key=lambda x: -chances[x])]
 
-    def most_alike(self, embedding: Embedding, count: int) -> list[tuple[StoredSegment, float]]:
-        """The stored segments nearest to it, each with its cosine."""
-        cosines = self._rule.cosines(embedding.vector, embedding.seconds)
-        rows = np.argsort(-cosines, kind="stable")[:count]
-        by_id = dict(zip(self._stored.ids[rows].tolist(), cosines[rows].tolist(), strict=True))
-        return [(segment, by_id[segment.id]) for segment in self._store.segments_by_id(list(by_id))]
+    def most_alike(self, embedding: Embedding, count: int) -> list[Match]:
+        """The stored segments that are likeliest to be its speaker, the best first."""
+        stored, cosines = self._stored, self._rule.cosines(embedding.vector, embedding.seconds)
+        rows = np.argsort(-cosines, kind="stable")[: _SHORTLIST * count]
+        chances = self._rule.chances_of(
+            embedding.vector, embedding.seconds, rows, stored.vectors[rows], stored.seconds[rows]
+        )
+        return [
+            Match(segment, float(chances[place]), float(cosines[rows[place]]))
+            for place in np.argsort(-chances, kind="stable")[:count]
+            for segment in self._store.segments_by_id([int(stored.ids[rows[place]])])
+        ]

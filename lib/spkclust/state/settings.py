@@ -4,13 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spkclust.backend.files import read_backend
+from spkclust.backend.files import starter_of
 from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.online import PosteriorRule
 from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.rules import RULES, PaperRule, PosteriorRule, Rule
+from spkclust.cluster.rules import RULES, PaperRule, Rule
 from spkclust.errors import InputError
-from spkclust.model.folders import STARTERS, load_model, starter_in
+from spkclust.model.folders import load_model, starter_in
 from spkclust.model.model import Model
+from spkclust.resources import STARTERS
 from spkclust.settings import check_choice, option_name
 from spkclust.state._sql.setup import Setup
 from spkclust.state.store import Store
@@ -39,9 +41,7 @@ def _model_name(setup: Setup) -> str | None:
     """A state that was given only vectors or is of format 1 shows a starter by its backend."""
     if setup.model or not setup.backend:
         return setup.model and setup.model["name"]  # type: ignore[return-value]
-    return next(
-        (name for name, home in STARTERS.items() if read_backend(home).fingerprint == setup.backend.fingerprint), None
-    )
+    return starter_of(setup.backend)
 
 
 def _conflict(
@@ -95,6 +95,15 @@ def agreed_setup(
     return new
 
 
+def set_scale(store: Store, scale: float) -> None:
+    """For all labelling and re-clustering from now on."""
+    with store.transaction():
+        if (setup := store.setup()) and setup.rule == "paper":
+            raise InputError(f"--scale does not apply to {store.path}, which has the paper's rule")
+        if setup and setup.calibration.scale != scale:
+            store.save_setup(replace(setup, calibration=setup.calibration.with_scale(scale)))
+
+
 def remember_model(store: Store, model: Model) -> None:
     """Note where the state's model now is, once it has been accepted."""
     if (setup := store.setup()) and setup.model != identity_of(model):
@@ -103,7 +112,7 @@ def remember_model(store: Store, model: Model) -> None:
 
 
 def model_for(store: Store, given: str | Path | None = None, *, device: str = "cpu") -> Model:
-    """The model that is given, else the state's own, else the starter. A state keeps the starter that it began with."""
+    """The model that is given, else the state's own, else the default. A state keeps the starter that it began with."""
     setup = None if store.is_unused() and given else store.setup()
     own = setup and _model_name(setup)
     if given and not (own in STARTERS and (given in STARTERS or starter_in(given))):

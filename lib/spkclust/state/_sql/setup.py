@@ -1,15 +1,17 @@
 """What a state was made with, and what re-clustering has learnt."""
 
+import base64
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from spkclust.arrays import Array
+from spkclust.backend.files import calibration_from
 from spkclust.backend.model import Backend, Calibration
 from spkclust.backend.plda import Plda
-from spkclust.cluster.space import VoiceSpace
+from spkclust.scoring.space import Adaptation
 from spkclust.state._sql.database import Database
 
 
@@ -23,6 +25,12 @@ class Setup:
     calibration: Calibration = field(default_factory=Calibration)
     model: dict[str, str] | None = None
     """The model's name, its fingerprint and that of its embedder. None if only vectors ever came."""
+
+
+def _as_json(calibration: Calibration) -> dict[str, Any]:
+    if isinstance(calibration.same_speaker, bytes):
+        return {"scale": calibration.scale, "file": base64.b64encode(calibration.same_speaker).decode()}
+    return vars(calibration)
 
 
 class SetupTables(Database):
@@ -40,14 +48,15 @@ class SetupTables(Database):
         with self.transaction(write=False):
             if (rule := self._setting("rule")) is None:
                 return None
-            arrays, backend, calibration = (
-                self._arrays("backend"),
-                None,
-                Calibration(**self._setting("calibration") or {}),
-            )
+            arrays, backend = self._arrays("backend"), None
             if arrays:
                 plda = Plda(arrays["plda_mean"], arrays["plda_transform"], arrays["plda_psi"])
-                backend = Backend(plda, arrays.get("mean"), arrays.get("transform"), calibration)
+                backend = Backend(plda, arrays.get("mean"), arrays.get("transform"))
+            values = self._setting("calibration") or {}
+            if "file" in values:
+                values["same_speaker"] = base64.b64decode(values["file"])
+            calibration = calibration_from(values, backend)
+            backend = backend and replace(backend, calibration=calibration)
             return Setup(rule, self._setting("options"), backend, calibration, self._setting("model"))
 
     def save_setup(self, setup: Setup | None) -> None:
@@ -57,21 +66,18 @@ class SetupTables(Database):
             arrays.update({f"plda_{name}": array for name, array in vars(backend.plda).items()})
         self._save_arrays("backend", arrays)
         self._set("fingerprint", backend.fingerprint if backend else None)
-        self._set("calibration", setup and vars(setup.calibration))
+        self._set("calibration", setup and _as_json(setup.calibration))
         for name in ("rule", "options", "model"):
             self._set(name, getattr(setup, name, None))
         self._count("revision")
 
-    def space(self) -> VoiceSpace | None:
-        """What the last clustering of everything learnt."""
+    def adaptation(self) -> Adaptation:
+        """What the last clustering of everything learnt. That of release 0.2 has other names, and is not used."""
         arrays = self._arrays("space")
-        if not arrays:
-            return None
-        narrow = {name: arrays[name].astype(np.float32) for name in arrays.keys() & {"centre", "whitener"}}
-        return VoiceSpace(float(arrays["likeness"]), arrays.get("origin"), **narrow)
+        return Adaptation(arrays.get("origin"), arrays["wccn"].astype(np.float32) if "wccn" in arrays else None)
 
-    def save_space(self, space: VoiceSpace | None) -> None:
-        self._save_arrays("space", {**vars(space), "likeness": np.array(space.likeness)} if space else {})
+    def save_adaptation(self, adaptation: Adaptation | None) -> None:
+        self._save_arrays("space", vars(adaptation) if adaptation else {})
         self._count("revision")
 
     def revision(self) -> int:

@@ -1,0 +1,136 @@
+"""The default way to label a vector on arrival: by the probability that it is each known speaker."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels
+from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster._growing import GrowingClusters, GrowingRows
+from spkclust.cluster.given import assess_labels, exclusive_chances
+from spkclust.cluster.repeats import COPY_COSINE, LEAST_DIM_FOR_NEAR_COPIES
+from spkclust.cluster.rules import Context, Decision, Offline
+from spkclust.cluster.speakers import cluster_speakers
+from spkclust.scoring.background import Background, Groups
+from spkclust.scoring.classifier import logistic
+from spkclust.scoring.same_speaker import Scorer
+from spkclust.scoring.space import Adaptation
+from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
+
+_CANDIDATES = 3
+
+
+class PosteriorRule:
+    """Join the likeliest speaker if the same-speaker model says so, or else open a new one.
+
+    A speaker with confirmed segments also has to match those alone, as an enrolled one does. Else a newcomer, once let
+    in, would draw the speaker towards itself until its own segments fitted perfectly.
+    """
+
+    def __init__(self, backend: Backend | None, calibration: Calibration | None = None, search: str = "auto") -> None:
+        self._backend, self._calibration, self._search = backend, calibration, search
+        self._scorer = Scorer(backend, calibration)
+
+    def _embedded(self, vector: Vector, seconds: float | None) -> WeightedEmbeddings:
+        return self._scorer.embeddings(vector[None], np.array([seconds], float), origin=self._adaptation.origin)
+
+    def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None, context: Context | None = None) -> None:
+        context = context or Context()
+        self._adaptation = context.adaptation or Adaptation()
+        if len(vectors):
+            embeddings = self._scorer.embeddings(vectors, context.seconds, origin=self._adaptation.origin)
+        else:
+            embeddings = WeightedEmbeddings(vectors.astype(np.float32), np.zeros(0), np.zeros(0))
+        counted = np.ones(len(vectors), bool) if context.is_copy is None else ~context.is_copy
+        counted |= ~np.isin(speakers, speakers[counted])  # a copy that was moved away is all that its speaker has
+        confirmed = np.zeros(len(vectors), bool) if context.confirmed is None else context.confirmed & counted
+        self._known = GrowingClusters(embeddings[counted], speakers[counted])
+        self._confirmed = GrowingClusters(embeddings[confirmed], speakers[confirmed])
+        self._points, self._speakers = GrowingRows(embeddings.points), GrowingRows(speakers.astype(int))
+
+    def _copy_among(self, point: Vector, speaker: int) -> int | None:
+        rows = np.flatnonzero(self._speakers.all == speaker)
+        cosines = self._points.all[rows] @ point
+        is_copy = len(point) >= LEAST_DIM_FOR_NEAR_COPIES and cosines.max() > COPY_COSINE
+        return int(rows[cosines.argmax()]) if is_copy else None
+
+    def _placed(self, segment: WeightedEmbeddings) -> tuple[Background, Groups]:
+        background = Background(self._known.statistics, self._adaptation.wccn, exact=True)
+        return background, background.place(ClusterStatistics.of_each(segment))
+
+    def _candidates(self, segment: WeightedEmbeddings, is_query: bool) -> tuple[list[int], Vector]:
+        """(the nearest speakers, the log-odds that the segment is each)"""
+        background, arrival = self._placed(segment)
+        rows = arrival.neighbours[0, : min(_CANDIDATES, len(background))]
+        numbers = [self._known.numbers[row] for row in rows]
+        arrivals, speakers = arrival[np.zeros(len(rows), int)], background.members(rows)
+        log_odds = self._scorer.log_odds(background, arrivals, speakers, is_query=is_query)
+        if places := [place for place, number in enumerate(numbers) if number in self._confirmed.rows]:
+            own = self._confirmed.statistics[np.array([self._confirmed.rows[numbers[x]] for x in places])]
+            anchors = replace(speakers[np.array(places)], statistics=own, adapted=background.adapt(own))
+            matches = self._scorer.log_odds(background, arrivals[: len(places)], anchors, is_query=True)
+            log_odds[places] = np.minimum(log_odds[places], matches)
+        return numbers, log_odds
+
+    def decide(self, vector: Vector, seconds: float | None = None, *, is_query: bool = False) -> Decision:
+        """With `is_query`, the vector is one that someone asks about, and not the next of the stream."""
+        if not self._known.numbers:
+            return Decision(None, 1.0)
+        segment = self._embedded(vector, seconds)
+        numbers, log_odds = self._candidates(segment, is_query)
+        order, chances = np.argsort(-log_odds, kind="stable"), exclusive_chances(log_odds)
+        ranked = {numbers[place]: float(chances[place]) for place in order}
+        if (copy := self._copy_among(segment.points[0], numbers[0])) is not None:
+            return Decision(numbers[0], ranked[numbers[0]], None, ranked, copy)
+        best = numbers[order[0]]
+        if log_odds[order[0]] > -self._scorer.model.merge_allowance / len(self._known.numbers) ** 0.5:
+            return Decision(best, ranked[best], None, ranked)
+        return Decision(None, 1 - ranked[best], None, ranked)
+
+    def learn(
+        self, vector: Vector, speaker: int, mode: Vector | None, seconds: float | None = None, is_copy: bool = False
+    ) -> None:
+        segment = self._embedded(vector, seconds)
+        self._points.append(segment.points[0])
+        self._speakers.append(speaker)
+        if not is_copy:
+            self._known.add(segment, speaker)
+
+    def cosines(self, vector: Vector, seconds: float | None = None) -> Vector:
+        """How alike each remembered vector is to this one."""
+        return self._points.all @ self._embedded(vector, seconds).points[0]
+
+    def chances_of(
+        self, vector: Vector, seconds: float | None, rows: Labels, vectors: Matrix, lengths: Vector
+    ) -> Vector:
+        """That this is the speaker of each of these remembered rows, whose vectors and seconds are given."""
+        background, query = self._placed(self._embedded(vector, seconds))
+        stored = ClusterStatistics.of_each(self._scorer.embeddings(vectors, lengths, origin=self._adaptation.origin))
+        homes = np.array([self._known.rows[speaker] for speaker in self._speakers.all[rows].tolist()])
+        queries = query[np.zeros(len(rows), int)]
+        return logistic(self._scorer.log_odds(background, queries, background.place(stored, homes), is_query=True))
+
+    def cluster(self, vectors: Matrix, pins: Labels, context: Context | None = None) -> Offline:
+        context = context or Context()
+        found = cluster_speakers(
+            vectors,
+            self._backend,
+            pins=pins,
+            search=self._search,
+            calibration=self._calibration,
+            seconds=context.seconds,
+            places=context.places,
+        )
+        return Offline(found.labels, found.confidences, None, found.adaptation)
+
+    def rescore(self, vectors: Matrix, speakers: Labels, context: Context | None = None) -> Offline:
+        context = context or Context()
+        found = assess_labels(
+            vectors,
+            compact_labels(speakers),
+            self._backend,
+            calibration=self._calibration,
+            seconds=context.seconds,
+            places=context.places,
+        )
+        return Offline(speakers, found.confidences, None, found.adaptation)

@@ -1,0 +1,99 @@
+"""The default clustering: AHC in which the same-speaker model decides each merge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spkclust.arrays import Labels, Matrix, Vector, as_vectors, number_by_size
+from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.confidence import ClusterScores, assess
+from spkclust.cluster.counts import fit_count
+from spkclust.cluster.options import CountOptions, MeanShiftOptions
+from spkclust.cluster.prepared import PreparedSet
+from spkclust.cluster.repeats import Places
+from spkclust.cluster.windows import resegment
+from spkclust.scoring.same_speaker import Scorer
+from spkclust.scoring.space import Adaptation
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """The result of the default clustering."""
+
+    labels: Labels
+    """From 0, the largest cluster first."""
+    confidences: Vector
+    """For each segment, the chance that more than half of its cluster is its speaker."""
+    copies: Labels | None = None
+    """For each segment, the first row that holds the same speech; its own row if it is no copy."""
+    clusters: ClusterScores | None = None
+    adaptation: Adaptation | None = None
+
+
+def assessed(prepared: PreparedSet, labels: Labels, numbers: Labels) -> Clustering:
+    """The result for labels of the items, whose clusters get the given numbers."""
+    background = prepared.ahc.background(labels)
+    confidences, clusters = assess(prepared.scorer, prepared.ahc.embeddings, background, labels)
+    return Clustering(
+        numbers[labels][prepared.items],
+        confidences[prepared.items],
+        prepared.copies,
+        clusters.reordered(np.argsort(numbers)),
+        Adaptation(prepared.origin, background.wccn),
+    )
+
+
+def cluster_speakers(
+    vectors: Matrix,
+    backend: Backend | None = None,
+    *,
+    adapt: bool = True,
+    pins: Labels | None = None,
+    search: str = "auto",
+    seconds: Vector | None = None,
+    places: Places | None = None,
+    weights: Vector | None = None,
+    contours: Sequence[Matrix | None] | None = None,
+    calibration: Calibration | None = None,
+    num_clusters: int | None = None,
+    min_clusters: int | None = None,
+    max_clusters: int | None = None,
+) -> Clustering:
+    """Group segments by speaker, with no count or threshold needed.
+
+    Args:
+        vectors: (segments, dim) from any model, before projection. Their order does not matter.
+        backend: the PLDA backend of their model, if it has one.
+        adapt: learn from the set's own clusters how one speaker varies (WCCN).
+        pins: (segments,) numbers, or -1 for a free segment. Segments with the same number end
+            up together, and those with different numbers apart.
+        search: auto, exact or approximate.
+        seconds: (segments,) of speech, NaN where not known; by default the lengths of the `places`.
+        places: each segment's recording and times.
+        weights: (segments,) the share of each that no other segment holds; by default what the `places` show.
+        contours: those of the embeddings, by which one call from two receivers is known as a copy.
+        calibration: that of the model; by default the backend's, and without one that for unknown vectors.
+        num_clusters: the number of speakers, if it is known; `min_clusters` and `max_clusters` bound it.
+    """
+    vectors, exact = as_vectors(vectors), MeanShiftOptions(search=search).exact
+    count = CountOptions(num_clusters=num_clusters or 0, min_clusters=min_clusters or 0, max_clusters=max_clusters or 0)
+    least, most = count.bounds(len(vectors))
+    prepared = PreparedSet.of(
+        vectors,
+        Scorer(backend, calibration),
+        seconds=seconds,
+        places=places,
+        weights=weights,
+        contours=contours,
+        pins=pins,
+        adapt=adapt,
+        exact=exact,
+    )
+    labels = prepared.ahc.run(prepared.apart())
+    if prepared.places:
+        labels = resegment(prepared.ahc, labels, prepared.places)
+    labels = fit_count(prepared.ahc, labels, least, most)
+    numbers = np.empty(labels.max() + 1, int)
+    numbers[labels] = number_by_size(labels, np.bincount(prepared.items))
+    return assessed(prepared, labels, numbers)

@@ -1,0 +1,116 @@
+"""The clusters of a set, as the background against which any two groups of its segments are judged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spkclust.arrays import Array, Labels, Matrix, unit_rows
+from spkclust.parallel import map_blocks
+from spkclust.scoring.neighbours import best_products
+from spkclust.scoring.statistics import ClusterStatistics
+
+_NEIGHBOURS = 7
+_CENTRING, _CLUSTERS_FOR_HALF_CENTRING = 0.8, 4  # what a few clusters share may be one speaker, and must stay
+_SPREAD_SAMPLE = 300
+_BLOCK_ROWS = 1 << 12
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Groups of segments, each with its place among the background's clusters."""
+
+    statistics: ClusterStatistics
+    adapted: Matrix
+    """The means after centring and WCCN, of unit length."""
+    homes: Labels
+    """The cluster that each group is, or is a part of; -1 for none."""
+    neighbours: Labels
+    """(groups, k) the nearest clusters other than that one, the nearest first; -1 where there are no more."""
+    adapted_scores: Matrix
+    raw_scores: Matrix
+    """Average cosines with the neighbours, corrected for durations."""
+
+    def __getitem__(self, rows: Array | slice) -> "Groups":
+        return Groups(*(column[rows] for column in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.homes)
+
+
+class Background:
+    """Clusters, with the centring and WCCN that take out what they all share.
+
+    Args:
+        exact: whether the search for neighbours is; None leaves it to their number.
+    """
+
+    def __init__(self, clusters: ClusterStatistics, wccn: Matrix | None = None, *, exact: bool | None = None) -> None:
+        self.clusters, self.wccn, self._exact = clusters, wccn, exact
+        self.votes = np.sqrt(clusters.sizes)
+        """What each counts for in the set's mean, so that one talkative speaker is not taken for the channel."""
+        self.voted_sum = (self.votes / clusters.weight).astype(np.float32) @ clusters.sums
+        others = max(0, len(clusters) - 2)
+        share = _CENTRING * others / (others + _CLUSTERS_FOR_HALF_CENTRING)
+        self._centre = self.voted_sum * np.float32(share / self.votes.sum())
+        self.adapted = self.adapt(clusters)
+
+    def __len__(self) -> int:
+        return len(self.clusters)
+
+    def adapt(self, groups: ClusterStatistics) -> Matrix:
+        adapted = np.empty(groups.sums.shape, np.float32)
+
+        def fill(rows: slice) -> None:
+            centred = groups[rows].means - self._centre
+            adapted[rows] = unit_rows(centred if self.wccn is None else centred @ self.wccn)
+
+        map_blocks(fill, len(groups), _BLOCK_ROWS)
+        return adapted
+
+    def nearest(self, adapted: Matrix, homes: Labels, count: int) -> tuple[Matrix, Labels]:
+        """(scores, clusters) of the `count` nearest to each row but its home. Missing ones are -1 with score -inf."""
+        scores, nearest = np.full((len(homes), count + 1), -np.inf, np.float32), np.full((len(homes), count + 1), -1)
+        found = min(count + 1, len(self))
+        scores[:, :found], nearest[:, :found] = best_products(adapted, self.adapted, found, exact=self._exact)
+        order = np.argsort(nearest == homes[:, None], axis=1, kind="stable")[:, :count]
+        return np.take_along_axis(scores, order, 1), np.take_along_axis(nearest, order, 1)
+
+    def _placed(self, groups: ClusterStatistics, adapted: Matrix, homes: Labels) -> Groups:
+        scores, neighbours = self.nearest(adapted, homes, _NEIGHBOURS)
+        own, theirs = (x.weight * x.reliability for x in (groups, self.clusters))
+
+        def raw(rows: slice) -> Matrix:
+            products = np.vecdot(self.clusters.sums[neighbours[rows]], groups.sums[rows, None])
+            return (products / (own[rows, None] * theirs[neighbours[rows]])).astype(np.float32)
+
+        return Groups(groups, adapted, homes, neighbours, scores, np.concatenate(map_blocks(raw, len(homes), 1024)))
+
+    def members(self, rows: Labels | None = None) -> Groups:
+        """Some of the background's own clusters; by default all."""
+        if rows is None:
+            return self._placed(self.clusters, self.adapted, np.arange(len(self)))
+        return self._placed(self.clusters[rows], self.adapted[rows], rows)
+
+    def place(self, groups: ClusterStatistics, homes: Labels | None = None) -> Groups:
+        """Groups that are parts of the clusters `homes`, or by default new."""
+        return self._placed(groups, self.adapt(groups), np.full(len(groups), -1) if homes is None else homes)
+
+    @cached_property
+    def target_score(self) -> tuple[float, float]:
+        """(the usual score within a cluster, corrected for durations; how much of the set shows it)"""
+        weights = self.clusters.pair_share * self.votes
+        total = weights @ (self.clusters.target_scores / self.clusters.reliability**2)
+        return float((total + 0.4) / (weights.sum() + 0.5)), float(weights.sum())
+
+    @cached_property
+    def spread(self) -> tuple[float, float]:
+        """(standard deviation, skewness) of the adapted scores between clusters."""
+        sample = self.adapted[:: 1 + len(self) // _SPREAD_SAMPLE]
+        if len(sample) < 4:
+            return 0.0, 0.0
+        scores = (sample @ sample.T)[~np.eye(len(sample), dtype=bool)]
+        scores -= scores.mean()
+        squares = scores * scores
+        deviation = float(np.sqrt(squares.mean())) + 1e-6
+        return deviation, float(squares @ scores / len(scores) / deviation**3)

@@ -1,0 +1,76 @@
+"""From a model's vectors to the space in which they are compared, and what is learnt about that from a set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spkclust.arrays import Labels, Matrix, Vector, unit_rows
+from spkclust.backend.model import Backend
+from spkclust.parallel import map_blocks
+from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
+
+USUAL_SECONDS = 3.0
+"""Taken for segments whose durations are not given."""
+_LEAST_SECONDS = 0.05
+_WCCN_WEIGHT, _WCCN_PRIOR_SEGMENTS = 0.7, 300.0  # a set's own covariance, unsmoothed, would only confirm its clusters
+_WCCN_SAMPLE = 20_000
+_BLOCK_ROWS = 1 << 14
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What clustering learnt about a set. Segments that arrive later are placed by it too."""
+
+    origin: Vector | None = None
+    """Taken from vectors of unknown origin that share a large mean."""
+    wccn: Matrix | None = None
+    """Shrinks the directions in which one speaker varies."""
+
+
+def directions_of(vectors: Matrix, backend: Backend | None, origin: Vector | None = None) -> Matrix:
+    """(segments, dim) float32 rows of unit length, whatever the scale of the vectors."""
+
+    def directions(rows: slice) -> Matrix:
+        if not backend:
+            return unit_rows(vectors[rows].astype(np.float64) - (0 if origin is None else origin)).astype(np.float32)
+        # Each axis counts as it does in PLDA's score of a pair.
+        weights = np.sqrt(backend.plda.psi / (1 + 2 * backend.plda.psi) + 1e-6).astype(np.float32)
+        return unit_rows(backend.to_plda_space(vectors[rows].astype(np.float32)) * weights)
+
+    return np.concatenate(map_blocks(directions, len(vectors), _BLOCK_ROWS))
+
+
+def _remove_channels(points: Matrix, cohort: Matrix) -> None:
+    """Nuisance attribute projection, in place: out go the directions in which the cohort's conditions lie."""
+    axes = np.linalg.qr(cohort.T)[0].astype(np.float32)
+
+    def project(rows: slice) -> None:
+        points[rows] = unit_rows(points[rows] - points[rows] @ axes @ axes.T)
+
+    map_blocks(project, len(points), _BLOCK_ROWS)
+
+
+def weighted_embeddings(
+    points: Matrix, cohort: Matrix | None, seconds: Vector | None = None, weights: Vector | None = None
+) -> WeightedEmbeddings:
+    """From `directions_of`, whose rows it changes. A duration that is not known is NaN."""
+    if cohort is not None:
+        _remove_channels(points, cohort)
+    seconds = np.full(len(points), np.nan) if seconds is None else seconds
+    seconds = np.maximum(np.nan_to_num(seconds, nan=USUAL_SECONDS), _LEAST_SECONDS)
+    return WeightedEmbeddings(points, seconds, np.ones(len(points)) if weights is None else weights)
+
+
+def wccn_of(embeddings: WeightedEmbeddings, labels: Labels, clusters: ClusterStatistics) -> Matrix | None:
+    """Within-class covariance normalisation by these clusters. It changes little while they are small."""
+    rows = np.flatnonzero(np.bincount(labels)[labels] > 1)
+    if not len(rows):
+        return None
+    rows = rows[:: 1 + len(rows) // _WCCN_SAMPLE]
+    residuals = embeddings.points[rows] - clusters[labels[rows]].means
+    residuals *= embeddings.shares[rows, None].astype(np.float32)
+    within, dim = residuals.T @ residuals, residuals.shape[1]
+    freedom = np.maximum(clusters.sizes - 1, 0).sum()
+    share = _WCCN_WEIGHT * freedom / (freedom + _WCCN_PRIOR_SEGMENTS)
+    within = share * dim * within / max(np.trace(within), 1e-6) + (1 - share) * np.eye(dim)
+    return np.linalg.inv(np.linalg.cholesky(within.astype(np.float32))).T

@@ -1,0 +1,116 @@
+"""The packaged model for CAM++, on its vectors of real speech. `make bench-accuracy` has the held-out figures.
+
+The fixture holds 50 speakers of Common Voice (Mozilla and its contributors; CC0): as recorded, at 8 kHz and
+through codec2.
+"""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import ROOT, k_value, true_backend
+from spkclust import InputError, cluster_speakers
+from spkclust.arrays import unit_rows
+from spkclust.backend import Calibration, train_smoothed_backend
+from spkclust.cluster.given import exclusive_chances, query_log_odds
+from spkclust.cluster.online import PosteriorRule
+from spkclust.cluster.rules import Context
+from spkclust.evaluate.purity import well_placed
+from spkclust.resources import SAME_SPEAKER_MODELS
+from spkclust.scoring.background import Background
+from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
+from spkclust.scoring.statistics import ClusterStatistics
+
+CAMPPLUS = Calibration(same_speaker="campplus")
+FIXTURE = np.load(ROOT / "tests" / "fixtures" / "campplus-vectors.npz")
+SPEAKERS, SECONDS = FIXTURE["speakers"], FIXTURE["seconds"]
+CONDITIONS = {name: FIXTURE[name].astype(np.float32) for name in ("clean", "narrowband", "codec2")}
+TALKERS = np.flatnonzero(np.bincount(SPEAKERS) >= 5)
+
+
+def clustered(vectors, rows=slice(None)):
+    return cluster_speakers(vectors[rows], calibration=CAMPPLUS, seconds=SECONDS[rows])
+
+
+@pytest.mark.parametrize("condition, least", [("clean", 0.97), ("narrowband", 0.94), ("codec2", 0.85)])
+def test_a_shared_channel_does_not_merge_people_and_what_is_sure_is_right(condition, least):
+    found = clustered(CONDITIONS[condition])
+    assert k_value(SPEAKERS, found.labels) > least
+    sure = found.confidences >= 0.9
+    assert sure.mean() > 0.5
+    assert well_placed(SPEAKERS, found.labels)[sure].mean() > 0.95
+
+
+def test_a_channel_that_the_cohort_does_not_know_cancels_too():
+    channel = unit_rows(np.random.default_rng(0).normal(size=192))
+    assert k_value(SPEAKERS, clustered(unit_rows(CONDITIONS["clean"]) + 0.6 * channel).labels) > 0.95
+
+
+@pytest.mark.parametrize("condition", ["clean", "narrowband"])
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_small_groups(condition, count):
+    rng = np.random.default_rng(0)
+    groups = [np.isin(SPEAKERS, rng.choice(TALKERS, count, replace=False)) for _ in range(20)]
+    assert np.mean([k_value(SPEAKERS[x], clustered(CONDITIONS[condition], x).labels) for x in groups]) > 0.95
+
+
+def test_fifty_different_people_stay_apart():
+    assert clustered(CONDITIONS["clean"], np.unique(SPEAKERS, return_index=True)[1]).labels.max() + 1 >= 45
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not(condition):
+    vectors, true, false = CONDITIONS[condition], [], []
+    for speaker in TALKERS:
+        own, rule = np.flatnonzero(speaker == SPEAKERS), PosteriorRule(None, CAMPPLUS)
+        rule.load(vectors[own[:3]], np.ones(3, int), None, Context(SECONDS[own[:3]]))
+        for named, rows in ((true, own[3:]), (false, np.flatnonzero(speaker != SPEAKERS)[::4])):
+            named += [rule.decide(vectors[x], SECONDS[x], is_query=True).chances[1] >= 0.9 for x in rows]
+    assert np.mean(true) > 0.8
+    assert np.mean(false) < 0.01
+
+
+def test_among_the_clusters_of_a_set_only_the_enrolled_speaker_is_found():
+    enrolled = np.flatnonzero(TALKERS[0] == SPEAKERS)[:2]
+    labels = SPEAKERS.copy()
+    labels[enrolled] = 50
+    log_odds = query_log_odds(CONDITIONS["narrowband"], labels, 50, Scorer(None, CAMPPLUS), seconds=SECONDS)
+    assert np.flatnonzero(exclusive_chances(log_odds) >= 0.9).tolist() == [TALKERS[0]]
+
+
+def test_a_trained_backend_leaves_the_cohort_at_work():
+    half = SPEAKERS % 2 == 0
+    backend = train_smoothed_backend(CONDITIONS["clean"][half], SPEAKERS[half], CAMPPLUS)
+    found = cluster_speakers(CONDITIONS["narrowband"][~half], backend, seconds=SECONDS[~half])
+    assert k_value(SPEAKERS[~half], found.labels) > 0.93
+
+
+@given(st.integers(0, 49), st.integers(0, 49), st.booleans())
+def test_the_probability_is_symmetric_and_the_scale_shifts_its_log_odds(first, second, is_query):
+    scorer, strict = Scorer(None, CAMPPLUS), Scorer(None, CAMPPLUS.with_scale(0.9))
+    background = Background(ClusterStatistics.of(scorer.embeddings(CONDITIONS["clean"], SECONDS), SPEAKERS))
+    left, right = (background.members(np.array([x])) for x in (first, second))
+    log_odds = scorer.log_odds(background, left, right, is_query=is_query)
+    assert scorer.log_odds(background, right, left, is_query=is_query) == pytest.approx(log_odds, abs=1e-3)
+    assert strict.log_odds(background, left, right, is_query=is_query) == pytest.approx(log_odds - 2.5, abs=1e-3)
+
+
+def test_a_clusters_statistics_are_those_of_its_pairs():
+    embeddings = Scorer().embeddings(CONDITIONS["clean"][:9], SECONDS[:9])
+    weights = np.outer(embeddings.shares, embeddings.shares) * (1 - np.eye(9))
+    expected = np.average(embeddings.points @ embeddings.points.T, weights=weights)
+    assert ClusterStatistics.of(embeddings, np.zeros(9, int)).target_scores[0] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("path", sorted(SAME_SPEAKER_MODELS.glob("*.npz")), ids=lambda path: path.stem)
+def test_a_file_is_written_as_it_was_read_and_a_damaged_one_is_refused(path):
+    assert SameSpeakerModel.from_bytes(path.read_bytes()).to_bytes() == path.read_bytes()
+    with pytest.raises(InputError, match="damaged"):
+        SameSpeakerModel.from_bytes(path.read_bytes()[:-100])
+
+
+def test_vectors_of_another_dimension_are_refused():
+    for backend in (None, true_backend()):
+        with pytest.raises(InputError, match="dimension"):
+            cluster_speakers(np.eye(30), backend, calibration=CAMPPLUS)

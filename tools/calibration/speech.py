@@ -1,0 +1,129 @@
+"""The labelled sets, embedded under each condition and cached in the working folder."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from calibration.conditions import CONDITIONS, MAIN_CONDITIONS, RATE, Seeds
+from spkclust import InputError, load_model
+from spkclust.audio.folders import read_data
+from spkclust.audio.samples import FULL_SCALE, joined, resample
+from spkclust.audio.sources import map_data
+from spkclust.features.embedding import Embedding
+from spkclust.kaldi.keys import generator_for
+from spkclust.model import hub
+from spkclust.parallel import parallel_map
+
+_CLIPS_IN_OTHER_CONDITIONS = 720  # embedding takes most of the time
+
+
+@dataclass(frozen=True)
+class SpeechSet:
+    """A folder of the labelled speech, or the part of one whose speakers start with `prefix`."""
+
+    corpus: str
+    folder: str
+    prefix: str = ""
+    most_clips: int = 10_000
+    most_clips_a_speaker: int = 10_000
+    is_cut: bool = False
+    """Into pieces as short as single words."""
+
+
+SETS = {
+    "wild-english": SpeechSet("Common Voice", "wild-english"),
+    "wild-persian": SpeechSet("Common Voice", "wild-persian"),
+    "emotions": SpeechSet("Berlin emotions", "emotions"),
+    "digits": SpeechSet("Spoken digits", "digits"),
+    "eval": SpeechSet("speechocean762", "eval"),
+    "librispeech": SpeechSet("LibriSpeech", "train", "ls", 1800, 12),
+    "an4": SpeechSet("AN4", "train", "an4", 720),
+    "wild-train": SpeechSet("Common Voice", "wild-train", "", 1600, 12),
+    "librispeech-cut": SpeechSet("LibriSpeech", "train", "ls", 240, 8, is_cut=True),
+    "eval-cut": SpeechSet("speechocean762", "eval", "", 240, 10, is_cut=True),
+    "wild-train-cut": SpeechSet("Common Voice", "wild-train", "", 120, 6, is_cut=True),
+}
+TEST_SETS = tuple(SETS)[:5]
+
+
+def _chosen(speakers, most_clips, most_clips_a_speaker):
+    """Keys, speaker after speaker. One with several clips shows more, and is likelier to be drawn."""
+    rng, members = np.random.default_rng(0), {}
+    for key in rng.permutation(sorted(speakers)).tolist():
+        members.setdefault(speakers[key], []).append(key)
+    chosen = []
+    for keys in members.values():
+        if len(chosen) < most_clips:
+            chosen += keys[:most_clips_a_speaker]
+    return chosen
+
+
+def _pieces(key, samples):
+    """Of 0.3 to 0.8 s, without those that are mostly a pause."""
+    ends = (generator_for(key).uniform(0.3, 0.8, len(samples) // (RATE // 4)).cumsum() * RATE).astype(int)
+    return [x for x in np.split(samples, ends[ends < len(samples)])[:-1] if x.std() > 0.7 * samples.std()]
+
+
+@lru_cache(1)
+def _decoded(speech, name):
+    """({key: samples in [-1, 1]} in the order of their drawing, {key: speaker})"""
+    part = SETS[name]
+    data = read_data(Path(speech, part.folder), speakers_from_folders=True)[0]
+    speakers = {key: speaker for key, speaker in data.speakers.items() if speaker.startswith(part.prefix)}
+    clips = dict.fromkeys(_chosen(speakers, part.most_clips, part.most_clips_a_speaker))
+    data.segments = [segment for segment in data.segments if segment.key in clips]
+    for segment, _, samples in map_data(lambda key, blocks, rate: resample(joined(blocks), rate, RATE), data):
+        clips[segment.key] = samples / np.float32(FULL_SCALE)
+    if part.is_cut:
+        clips = {f"{key} {number}": x for key, whole in clips.items() for number, x in enumerate(_pieces(key, whole))}
+        clips = dict(list(clips.items())[:_CLIPS_IN_OTHER_CONDITIONS])
+        speakers = {key: speakers[key.split()[0]] for key in clips}
+    return clips, speakers
+
+
+def embedded(speech, name, condition, model_name):
+    """The arrays `keys`, `speakers`, `seconds` and `vectors`. A clip with no speech has 0 seconds."""
+    path = Path("vectors", model_name, f"{name}.{condition}.npz")
+    if not path.exists():
+        clips, speakers = _decoded(speech, name)
+        model = model_called(speech, model_name)
+        keys = list(clips)[: None if condition in MAIN_CONDITIONS else _CLIPS_IN_OTHER_CONDITIONS]
+
+        def embed(key):
+            seeds = Seeds.of(*(f"{name} {condition} {part}" for part in (key, speakers[key], "")))
+            found = model.try_embedding([FULL_SCALE * CONDITIONS[condition](clips[key], seeds).astype("f4")], RATE)
+            return found if isinstance(found, Embedding) else Embedding(np.zeros(model.embedder.dim, "f4"), 0)
+
+        found = list(parallel_map(embed, keys))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(
+            path,
+            keys=keys,
+            speakers=[speakers[key] for key in keys],
+            seconds=[x.seconds for x in found],
+            vectors=[x.vector for x in found],
+        )
+    return dict(np.load(path))
+
+
+@cache
+def campplus(speech):
+    """The hub's file or, where the hub refuses it, a copy that is built in the working folder for measuring only."""
+    try:
+        return str(hub.locate("campplus", hub.SPEAKER_NETWORKS))
+    except InputError as refusal:
+        print(f"{refusal}\nCAM++ here is the copy that make-test-network.py builds.")
+    if not Path("campplus.onnx").exists():
+        line = f"""{sys.executable} -m venv torch; torch/bin/pip install --quiet torch==2.13.0 onnx numpy
+            torch/bin/python {speech}/../tools/make-test-network.py campplus.onnx; rm -r torch"""
+        subprocess.run(["bash", "-ec", line], check=True)
+    return str(Path("campplus.onnx").absolute())
+
+
+@cache
+def model_called(speech, name):
+    return load_model(campplus(speech) if name == "campplus" else name)
