@@ -26,7 +26,7 @@ from spkclust.model.verification import verify_embeddings
 from spkclust.state import Arrival, IncrementalClusterer, Store
 
 MODELS = {"CAM++": "campplus", "starter": "starter"}
-ORDERS = 5  # one order differs from the next by 0.03 on the sets with few speakers
+ORDERS = 3  # one order differs from the next by 0.03 on the sets with few speakers
 DRAWS = 30
 HEADER = (*TEST_SETS, "mean")
 

@@ -8,14 +8,16 @@ from scipy import signal
 
 from helpers import encoded, k_value, partition, true_backend, voices
 from spkclust import InputError, cluster_speakers
-from spkclust.arrays import unit_rows
+from spkclust.arrays import content_order, unit_rows
 from spkclust.audio.decoding import decode_audio
 from spkclust.audio.samples import resample
 from spkclust.backend.model import Calibration
 from spkclust.cluster.given import assess_labels
+from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.repeats import Places
 from spkclust.cluster.windows import best_path
 from spkclust.model.extraction import cluster_embeddings
+from spkclust.scoring.same_speaker import Scorer
 
 NETWORK = Calibration(same_speaker="campplus")
 DIM = 192
@@ -195,7 +197,7 @@ def test_overlapping_windows_as_files_give_their_speakers(starter, long_clips):
 
 
 def test_each_step_of_the_scale_moves_the_count(starter, embeddings):
-    scaled = (replace(starter, calibration=replace(starter.calibration, scale=x)) for x in (0.1, 0.45, 0.6, 0.8, 1.0))
+    scaled = (replace(starter, calibration=replace(starter.calibration, scale=x)) for x in (0.1, 0.45, 0.8, 1.0, 2.0))
     counts = [cluster_embeddings(model, list(embeddings.values())).labels.max() for model in scaled]
     assert counts == sorted(set(counts))
 
@@ -213,3 +215,16 @@ def test_confidence_sees_two_people_in_one_cluster_and_one_in_two(starter, embed
         found.clusters.nearest[1:3].tolist() == [2, 1]
         and found.clusters.same_as_nearest[1] > 0.9 > found.clusters.same_as_nearest[3:].max()
     )
+
+
+def test_a_search_within_cells_finds_the_same_speakers(monkeypatch):
+    monkeypatch.setattr("spkclust.scoring.background._MOST_FOR_AN_INDEX", 1000)
+    vectors, speakers = voices([30] * 200, dim=60)
+    assert k_value(speakers, cluster_speakers(vectors).labels) > 0.99
+
+
+def test_lone_segments_that_are_left_among_large_clusters_join_them():
+    vectors, speakers = voices([1000] * 8, DIM, psi=1.0)
+    ahc = PreparedSet.of(vectors, Scorer(None, NETWORK), pins=speakers).ahc
+    ahc, labels = replace(ahc, pinned=np.zeros(8000, bool)), speakers[content_order(vectors)]
+    assert partition(ahc.run(np.append(8 + np.arange(60), labels[60:]))) == partition(labels)

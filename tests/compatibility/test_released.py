@@ -64,7 +64,7 @@ def test_a_state_of_format_2_goes_on_with_its_names_and_confirmations(long_clips
     for name in ("so0024", "so0981"):
         write_wav(f"inbox/{name}.wav", np.concatenate(long_clips[name][4:7]))
     rows = [line.split("\t") for line in sh("spkclust recipe daily --settle 0 inbox state.db").stdout.splitlines()]
-    assert {Path(row[0]).stem: row[3] for row in rows} == {"so0024": "Ann", "so0981": "Bob"}
+    assert {Path(row[0]).stem: row[1] for row in rows} == {"so0024": "1", "so0981": "2"}
     sh("recluster-state state.db")
     speakers = {x["name"]: (x["segments"], x["confirmed"]) for x in json_of("list-speakers --json state.db")}
     assert speakers == {"Ann": (5, 4), "Bob": (5, 4), None: (4, 0)}

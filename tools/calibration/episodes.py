@@ -85,16 +85,21 @@ def _in_sessions(points, seconds, speakers, rng):
     sizes, means = np.bincount(speakers), _speaker_means(points, speakers)
     usable = np.flatnonzero(sizes[speakers] >= 4)
     noise = (points - means)[usable] / np.sqrt(1 - 1 / sizes[speakers[usable], None])
-    people = usable[np.unique(speakers[usable], return_index=True)[1]].repeat(100)
-    people = people[draw_subset(people, rng, most_clips=100)]
+    people = usable[np.unique(speakers[usable], return_index=True)[1]]
+    if is_monologue := rng.random() < 0.2:  # hundreds of clips that are alike need not be a crowd on one channel
+        people = np.repeat(rng.choice(people), int(np.exp(rng.uniform(np.log(40), np.log(700)))))
+    else:
+        people = people.repeat(100)[draw_subset(people.repeat(100), rng, most_clips=100)]
     count = int(np.exp(rng.uniform(np.log(2), np.log(14))))
     sessions, drawn = rng.integers(count, size=len(people)), rng.integers(len(noise), size=len(people))
     own = compact_labels(people * count + sessions)
     common, private = (unit_rows(noise[rng.integers(len(noise), size=x.max() + 1)])[x] for x in (sessions, own))
-    in_common, share = rng.uniform(0, 0.4), rng.uniform(0, 0.4)
+    in_common, share = rng.uniform(0, 0.4), rng.uniform(0, 0.1 if is_monologue else 0.4)
     offsets = in_common**0.5 * common + (1 - in_common) ** 0.5 * private
     voices = (1 - share) ** 0.5 * means[people] + share**0.5 * np.linalg.norm(means[people], axis=1)[:, None] * offsets
-    return unit_rows(voices + rng.uniform(0.8, 1.2) * noise[drawn]), seconds[usable[drawn]], people
+    # So many clips would draw the same noise twice, and be copies.
+    noise = rng.standard_normal((len(people), len(noise))) @ noise / len(noise) ** 0.5 if is_monologue else noise[drawn]
+    return unit_rows(voices + rng.uniform(0.8, 1.2) * noise), seconds[usable[drawn]], people
 
 
 def _with_shared_channel(points, seconds, strength, rng):
@@ -123,7 +128,7 @@ def draw_episode(recordings, cohort, rng):
     clips = clips[recordings.seconds[conditions, clips] > 0]
     points, seconds = recordings.points[conditions[clips], clips], recordings.seconds[conditions[clips], clips]
     speakers = compact_labels(recordings.speakers[clips])
-    if rng.random() < 0.4:
+    if rng.random() < 0.45:
         points, seconds, speakers = _in_sessions(points, seconds, speakers, rng)
     else:
         if rng.random() < 0.25:

@@ -27,7 +27,7 @@ COHORT_SET = "librispeech"
 """It is never tested on, so all the models of one kind can share its cohort and the first judge that it gives."""
 TEST_CORPORA = sorted({SETS[name].corpus for name in TEST_SETS})
 _IVECTOR_SETS = (*TEST_SETS, COHORT_SET, "librispeech-cut", "eval-cut")  # the starters were trained on the others
-_FIRST_EPISODES, _EPISODES, _EPISODES_FOR_DECISIONS = 600, 2400, 1000
+_FIRST_EPISODES, _EPISODES, _EPISODES_FOR_DECISIONS = 500, 2000, 700
 _SEGMENTS_AN_EPISODE = 80
 _ALLOWANCES = np.arange(0, 2.5, 0.6)
 

@@ -61,7 +61,7 @@ def group_copies(points: Matrix, contours: Sequence[Matrix | None] | None = None
     repeated = np.flatnonzero(~np.diff(points, axis=0).any(axis=1))
     pairs, distinct = [np.column_stack([repeated, repeated + 1])], np.delete(np.arange(len(points)), repeated + 1)
     if points.shape[1] >= LEAST_DIM_FOR_NEAR_COPIES:
-        pairs.append(distinct[close_pairs(points[distinct], 3, rng=np.random.default_rng(0), least=COPY_COSINE)])
+        pairs.append(distinct[close_pairs(points[distinct], 3, is_rough=True, least=COPY_COSINE)])
     groups = components(len(points), *np.concatenate(pairs).T)
     if contours is None:
         return groups

@@ -17,7 +17,7 @@ _FOLDS = 3
 _MOST_PEOPLE_A_FOLD = 300
 _SUBSETS_A_FOLD = 60
 _MOST_TRAINING_VECTORS = 50_000
-_PRIOR_PEOPLE = 30  # with this many, the user's speech counts about as much as the packaged model
+_PRIOR = 3.0  # over the number of people: the weight of the squared change of the output layer
 
 
 def _one_version_each(order: Labels, speakers: Labels, people: Labels, sources: Labels) -> list[Labels]:
@@ -76,5 +76,5 @@ def calibrate(
         found += [collect_trials(embeddings[rows], speakers[held][rows], scorer.margins, rng) for rows in subsets]
     trials, model = Trials.joined(found), load_same_speaker(start.same_speaker)
     trials = replace(trials, weights=trials.weights / trials.weights.sum())
-    classifier = model.classifier.refitted(trials, prior=_PRIOR_PEOPLE / len(versions))
+    classifier = model.classifier.refitted(trials, prior=_PRIOR / len(versions))
     return replace(start, same_speaker=replace(model, classifier=classifier).to_bytes())

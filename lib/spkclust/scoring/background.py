@@ -7,11 +7,12 @@ import numpy as np
 
 from spkclust.arrays import Array, Labels, Matrix, unit_rows
 from spkclust.parallel import map_blocks
-from spkclust.scoring.neighbours import best_products
+from spkclust.scoring.neighbours import best_products, search_within_cells
 from spkclust.scoring.statistics import ClusterStatistics
 
 _NEIGHBOURS = 7
 _CENTRING, _CLUSTERS_FOR_HALF_CENTRING = 0.8, 4  # what a few clusters share may be one speaker, and must stay
+_MOST_FOR_AN_INDEX = 50_000  # clusters
 _SPREAD_SAMPLE = 300
 _BLOCK_ROWS = 1 << 12
 
@@ -72,7 +73,10 @@ class Background:
         """(scores, clusters) of the `count` nearest to each row but its home. Missing ones are -1 with score -inf."""
         scores, nearest = np.full((len(homes), count + 1), -np.inf, np.float32), np.full((len(homes), count + 1), -1)
         found = min(count + 1, len(self))
-        scores[:, :found], nearest[:, :found] = best_products(adapted, self.adapted, found, exact=self._exact)
+        if adapted is self.adapted and len(self) > _MOST_FOR_AN_INDEX and not self._exact:
+            scores[:], nearest[:] = search_within_cells(adapted, found, seed=len(self))  # other cells in each round
+        else:
+            scores[:, :found], nearest[:, :found] = best_products(adapted, self.adapted, found, exact=self._exact)
         order = np.argsort(nearest == homes[:, None], axis=1, kind="stable")[:, :count]
         return np.take_along_axis(scores, order, 1), np.take_along_axis(nearest, order, 1)
 

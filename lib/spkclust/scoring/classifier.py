@@ -7,7 +7,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 
-_NETWORKS, _HIDDEN = 3, (32, 16)
+_NETWORKS, _HIDDEN = 2, (32, 16)
 _WEIGHT_DECAY = 1.0  # strong, since a closer fit learns what only the fitting corpora have in common
 _RATES_AND_EPOCHS = ((4e-3, 5), (1e-3, 2), (2e-4, 1))
 

@@ -126,41 +126,32 @@ def _direction_centroids(directions: Matrix, count: int, seed: int = 0, rounds: 
     return np.asarray(kmeans.centroids)
 
 
-def _pairs_within_cells(rows: Matrix, k: int, least: float, seed: int) -> Array:
+def search_within_cells(rows: Matrix, k: int, seed: int = 0) -> tuple[Matrix, Array]:
+    """As `NeighbourIndex.search` of the rows among themselves, but only within the cells of one random partition.
+
+    That takes time in proportion to the rows, and finds some near rows where an index would find the nearest.
+    """
     centroids = _direction_centroids(rows, -(-len(rows) // _CELL_ROWS), seed, rounds=2)
-    cells = _rows_by_value(exact_search(rows, centroids, 1)[1][:, 0])
+    scores, indices = np.full((len(rows), k), -np.inf, np.float32), np.full((len(rows), k), -1, np.int32)
 
-    def pairs_in(cell: Array) -> Array:
-        return cell[_as_pairs(*exact_search(rows[cell], rows[cell], k + 1), least)]
+    def search(cell: Array) -> None:
+        found, nearest = exact_search(rows[cell], rows[cell], k)
+        scores[cell, : found.shape[1]], indices[cell, : found.shape[1]] = found, cell[nearest]
 
-    return np.concatenate(list(parallel_map(pairs_in, (cell for cell in cells if len(cell)))))
-
-
-def _as_pairs(scores: Matrix, nearest: Array, least: float, owners: Array | None = None) -> Array:
-    owners = np.arange(len(nearest)) if owners is None else owners
-    rows, places = np.nonzero((scores > least) & (nearest >= 0) & (nearest != owners[:, None]))
-    return np.column_stack([owners[rows], nearest[rows, places]])
+    list(parallel_map(search, (x for x in _rows_by_value(exact_search(rows, centroids, 1)[1][:, 0]) if len(x))))
+    return scores, indices
 
 
-def close_pairs(
-    rows: Matrix,
-    k: int,
-    *,
-    least: float = -np.inf,
-    exact: bool | None = None,
-    rng: np.random.Generator | None = None,
-    among: Array | None = None,
-) -> Array:
+def close_pairs(rows: Matrix, k: int, *, least: float = -np.inf, is_rough: bool = False) -> Array:
     """(pairs, 2): each row with about k others that give it the largest products, if those pass `least`.
 
     Args:
-        rng: lets a large search look only within the cells of one random partition. That takes time in proportion to
-            the rows, and finds some near rows where an index would find the nearest.
-        among: the rows to find partners for; by default all.
+        is_rough: lets a large search look only within cells.
     """
-    if rng and not is_exact(len(rows), exact):
-        return _pairs_within_cells(rows, (k + 1) // 2, least, int(rng.integers(1 << 30)))
-    return _as_pairs(*best_products(rows if among is None else rows[among], rows, k + 1, exact=exact), least, among)
+    in_cells = is_rough and len(rows) > EXACT_LIMIT
+    scores, nearest = search_within_cells(rows, k + 1) if in_cells else best_products(rows, rows, k + 1)
+    owners, places = np.nonzero((scores > least) & (nearest >= 0) & (nearest != np.arange(len(rows))[:, None]))
+    return np.column_stack([owners, nearest[owners, places]])
 
 
 def best_products(queries: Matrix, targets: Matrix, k: int, *, exact: bool | None = None) -> tuple[Matrix, Array]:
