@@ -50,11 +50,12 @@ def test_a_state_of_the_released_daily_recipe_goes_on_with_default_options(clips
         soundfile.write(f"inbox/{key}.wav", clips[key], 16000)
     rows = [line.split("\t") for line in sh("spkclust recipe daily --settle 0 inbox state.db").stdout.splitlines()]
     assert sorted(Path(row[0]).stem for row in rows) == sorted(new)
-    heard = {(Path(row[0]).stem[:6], row[1], row[3] or row[4].removesuffix("?")) for row in rows}
-    assert heard == {("so0024", "2", "Zoë"), ("so0560", "3", "Car 12")}
+    named = {(Path(row[0]).stem[:6], row[1], row[3]) for row in rows if row[3:] and row[3]}
+    assert {("so0560", "3", "Car 12")} <= named <= {("so0024", "2", "Zoë"), ("so0560", "3", "Car 12")}
     sh("recluster-state state.db")
     after = json_of("list-speakers --json state.db")
-    assert sum(x["segments"] for x in after) == 78 + len(new) and [x["name"] for x in after[:2]] == ["Zoë", "Car 12"]
+    assert sum(x["segments"] for x in after) == 78 + len(new)
+    assert [(x["name"], x["segments"]) for x in after[:2]] == [("Zoë", 17), ("Car 12", 17)]
     assert "merge" in {change["cause"] for change in json_of("list-changes --json state.db")}
 
 

@@ -64,7 +64,7 @@ def test_questions_are_answered_from_a_state_that_cannot_be_written(desk):
 def test_a_question_leaves_format_1_as_it_is(long_clips):
     shutil.copy(ROOT / "tests/fixtures/state-v1-daily.db", "state.db")
     write_wav("a.wav", np.concatenate(long_clips[ANN][-3:]))
-    assert json_of("spkclust identify-speaker --json state.db a.wav")["name"] == "Zoë"
+    assert json_of("spkclust identify-speaker --json state.db a.wav")["candidates"][0]["name"] == "Zoë"
     assert Path("state.db").read_bytes() == (ROOT / "tests/fixtures/state-v1-daily.db").read_bytes()
 
 
