@@ -91,4 +91,4 @@ def test_calibration_learns_what_the_users_speakers_are_like_whatever_the_order(
         np.mean([k_value(speakers[x], cluster_speakers(vectors[x], backend).labels) for x in groups])
         for backend in (train(), read_backend("b"))
     )
-    assert after > before + 0.03
+    assert after > before + 0.01

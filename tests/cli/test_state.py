@@ -80,7 +80,8 @@ def test_a_full_disk_loses_no_printed_label(kilobytes):
     write_table("x.ark", VECTORS)
     line = "cluster-incremental --backend=backend state.db ark:x.ark -"
     done = sh(f"ulimit -f {kilobytes}; {line}", check=False)
-    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "state.db" in done.stderr and "disk" in done.stderr
+    (error,) = (x for x in done.stderr.splitlines() if "relabelled" not in x)
+    assert done.returncode == 1 and "state.db" in error and "disk" in error
     assert len(assert_all_stored(dict(map(str.split, done.stdout.splitlines())))) < len(VECTORS)
     assert len(sh(line).stdout.splitlines()) == len(VECTORS)
 

@@ -95,9 +95,10 @@ def test_a_newcomer_is_not_printed_under_a_name_after_merges(desk):
 def test_a_doubtful_clip_gets_a_suggestion_in_place_of_the_name(desk):
     corrections.name_speaker(desk, 1, "Ann")
     ann, other = (VECTORS[x == SPEAKERS].mean(axis=0) for x in (0, 1))
-    (answer,) = add(
-        desk, [Arrival("between", 0.505 * ann / np.linalg.norm(ann) + 0.495 * other / np.linalg.norm(other))]
-    )
+    desk.catch_up()
+    between = np.linspace(ann, other, 200, dtype=np.float32)
+    doubtful = next(x for x in between if desk.rule.decide(x, None).chances.get(1, 0) < 0.7)
+    (answer,) = add(desk, [Arrival("between", doubtful)])
     assert (answer.name, answer.suggestion) == (None, "Ann") and answer.confidence < 0.9
 
 

@@ -34,7 +34,10 @@ def verify_embeddings(
     both, scorer = [*first, *second], model.scorer
     labels = np.repeat([0, 1], [len(first), len(second)])
     vectors, seconds = np.stack([x.vector for x in both]), np.array([x.seconds for x in both])
-    log_odds = query_log_odds(vectors, labels, 1, scorer, seconds=seconds, adapt=False)[0, 0]
+    # Each side is asked about in turn, so that their order does not matter.
+    log_odds = np.mean(
+        [query_log_odds(vectors, x, 1, scorer, seconds=seconds, adapt=False)[0, 0] for x in (labels, 1 - labels)]
+    )
     probability, threshold = logistic(np.array([log_odds, scorer.model.threshold_for(false_accept)])).tolist()
     return Verification(probability >= threshold, probability, threshold)
 
