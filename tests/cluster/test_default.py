@@ -16,6 +16,7 @@ from spkclust.cluster.given import assess_labels
 from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.repeats import Places
 from spkclust.cluster.windows import best_path
+from spkclust.corpora.simulation import VoiceSimulator, uneven_speakers
 from spkclust.model.extraction import cluster_embeddings
 from spkclust.scoring.same_speaker import Scorer
 
@@ -229,3 +230,10 @@ def test_lone_segments_that_are_left_among_large_clusters_join_them():
     ahc = PreparedSet.of(vectors, Scorer(None, NETWORK), pins=speakers).ahc
     ahc, labels = replace(ahc, pinned=np.zeros(8000, bool)), speakers[content_order(vectors)]
     assert partition(ahc.run(np.append(8 + np.arange(60), labels[60:]))) == partition(labels)
+
+
+def test_hundreds_of_speakers_with_many_segments_each_stay_apart():
+    rng = np.random.default_rng(0)
+    simulator, speakers = VoiceSimulator(100, rng), uneven_speakers(15_000, 450, rng)
+    vectors, _ = simulator.segments(simulator.voices(450)[speakers])
+    assert k_value(speakers, cluster_speakers(vectors).labels) > 0.95

@@ -8,7 +8,7 @@ import numpy as np
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.parallel import map_blocks
 from spkclust.scoring.background import Background
-from spkclust.scoring.pair_features import pair_features
+from spkclust.scoring.pair_features import ADAPTED, RELATIVE_TO_SET, pair_features
 from spkclust.scoring.space import wccn_of
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
@@ -18,7 +18,16 @@ _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more are a crowd of their own
+_CROWD_SEGMENTS, _CROWD_CLUSTERS = 3000, 100  # a set with more of both is larger than any that the judge was fitted on
+_AS_NEAR_AS_WITHIN = 0.75  # of the way from the set's score between clusters to that within them
 _BLOCK_ROWS = 1 << 13
+
+
+def _is_near_by_chance(background: Background, features: Matrix) -> Labels:
+    """In a crowd, even a stranger's best match is near: the best of N scores reaches sqrt(2 ln N) deviations."""
+    is_crowd = len(background) > _CROWD_CLUSTERS and background.clusters.sizes.sum() > _CROWD_SEGMENTS
+    by_chance = background.spread[0] * np.sqrt(2 * np.log(len(background)))
+    return is_crowd & (features[:, ADAPTED] < by_chance) & (features[:, RELATIVE_TO_SET] < _AS_NEAR_AS_WITHIN)
 
 
 def distinct_pairs(neighbours: Labels, pinned: Labels) -> Labels:
@@ -68,7 +77,9 @@ class Ahc:
         pairs = distinct_pairs(members.neighbours[:, :count], np.bincount(labels, self.pinned) > 0)
 
         def judged(rows: slice) -> Vector:
-            return self.judge(pair_features(background, members[pairs[rows, 0]], members[pairs[rows, 1]]))
+            features = pair_features(background, members[pairs[rows, 0]], members[pairs[rows, 1]])
+            margins = self.judge(features)
+            return np.where(_is_near_by_chance(background, features), -np.abs(margins), margins)
 
         margins = np.concatenate([[], *map_blocks(judged, len(pairs), _BLOCK_ROWS)])
         order = np.argsort(-margins, kind="stable")
