@@ -4,7 +4,7 @@ SPEECH ?= ../shared/speech
 KALDI ?= $(CURDIR)/.kaldi
 BIN := .venv/bin
 WITH_KALDI := PATH="$$PATH:$(KALDI)/bin"
-BENCH := $(WITH_KALDI) PYTHONPATH=$(CURDIR)/lib:$(CURDIR)/tests:$(CURDIR)/tools $(BIN)/python
+BENCH := $(WITH_KALDI) PYTHONPATH=$(CURDIR)/lib:$(CURDIR)/tools $(BIN)/python
 SCRIPTS := path.sh .ci/run .ci/wheel .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
 
 .PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration clean
@@ -56,10 +56,10 @@ fuzz: .venv/.dev-installed
 	PYTHONPATH=lib:tests $(BIN)/python tests/fuzz/fuzz_parsers.py exp/fuzz -max_total_time=$(FUZZ_SECONDS)
 
 commands: setup
-	PYTHONPATH=lib $(BIN)/python tests/cli/launchers.py
+	PYTHONPATH=lib $(BIN)/python tools/launchers.py
 
 docs: setup
-	PYTHONPATH=lib $(BIN)/python docs/generate_commands.py >docs/commands.md
+	PYTHONPATH=lib $(BIN)/python tools/document_commands.py >docs/commands.md
 
 starter-model: setup
 	models/starter/build.sh $(SPEECH) exp/starter

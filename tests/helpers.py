@@ -61,7 +61,8 @@ def refused(line, *words, cwd=None):
     """The command fails with one line of its own, which holds all the words."""
     done = sh(line, cwd, check=False)
     errors = [text for text in done.stderr.splitlines() if ": error: " in text]
-    assert done.returncode != 0 and len(errors) == 1, done.stderr
+    assert done.returncode != 0, done.stderr
+    assert len(errors) == 1, done.stderr
     assert all(word in errors[0] for word in words), errors[0]
 
 
@@ -125,7 +126,8 @@ def encoded(samples, container, codec, rate=16000, bit_rate=None, codec_options=
         stream.bit_rate = bit_rate or stream.bit_rate or 48000
         floats = resample(samples.astype(np.float32) / 32768, 16000, rate)
         frame = av.AudioFrame.from_ndarray(floats[None], format="flt", layout="mono")
-        frame.sample_rate, frame.pts = rate, 0
+        frame.sample_rate = rate
+        frame.pts = 0
         output.mux([*stream.encode(frame), *stream.encode(None)])
     return file.getvalue()
 
@@ -137,7 +139,8 @@ def write_wav(path, samples, rate=16000):
 
 def melody(seconds=6, note=0.4, seed=0):
     """Plucked chords."""
-    time, rng = np.arange(int(16000 * note)) / 16000, np.random.default_rng(seed)
+    time = np.arange(int(16000 * note)) / 16000
+    rng = np.random.default_rng(seed)
     chords = 196 * 2 ** ((rng.choice([0, 2, 5, 7, 9], (int(seconds / note), 1)) + np.array([0, 4, 7])) / 12)
     partials = np.arange(1, 6)[:, None, None]
     return 1500 * np.concatenate(
@@ -150,7 +153,9 @@ def melody(seconds=6, note=0.4, seed=0):
 
 def conversation(long_clips, speakers, turns=8, first=0):
     """(samples, [(start, end, speaker)]): the speakers take turns, with a pause between."""
-    parts, spans, now = [], [], 0.0
+    parts = []
+    spans = []
+    now = 0.0
     for turn in range(turns):
         speaker = speakers[turn % len(speakers)]
         samples = long_clips[speaker][(first + turn // len(speakers)) % len(long_clips[speaker])]
@@ -173,6 +178,7 @@ def assert_kaldi_accepts(folder):
     assert lists["utt2spk"] == [[key, row[0]] for row in lists["spk2utt"] for key in row[1:]]
     segments = lists.get("segments", [[key, key, 0, 1] for key in keys["wav.scp"]])
     assert all(len(row) == 4 and float(row[3]) > float(row[2]) for row in segments)
-    assert [row[0] for row in segments] == keys["utt2spk"] and sorted({row[1] for row in segments}) == keys["wav.scp"]
+    assert [row[0] for row in segments] == keys["utt2spk"]
+    assert sorted({row[1] for row in segments}) == keys["wav.scp"]
     assert keys.get("reco2file_and_channel", keys["wav.scp"]) == keys["wav.scp"]
     assert all(len(row) == 3 and row[2] in "AB" for row in lists.get("reco2file_and_channel", []))

@@ -68,7 +68,8 @@ def hub_serving(content, revision, fault=None):
 
     Like the hub, it refuses a token that it does not know.
     """
-    requests, stopping = [], threading.Event()
+    requests = []
+    stopping = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):

@@ -8,6 +8,9 @@ from spkclust.arrays import sum_by_label
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_rows_are_summed_by_label(count, dtype):
     rng = np.random.default_rng(0)
-    rows, labels, weights = rng.normal(size=(count, 70)).astype(dtype), rng.integers(5, size=count), rng.random(count)
+    rows = rng.normal(size=(count, 70)).astype(dtype)
+    labels = rng.integers(5, size=count)
+    weights = rng.random(count)
     sums = sum_by_label(rows, labels.astype(np.int8), 6, weights)
-    assert sums.dtype == dtype and np.allclose(sums, (weights * (labels == np.arange(6)[:, None])) @ rows, atol=1e-3)
+    assert sums.dtype == dtype
+    assert np.allclose(sums, (weights * (labels == np.arange(6)[:, None])) @ rows, atol=1e-3)

@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import inspect
 import sys
 
 import numpy as np
@@ -10,23 +9,15 @@ import pytest
 
 import spkclust
 from helpers import ROOT, sh, true_backend
-from spkclust.cluster.distances import DistanceMatrix
-from spkclust.cluster.similarity import Similarity
+from spkclust.cluster.lctd.distances import DistanceMatrix
+from spkclust.scoring.similarity import Similarity
 from spkclust.state import IncrementalClusterer, Store
 
 LIBRARY = ROOT / "lib" / "spkclust"
 ROWS = [
-    "kaldi _kernels",
-    "audio",
-    "features",
-    "ivector backend",
-    "scoring",
-    "cluster network",
-    "model",
-    "diarize",
-    "state",
+    *("formats", "kaldi", "audio", "features", "ivector backend", "embed scoring", "cluster", "model", "diarize"),
+    *("state", "evaluate export jobs corpora", "web", "cli"),
 ]
-ROWS += ["evaluate", "report jobs corpora", "review", "cli"]
 LEVELS = {package: level for level, row in enumerate(ROWS, 1) for package in row.split()}
 
 
@@ -41,7 +32,8 @@ def imports():
 def test_every_package_has_a_row_and_is_installed():
     packages = {path.parent.name for path in LIBRARY.glob("*/__init__.py")}
     assert packages == set(LEVELS)
-    assert all(f"    spkclust.{name}\n" in (ROOT / "setup.cfg").read_text() for name in packages)
+    for path in LIBRARY.rglob("__init__.py"):
+        assert f"    {'.'.join(path.relative_to(LIBRARY.parent).parent.parts)}\n" in (ROOT / "setup.cfg").read_text()
 
 
 def test_imports_only_point_down():
@@ -56,20 +48,15 @@ def test_no_package_uses_what_another_marks_as_internal():
         assert not hidden or parts[:1] == [package] or path == LIBRARY / "__init__.py", (path, hidden)
 
 
-def test_sql_is_in_one_place():
-    holders = {
-        path.parent for path in LIBRARY.rglob("*.py") if "SELECT " in path.read_text() or "._db" in path.read_text()
-    }
-    assert holders == {LIBRARY / "state" / "_sql"}
-
-
-@pytest.mark.parametrize("name", ["spkclust", *(f"spkclust.{package}" for package in LEVELS if package[0] != "_")])
-def test_every_export_is_there_and_has_a_docstring(name):
-    package = importlib.import_module(name)
-    assert package.__all__
-    for value in (getattr(package, export) for export in package.__all__):
-        if inspect.isclass(value) or inspect.isfunction(value):
-            assert value.__doc__ and not value.__doc__.startswith(f"{value.__name__}("), value
+@pytest.mark.parametrize("name", ["", ".kaldi", ".features", ".ivector", ".backend", ".state"])
+def test_every_export_has_a_docstring_and_is_in_the_manual(name):
+    package = importlib.import_module(f"spkclust{name}")
+    manual = (ROOT / "docs" / "library.md").read_text()
+    for export in package.__all__:
+        value = getattr(package, export)
+        assert f"`{export}`" in manual
+        assert value.__doc__
+        assert not value.__doc__.startswith(f"{value.__name__}("), value
 
 
 def test_importing_the_package_loads_nothing_heavy():

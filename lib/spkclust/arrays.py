@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from spkclust.errors import InputError
 
@@ -12,7 +13,6 @@ Array = NDArray[Any]
 Matrix = Array
 Vector = Array
 Labels = Array
-_FEW_VALUES = 1 << 19
 
 
 def check_vectors(vectors: Matrix) -> None:
@@ -50,14 +50,6 @@ def unit_rows(vectors: Matrix) -> Matrix:
 def sum_by_label(rows: Matrix, labels: Labels, count: int, weights: Vector | None = None) -> Matrix:
     """(count, dim) weighted sums of the rows that carry each label."""
     weights = np.ones(len(rows), rows.dtype) if weights is None else weights.astype(rows.dtype)
-    if rows.ndim == 2 and rows.size <= _FEW_VALUES:  # the same sums, and SciPy takes longer to load than they take
-        sums, dim = np.zeros((count, rows.shape[1]), rows.dtype), rows.shape[1]
-        np.add.at(
-            sums.ravel(), np.add.outer(labels * np.intp(dim), np.arange(dim)).ravel(), (weights[:, None] * rows).ravel()
-        )
-        return sums
-    from scipy import sparse
-
     members = sparse.csc_array((weights, labels, np.arange(len(rows) + 1)), shape=(count, len(rows)))
     return members @ rows
 
@@ -90,7 +82,8 @@ def restore_order(values: Array, order: Labels) -> Array:
 
 def percentiles(values: Vector, *points: float) -> Vector:
     """As numpy's, which spends ten times as long on a short segment's frames."""
-    ordered, last = np.sort(values), len(values) - 1
+    ordered = np.sort(values)
+    last = len(values) - 1
     if last < 0:
         raise ValueError("no values")
 

@@ -12,6 +12,6 @@ def lazy_exports(package: str, names_by_module: dict[str, str]) -> tuple[list[st
     def find(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{homes[name]}"), name)
+        return getattr(import_module(f".{homes[name]}", package), name)
 
     return sorted(homes), find

@@ -1,11 +1,15 @@
-"""Blocks of work spread over threads that each use one BLAS thread."""
+"""Blocks of work spread over threads or processes that each use one BLAS thread."""
 
+import multiprocessing
 import os
 import queue
+import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -70,24 +74,63 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "active", True))
 
 
+def _map_ahead(pool: Executor, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`Executor.map` would read all the items first."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * num_threads():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like map, in order, reading only a few items ahead so that streams stay streams."""
-    threads = num_threads()
-    pending: deque[Future[Result]] = deque()
     with single_blas_thread():
-        if threads == 1 or getattr(_worker, "active", False):
+        if num_threads() == 1 or getattr(_worker, "active", False):
             yield from map(function, items)
-            return
-        try:
-            for item in items:
-                pending.append(_pool(threads, os.getpid()).submit(function, item))
-                if len(pending) > 2 * threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+        else:
+            yield from _map_ahead(_pool(num_threads(), os.getpid()), function, items)
+
+
+def _start_process(function: Callable[[Any], Any]) -> None:
+    def end_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        signal.raise_signal(signal.SIGKILL)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    _worker.active = True
+    _worker.function = function
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _call_in_process(item: Any) -> Any:
+    return _worker.function(item)
+
+
+def map_in_workers(function: Callable[[Item], Result], items: Iterable[Item], processes: bool) -> Iterator[Result]:
+    """`parallel_map`, or with `processes` the same in forked copies of this process, where Linux makes that safe.
+
+    Those suit many small numpy calls, for which threads only queue for the interpreter. Items and results must pickle.
+    """
+    if not processes or sys.platform != "linux" or num_threads() == 1:
+        yield from parallel_map(function, items)
+        return
+    pool = ProcessPoolExecutor(num_threads(), multiprocessing.get_context("fork"), _start_process, (function,))
+    try:
+        with single_blas_thread():
+            pool.submit(int)  # forks them now, or they would hold the pipes that reading the items opens
+            yield from _map_ahead(pool, _call_in_process, items)
+    except BrokenProcessPool:
+        raise ChildProcessError("a worker process was killed, perhaps for lack of memory") from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def slices(total: int, size: int) -> list[slice]:
@@ -110,7 +153,8 @@ def batched(items: Iterable[Item], limit: int, size: Callable[[Item], int] = lam
         total += size(item)
         if total >= limit:
             yield batch
-            batch, total = [], 0
+            batch = []
+            total = 0
     if batch:
         yield batch
 

@@ -31,7 +31,8 @@ def option_name(field_name: str) -> str:
 class Settings:
     def __post_init__(self) -> None:
         for item in fields(self):
-            value, rule = getattr(self, item.name), item.metadata
+            value = getattr(self, item.name)
+            rule = item.metadata
             shown = f"{option_name(item.name)}={value}"
             if rule["choices"]:
                 check_choice(item.name, value, rule["choices"])

@@ -9,7 +9,7 @@
 # With neither --train nor --model, the model is campplus, or the starter if that cannot be had. The papers' methods
 # take the starter. --train alone trains an i-vector model; with --model it fits only a PLDA backend and the
 # same-speaker model to that model's vectors.
-# The default method is not either paper's: see cluster-meanshift --help. For those, give --method paper or lctd.
+# The default method is not either paper's: see cluster-speakers --help. For those, give --method paper or lctd.
 #
 # Stages: 1 training features, 2 UBM, 3 extractor, 4 backend, 5 vectors, 6 clustering, 7 results.
 # Example: recipes/cluster/run.sh demo exp/demo
@@ -18,7 +18,7 @@ set -euo pipefail
 train=                      # train on this data; without utt2spk, on the speakers found in it
 speakers_from_folders=false # in a folder of audio, each sub-folder is one speaker
 method=refined              # refined, paper (mean shift as published) or lctd (as published)
-cluster_options=            # more options for cluster-meanshift or cluster-lctd
+cluster_options=            # more options for cluster-speakers, cluster-meanshift or cluster-lctd
 augment_options=            # more options for augment-audio
 backend_options=            # more options for train-plda
 copies=5                    # augmented copies of each training segment of an i-vector model; 0 for none
@@ -72,7 +72,7 @@ find_training_speakers() {
   for ((round = 1; ; round++)); do
     folder=$exp/train/round$round speakers=$exp/train/round$round/labels
     step "find_speakers_$round" "${inputs[@]}" -- "$speakers" -- \
-      as_job cluster-meanshift "${backend[@]}" "scp:$exp/train/clean/ivector.scp" "$speakers"
+      as_job cluster-speakers "${backend[@]}" "scp:$exp/train/clean/ivector.scp" "$speakers"
     ((round < label_rounds)) || break
     fit_backend "backend_$round" "$speakers" "$folder" --augmented --calibrate=false
     backend=("--backend=$folder") inputs=(@train_ivectors "$folder/plda")
@@ -110,7 +110,7 @@ train_backend_only() {
   if [[ ! -s $speakers ]]; then
     speakers=$exp/train/labels
     step find_speakers @train_ivectors -- "$speakers" -- \
-      as_job cluster-meanshift "--model=${model_name:?}" "${given[@]}" "scp:$exp/train/ivector.scp" "$speakers"
+      as_job cluster-speakers "--model=${model_name:?}" "${given[@]}" "scp:$exp/train/ivector.scp" "$speakers"
   fi
   fit_backend backend "$speakers" "$exp/model" "--model=$exp/model" "${given[@]}" "--calibrate=$calibrate"
 }
@@ -145,10 +145,10 @@ read -ra extra <<<"$cluster_options"
 case $method in
   refined)
     confidence=("--confidence=$exp/confidence") copied=("--copies=$exp/copies")
-    program=(cluster-meanshift --method=refined "${seconds[@]}" "${cuts[@]}" "--contours=scp:$exp/contours.scp"
+    program=(cluster-speakers "${seconds[@]}" "${cuts[@]}" "--contours=scp:$exp/contours.scp"
       "--write-confidence=$exp/confidence" "--write-copies=$exp/copies" "--write-clusters=$exp/clusters.csv")
     ;;
-  paper) program=(cluster-meanshift --method=paper) ;;
+  paper) program=(cluster-meanshift) ;;
   lctd) program=(cluster-lctd "${seconds[@]}" "--seed=$seed") ;;
 esac
 step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels" -- \

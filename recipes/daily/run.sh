@@ -7,7 +7,7 @@
 # with several speakers gets a line for each turn. The models are loaded once, in one process, so there are no jobs
 # to spread: --nj and --cmd are taken and have no effect.
 #
-# Example: recipes/daily/run.sh --links by-speaker demo/audio desk.db
+# Example: recipes/daily/run.sh --links by-speaker demo/audio speakers.db
 set -euo pipefail
 
 model=            # a model folder, an .onnx file or a name such as campplus; by default the state's own, else campplus

@@ -60,7 +60,7 @@ segment() {
 
 embed() {
   in_jobs extract-embeddings "--model=$exp/model" "--device=$1" "--segments=$pieces/segments" "--activity=scp:$pieces/activity.scp" \
-    --part=JOB/N "--write-utt2dur=$pieces/utt2speech.JOB" "--write-skipped=$pieces/unusable.JOB" "$wav:$exp/data/wav.scp" \
+    --part=JOB/N "--write-utt2speech=$pieces/utt2speech.JOB" "--write-skipped=$pieces/unusable.JOB" "$wav:$exp/data/wav.scp" \
     "ark,scp:$pieces/vector.JOB.ark,$pieces/vector.scp.JOB"
   merge_job_lists "$pieces" utt2speech unusable vector.scp
 }

@@ -6,11 +6,11 @@
 #
 # Leaves in <exp>: submission.txt, scores/, and where NIST's key is there, table3.md and det.png.
 # Stages: 1 data, 2 baseline, 3 clustering and PLDA, 4 results.
-# Example: recipes/ivector_challenge/run.sh --simulate --scale 0.02 --dim 40 exp/challenge
+# Example: recipes/ivector_challenge/run.sh --simulate --size 0.02 --dim 40 exp/challenge
 set -euo pipefail
 
 simulate=false               # make up files of the same form from a PLDA model, in place of NIST's
-scale=1                      # with --simulate: multiplies the numbers of vectors and speakers
+size=1                      # with --simulate: multiplies the numbers of vectors and speakers
 dim=600                      # with --simulate: dimension of the vectors
 methods="kmeans lctd1 lctd2" # clusterings to train PLDA on
 submit=lctd1                 # the system to write a submission for: one of the methods, or baseline
@@ -18,7 +18,7 @@ num_clusters=0               # 0 for the true number if the labels are there, as
 num_eigenvectors=0           # 0 for cluster-lctd's default
 
 numbers=(dim num_clusters num_eigenvectors)
-options=(simulate scale methods submit "${numbers[@]}")
+options=(simulate size methods submit "${numbers[@]}")
 recipe=ivector_challenge
 root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
 # shellcheck source=recipes/utils/steps.sh
@@ -47,7 +47,7 @@ data=$exp/data
 
 current_stage=1
 if [[ $simulate == true ]]; then
-  step simulate -- "$nist/SIMULATED" -- as_job simulate-challenge "--scale=$scale" "--dim=$dim" "--seed=$seed" "$nist"
+  step simulate -- "$nist/SIMULATED" -- as_job simulate-challenge "--size=$size" "--dim=$dim" "--seed=$seed" "$nist"
 fi
 mapfile -t sources < <(find -L "$nist" -type f \( -iname '*.csv' -o -iname '*.tsv' \) | sort)
 step data "${sources[@]}" -- "$data/trials" -- as_job prepare-challenge --overwrite "$nist" "$data"

@@ -42,7 +42,7 @@ ivectors_from_features() {
 _ivectors_from_audio() {
   local data=$1 model=$2 folder=$3 wav=$4
   in_jobs extract-embeddings "--model=$model" "--device=${device:-cpu}" "${cuts[@]}" --part=JOB/N \
-    "--write-lengths=$folder/utt2dur.JOB" "--write-utt2dur=$folder/utt2speech.JOB" "--write-skipped=$folder/skipped.JOB" \
+    "--write-utt2dur=$folder/utt2dur.JOB" "--write-utt2speech=$folder/utt2speech.JOB" "--write-skipped=$folder/skipped.JOB" \
     "--write-contours=ark,scp:$folder/contours.JOB.ark,$folder/contours.scp.JOB" "$wav:$data/wav.scp" \
     "ark,scp:$folder/ivector.JOB.ark,$folder/ivector.scp.JOB"
   merge_job_lists "$folder" utt2dur utt2speech skipped contours.scp ivector.scp

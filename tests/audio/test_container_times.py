@@ -31,12 +31,15 @@ def video(samples, container, codec, *, start=0.0, lost=(0, 0), film_seconds=15)
         packets = []
         for number in range(2 * film_seconds):
             picture = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), format="rgb24")
-            picture.pts, picture.time_base = number, Fraction(1, 2)
+            picture.pts = number
+            picture.time_base = Fraction(1, 2)
             packets += film.encode(picture)
         packets += film.encode()
         floats = resample(samples.astype(np.float32) / 32768, 16000, 48000)
         frame = av.AudioFrame.from_ndarray(floats[None], format="fltp", layout="mono")
-        frame.sample_rate, frame.time_base, frame.pts = 48000, Fraction(1, 48000), int(48000 * start)
+        frame.sample_rate = 48000
+        frame.time_base = Fraction(1, 48000)
+        frame.pts = int(48000 * start)
         packets += (x for x in [*sound.encode(frame), *sound.encode()] if not lost[0] <= x.pts * x.time_base < lost[1])
         output.mux(sorted(packets, key=lambda x: x.dts * x.time_base))
     return file.getvalue()

@@ -60,7 +60,8 @@ def test_shorten_that_nothing_reads_names_the_program():
 @pytest.mark.parametrize("length", [0, 0x7FFFFFFF, 0xFFFFFFFF])
 @pytest.mark.parametrize("location", ["cat b.wav |", "b.wav"])
 def test_a_wav_with_a_bogus_length_is_read_whole(speech, length, location):
-    data, bogus = Path("a.wav").read_bytes(), struct.pack("<I", length)
+    data = Path("a.wav").read_bytes()
+    bogus = struct.pack("<I", length)
     Path("b.wav").write_bytes(data[:4] + bogus + data[8:40] + bogus + data[44:])
     assert np.array_equal(read_audio(location).cut(WHOLE), speech)
 
@@ -68,7 +69,8 @@ def test_a_wav_with_a_bogus_length_is_read_whole(speech, length, location):
 def test_channels_are_chosen_or_averaged(speech):
     soundfile.write("s.wav", np.column_stack([speech, 0 * speech]), 16000)
     audio = read_audio("s.wav")
-    assert np.array_equal(audio.cut(WHOLE, 0), speech) and np.array_equal(audio.cut(WHOLE), speech / 2)
+    assert np.array_equal(audio.cut(WHOLE, 0), speech)
+    assert np.array_equal(audio.cut(WHOLE), speech / 2)
     assert not audio.cut(Segment("a", "a", channel=1), 0).any()
     with pytest.raises(InputError, match="no channel 2"):
         audio.cut(WHOLE, 2)

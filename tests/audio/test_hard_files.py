@@ -17,7 +17,7 @@ from spkclust.audio import _readers
 from spkclust.audio.codecs import through_codec
 from spkclust.audio.decoding import open_audio, read_audio, read_excerpts
 from spkclust.audio.folders import scan_folder
-from spkclust.audio.samples import encode_wav, joined, pieces_of
+from spkclust.audio.samples import chunks_of, encode_wav, joined
 from spkclust.audio.sources import map_streams
 from spkclust.errors import InputError
 from spkclust.features import mfcc
@@ -63,7 +63,8 @@ def test_all_of_it_is_read(speech, starter, name, recwarn):
     Path("in").mkdir()
     Path("in", name).write_bytes(FILES[name](speech))
     assert list(scan_folder("in").audio) == [name]
-    assert 9.99 < read_audio(f"in/{name}").duration < 10.35 and not recwarn
+    assert 9.99 < read_audio(f"in/{name}").duration < 10.35
+    assert not recwarn
     vectors = np.stack([starter.embed_file(f"in/{name}").vector, starter.embedder.embed(speech, 16000)])
     assert np.dot(*directions_of(vectors, starter.backend)) > (
         0.5 if "xing" in name else 0.7
@@ -123,7 +124,8 @@ def test_segments_in_any_order_are_cut_to_the_sample_without_holding_the_recordi
 @pytest.mark.parametrize("form", ["ogg libopus", "webm libopus", "mp4 aac", "flac flac", "mp3 libmp3lame"])
 def test_excerpts_of_compressed_audio_come_from_the_right_places(long_clips, form):
     Path("x").write_bytes(encoded(np.concatenate(long_clips["so0024"]), *form.split()))
-    whole, cuts = read_audio("x"), [Segment("", "", x, x + 2) for x in (0.2, 2.3, 5.21, 6, 9.55, 15, 3)]
+    whole = read_audio("x")
+    cuts = [Segment("", "", x, x + 2) for x in (0.2, 2.3, 5.21, 6, 9.55, 15, 3)]
     for cut, (heard, _) in zip(cuts, read_excerpts("x", cuts), strict=True):
         assert np.corrcoef(heard, whole.cut(cut))[0, 1] > 0.98
 
@@ -131,15 +133,13 @@ def test_excerpts_of_compressed_audio_come_from_the_right_places(long_clips, for
 @settings(max_examples=30)
 @given(st.integers(0, 9000), st.integers(1, 9), st.booleans())
 def test_cepstra_do_not_depend_on_how_the_samples_come(length, parts, snip_edges):
-    samples, options = (
-        np.random.default_rng(0).normal(0, 999, length).astype(np.float32),
-        MfccOptions(snip_edges=snip_edges),
-    )
+    samples = np.random.default_rng(0).normal(0, 999, length).astype(np.float32)
+    options = MfccOptions(snip_edges=snip_edges)
     whole = mfcc.compute_mfcc(samples, options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(mfcc, "_PIECE_SAMPLES", 1111)
+        patch.setattr(mfcc, "_CHUNK_SAMPLES", 1111)
         assert np.allclose(mfcc.mfcc_of_blocks(np.array_split(samples, parts), options), whole, atol=2e-3)
-    assert np.array_equal(joined(pieces_of(np.array_split(samples, parts), 500)), samples)
+    assert np.array_equal(joined(chunks_of(np.array_split(samples, parts), 500)), samples)
 
 
 def test_music_and_tones_are_skipped_with_the_reason_and_speech_over_music_is_not(speech):
@@ -161,7 +161,8 @@ def test_each_codec_changes_the_samples_and_keeps_the_speech(speech, codec):
     heard = through_codec(samples, 16000, codec, np.random.default_rng(0))
     given, levels = (np.abs(x).reshape(-1, 400).mean(axis=1) for x in (samples, heard))
     matches = (np.corrcoef(given, np.roll(levels, -delay))[0, 1] for delay in range(4))
-    assert not np.allclose(heard, samples, atol=1e-3) and max(matches) > 0.8
+    assert not np.allclose(heard, samples, atol=1e-3)
+    assert max(matches) > 0.8
 
 
 def test_errors_name_the_real_cause(speech):
@@ -179,7 +180,6 @@ def test_a_command_in_a_list_gets_the_users_environment_and_none_of_our_input(sp
         f"a {sys.executable} -c \"import sys; open('input', 'w').write(sys.stdin.read())\"; env >env; cat a.wav |\n"
     )
     sh("unset OPENBLAS_NUM_THREADS; compute-mfcc --num-threads=2 scp:wav.scp ark:out", input="typed")
-    assert Path("input").read_text() == "" and not {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"} & set(
-        Path("env").read_text().replace("=", " ").split()
-    )
+    assert Path("input").read_text() == ""
+    assert not {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"} & set(Path("env").read_text().replace("=", " ").split())
     assert "OPENBLAS" not in sh("unset OPENBLAS_NUM_THREADS; run-jobs log env; cat log").stdout

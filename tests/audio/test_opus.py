@@ -32,7 +32,8 @@ def in_speech_mode(samples, container, milliseconds="20", **options):
 def test_the_encoders_padding_is_left_out(speech, container, links, milliseconds):
     data = in_speech_mode(speech, container, milliseconds)
     heard = decode_audio(data * links).samples[:, 0]
-    assert len(heard) == links * len(speech) and np.corrcoef(heard[-len(speech) :], speech)[0, 1] > 0.9
+    assert len(heard) == links * len(speech)
+    assert np.corrcoef(heard[-len(speech) :], speech)[0, 1] > 0.9
 
 
 def test_the_headers_gain_is_applied(speech):

@@ -19,13 +19,15 @@ def call(clips):
 def test_channels_and_open_ends_become_what_kaldi_accepts_and_give_the_same_features(call):
     sh("prepare-data data out")
     assert_kaldi_accepts("out")
-    assert not DataFolder.read("out").speakers and "call-b call B" in Path("out/reco2file_and_channel").read_text()
+    assert not DataFolder.read("out").speakers
+    assert "call-b call B" in Path("out/reco2file_and_channel").read_text()
     sh(
         "for x in data out; do compute-mfcc --allow-commands=false --segments=$x/segments "
         "scp:$x/wav.scp ark:$x.ark; done"
     )
     before, after = (dict(read_table(f"ark:{name}.ark")) for name in ("data", "out"))
-    assert before.keys() == after.keys() and all(np.array_equal(before[key], after[key]) for key in before)
+    assert before.keys() == after.keys()
+    assert all(np.array_equal(before[key], after[key]) for key in before)
 
 
 def test_kaldi_reads_such_a_channel(call, kaldi):

@@ -19,18 +19,22 @@ BETWEEN = np.array([[3, -1, 0], [-1, 1, 0], [0, 0, 0.2]])
 
 
 def test_planted_parameters_are_recovered_by_a_rising_objective():
-    rng, values = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    values = []
     speakers = np.repeat(np.arange(20000), rng.integers(1, 5, 20000))
     vectors = rng.multivariate_normal(MEAN, BETWEEN, 20000)[speakers] + rng.multivariate_normal(
         0 * MEAN, WITHIN, len(speakers)
     )
     plda = train_plda(vectors, speakers, num_iters=30, report=lambda _, value: values.append(value))
-    assert np.allclose(plda.covariances(), [WITHIN, BETWEEN], atol=0.07) and np.allclose(plda.mean, MEAN, atol=0.04)
-    assert np.diff(values).min() > -1e-8 and values[-1] > values[0]
+    assert np.allclose(plda.covariances(), [WITHIN, BETWEEN], atol=0.07)
+    assert np.allclose(plda.mean, MEAN, atol=0.04)
+    assert np.diff(values).min() > -1e-8
+    assert values[-1] > values[0]
 
 
 def test_a_score_is_a_ratio_of_gaussian_densities():
-    plda, (a, b, test) = Plda.from_covariances(MEAN, WITHIN, BETWEEN), np.random.default_rng(0).normal(size=(3, 3))
+    plda = Plda.from_covariances(MEAN, WITHIN, BETWEEN)
+    a, b, test = np.random.default_rng(0).normal(size=(3, 3))
 
     def one_speaker(*vectors):
         count = len(vectors)

@@ -7,9 +7,9 @@ import pytest
 
 from helpers import voices, wait_until
 from spkclust.arrays import unit_rows
+from spkclust.export.clips import Clip
 from spkclust.kaldi.data import Segment
-from spkclust.report.clips import Clip
-from spkclust.report.page import Report, encode_clip
+from spkclust.web.report import Report, encode_clip
 
 HOSTILE = "</script><img/src=x/onerror=window.pwned=1>{{data}}"
 
@@ -29,7 +29,8 @@ def show(browser, sizes, key="clip"):
     report = Report(clips, unit_rows(vectors))
     tone = encode_clip(np.sin(np.arange(32000, dtype=np.float32) / 4), 16000)
     Path("report.html").write_text(report.render(dict.fromkeys(report.wanted_audio(20), tone), {key: key}), "utf-8")
-    page, trouble = browser.new_page(), []
+    page = browser.new_page()
+    trouble = []
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
     page.goto(Path("report.html").absolute().as_uri())
@@ -38,24 +39,30 @@ def show(browser, sizes, key="clip"):
 
 def test_names_stay_text_and_clips_play(browser):
     page, trouble = show(browser, [12, 8, 5], HOSTILE)
-    assert page.locator("#speakers tr").count() == 3 and page.locator("img").count() == 0
-    assert f"{HOSTILE}0 (100%)" in page.inner_text("#speakers") and "1.000" in page.inner_text("#figures")
+    assert page.locator("#speakers tr").count() == 3
+    assert page.locator("img").count() == 0
+    assert f"{HOSTILE}0 (100%)" in page.inner_text("#speakers")
+    assert "1.000" in page.inner_text("#figures")
     page.get_by_text(f"0.30 {HOSTILE}0").click()
     for _ in range(100):
         if page.evaluate("player.currentTime") > 0:
             break
         page.wait_for_timeout(100)
     assert page.evaluate("player.currentTime") > 0
-    assert page.evaluate("window.pwned") is None and not trouble
+    assert page.evaluate("window.pwned") is None
+    assert not trouble
 
 
 def test_ten_thousand_segments_can_be_searched(browser):
     page, trouble = show(browser, [25] * 400)
-    assert page.locator("#speakers tr").count() == 100 and page.locator("*").count() < 3000
+    assert page.locator("#speakers tr").count() == 100
+    assert page.locator("*").count() < 3000
     page.fill("#filter", "clip9999")
-    assert page.locator("#speakers tr").count() == 1 and page.inner_text("#found") == "Found 1 clip of 1 speaker."
+    assert page.locator("#speakers tr").count() == 1
+    assert page.inner_text("#found") == "Found 1 clip of 1 speaker."
     page.fill("#filter", "nobody")
-    assert "Nothing matches" in page.inner_text("#found") and not trouble
+    assert "Nothing matches" in page.inner_text("#found")
+    assert not trouble
 
 
 def test_a_clip_with_a_number_for_a_name_is_found_before_the_speaker_with_that_number(browser):
@@ -73,19 +80,24 @@ def test_a_click_on_a_plot_plays_and_another_speaker_stops_it(browser, plot):
     page.locator(f"#{plot}").click(position={"x": x + 2, "y": y + 2})
     wait_until(lambda: page.evaluate("player.currentTime > 0 && !player.paused"))
     starts = [float(text.split()[0]) for text in page.locator("#clips td[data-label=time]").all_inner_texts()]
-    assert len(starts) > 3 and starts == sorted(starts) and page.locator("#speakers tr").count() == 1
+    assert len(starts) > 3
+    assert starts == sorted(starts)
+    assert page.locator("#speakers tr").count() == 1
     page.click("#everyone")
-    assert page.evaluate("player.paused") and not trouble
+    assert page.evaluate("player.paused")
+    assert not trouble
 
 
 def test_one_segment_with_a_long_name_in_a_narrow_window(browser):
     page, trouble = show(browser, [1], key="x" * 200)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("[...document.querySelectorAll('html, .play')].every(x => x.scrollWidth <= x.clientWidth)")
-    assert page.inner_text("#figures").split("\n")[:4] == ["1", "speaker found", "1", "clip"] and not trouble
+    assert page.inner_text("#figures").split("\n")[:4] == ["1", "speaker found", "1", "clip"]
+    assert not trouble
 
 
 def test_all_the_clips_are_wanted_where_they_fit():
     clips = [Clip(Segment(str(n), "r"), "", str(n % 3)) for n in range(30)]
     report = Report(clips, unit_rows(voices([30])[0]))
-    assert sorted(report.wanted_audio(400)) == list(range(30)) and {n % 3 for n in report.wanted_audio(3)} == {0, 1, 2}
+    assert sorted(report.wanted_audio(400)) == list(range(30))
+    assert {n % 3 for n in report.wanted_audio(3)} == {0, 1, 2}

@@ -37,12 +37,14 @@ def address(starter, long_clips):
 
 @pytest.fixture
 def page(browser, address):
-    page, trouble = browser.new_page(), []
+    page = browser.new_page()
+    trouble = []
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("request", lambda request: request.url.startswith(address) or trouble.append(request.url))
     page.goto(address)
     yield page
-    assert not trouble and page.evaluate("window.pwned") is None
+    assert not trouble
+    assert page.evaluate("window.pwned") is None
     page.close()
 
 
@@ -132,10 +134,13 @@ def test_the_server_answers_only_its_own_page(address):
         return connection.getresponse().status
 
     naming = f"{url.path}api/name", '{"speakers": [1], "text": "Ann"}'
-    assert url.hostname == "127.0.0.1" and status(url.path) == status(f"{url.path}audio/1") == 200
+    assert url.hostname == "127.0.0.1"
+    assert status(url.path) == status(f"{url.path}audio/1") == 200
     assert status("/") == status("/wrong/api/speakers") == status(url.path, Host=f"other.example:{url.port}") == 403
     assert status(*naming, Origin="http://other.example") == status(*naming, Origin="null") == 403
     assert status(f"{url.path}audio/999") == status(f"{url.path}audio/../../state.db") == 404
     assert status(naming[0], '{"speakers": "1"}') == status(f"{url.path}api/merge", '{"speakers": [1]}') == 400
-    assert "Ann" not in speakers() and status(*naming, Origin=f"http://{url.netloc}") == 200 and "Ann" in speakers()
+    assert "Ann" not in speakers()
+    assert status(*naming, Origin=f"http://{url.netloc}") == 200
+    assert "Ann" in speakers()
     refused(f"spkclust review --port={url.port} state.db", "already in use", "--port")

@@ -4,13 +4,14 @@ import os
 import re
 import shutil
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from cli.launchers import wanted_files
 from helpers import ROOT, need_program, sh
-from spkclust.cli import COMMANDS, EXECUTABLES, load_command, module_of
+from launchers import wanted_files
+from spkclust.cli import COMMANDS, EXECUTABLES, HIDDEN_JOB, MODULES
 
 NAMES = ["spkclust", *(name for names in COMMANDS.values() for name in names)]
 
@@ -23,7 +24,7 @@ def checkout():
 
 def test_every_help_example_runs_in_the_listed_order(checkout):
     for name in NAMES[1:]:
-        example = load_command(name).example
+        example = import_module(MODULES[name]).main.example
         assert name in example
         sh(example)
     pictures = ["figure1.png", "det.png", "sweep.png", "experiments/figure2.png", "experiments/figure3-default.png"]
@@ -53,7 +54,7 @@ def test_the_manuals_examples_run(checkout, page):
 
 
 def test_the_page_of_commands_is_current():
-    generated = sh(f"PYTHONPATH=lib {sys.executable} docs/generate_commands.py", ROOT).stdout
+    generated = sh(f"PYTHONPATH=lib {sys.executable} tools/document_commands.py", ROOT).stdout
     assert generated == (ROOT / "docs" / "commands.md").read_text(), "run make docs"
 
 
@@ -68,9 +69,17 @@ def test_links_in_the_manual_lead_somewhere():
 
 def test_the_launchers_and_entry_points_follow_the_table_of_commands():
     assert all(path.read_text() == text for path, text in wanted_files().items()), "run make commands"
-    assert sorted(set(os.listdir(ROOT / "bin")) - {"__pycache__"}) == EXECUTABLES
-    modules = {path.stem for path in (ROOT / "lib" / "spkclust" / "cli").glob("[a-z]*.py")}
-    assert modules == {module_of(name).rpartition(".")[2] for name in NAMES}
+    assert set(os.listdir(ROOT / "bin")) - {"__pycache__"} == set(EXECUTABLES)
+
+
+def test_help_lists_the_commands_by_job_and_hides_the_steps_of_recipes():
+    start = sh("spkclust --help").stdout
+    assert start == sh("spkclust").stdout
+    assert "recipe diarize" in start
+    for job, names in COMMANDS.items():
+        assert {f"\n  {name} " in start for name in names} == {job != HIDDEN_JOB}
+    assert "ivector_challenge" in sh("spkclust recipe --help").stdout
+    assert sh("spkclust undo --help").stdout.startswith("Usage: spkclust undo ")
 
 
 def test_no_command_takes_a_name_of_kaldis(kaldi):
@@ -78,6 +87,6 @@ def test_no_command_takes_a_name_of_kaldis(kaldi):
 
 
 def test_help_loads_no_numerical_library():
-    program = "import sys; from spkclust.cli import *; from spkclust.cli import load_command;"
-    program += "[load_command(name) for names in COMMANDS.values() for name in names]; print('numpy' in sys.modules)"
+    program = "import sys, importlib; from spkclust.cli import MODULES;"
+    program += "list(map(importlib.import_module, MODULES.values())); print('numpy' in sys.modules)"
     assert sh(f'PYTHONPATH=lib {sys.executable} -c "{program}"', ROOT).stdout == "False\n"

@@ -24,25 +24,25 @@ def is_running(pid):
 @pytest.mark.parametrize(
     "line, words",
     [
-        ("cluster-meanshift ark:cut.ark out", ["cut.ark", "key u0007", "truncated"]),
+        ("cluster-speakers ark:cut.ark out", ["cut.ark", "key u0007", "truncated"]),
         ("cluster-lctd ark:nowhere.ark out", ["nowhere.ark", "No such file"]),
-        ("cluster-meanshift 'ark:cat x.ark; exit 3 |' out", ["cat x.ark", "status 3"]),
-        ("cluster-meanshift 'ark:cat cut.ark; kill -9 $$ |' out", ["key u0007", "failed"]),
+        ("cluster-speakers 'ark:cat x.ark; exit 3 |' out", ["cat x.ark", "status 3"]),
+        ("cluster-speakers 'ark:cat cut.ark; kill -9 $$ |' out", ["key u0007", "failed"]),
         ("copy-table ark:x.ark 'ark:| exit 4'", ["status 4"]),
-        (f"cluster-meanshift --backend={STARTER} ark:x.ark out", ["x.ark", "key u0000", "dimension 30"]),
-        ("cluster-meanshift ark:/dev/null out", ["no vectors"]),
-        ("cluster-meanshift x.ark out", ["not a table specifier"]),
+        (f"cluster-speakers --backend={STARTER} ark:x.ark out", ["x.ark", "key u0000", "dimension 30"]),
+        ("cluster-speakers ark:/dev/null out", ["no vectors"]),
+        ("cluster-speakers x.ark out", ["not a table specifier"]),
         ("cluster-meanshift --k=0 ark:x.ark out", ["--k=0"]),
         ("cluster-meanshift --threshold=nan ark:x.ark out", ["--threshold"]),
-        ("cluster-meanshift --bogus=1 ark:x.ark out", ["--bogus"]),
+        ("cluster-speakers --bogus=1 ark:x.ark out", ["--bogus"]),
         ("cluster-lctd --num-clusters=61 ark:x.ark out", ["61 clusters from 60"]),
         ("train-ubm ark:x.ark out", ["key u0000", "found a vector"]),
         (f"extract-ivectors {STARTER}/plda {STARTER}/final.ie ark:x.ark ark:out", ["plda", "expected <DiagGMM>"]),
-        ("cluster-meanshift ark:x.ark nowhere/out", ["nowhere/out", "No such file"]),
-        ("cluster-meanshift ark:x.ark /dev/full", ["/dev/full", "No space"]),
+        ("cluster-speakers ark:x.ark nowhere/out", ["nowhere/out", "No such file"]),
+        ("cluster-speakers ark:x.ark /dev/full", ["/dev/full", "No space"]),
         ("score-purity x.txt x.txt >/dev/full", ["No space"]),
         ("ulimit -f 2; copy-table ark:x.ark ark,scp:out,out.scp", ["out", "too large"]),
-        ("cluster-meanshift --allow-commands=false 'ark:touch ran |' out", ["refusing to run"]),
+        ("cluster-speakers --allow-commands=false 'ark:touch ran |' out", ["refusing to run"]),
         ("SPKCLUST_ALLOW_COMMANDS=false compute-mfcc scp:wav.scp ark:out", ["key a", "refusing to run"]),
         ("compute-mfcc --config=x.txt scp:wav.scp ark:out", ["x.txt, line 1"]),
         ("ulimit -v 1500000 -t 20; copy-table ark:huge.ark ark:out", ["key a", "truncated"]),
@@ -58,7 +58,8 @@ def test_a_failure_is_one_line_and_leaves_everything_as_it_was(line, words):
     Path("out").write_text("earlier")
     before = sorted(os.listdir())
     refused(line, *words)
-    assert Path("out").read_text() == "earlier" and sorted(os.listdir()) == before
+    assert Path("out").read_text() == "earlier"
+    assert sorted(os.listdir()) == before
 
 
 def test_models_that_do_not_belong_together(small):
@@ -72,14 +73,14 @@ def test_models_that_do_not_belong_together(small):
         "dimension 20",
     )
     sh(f"mkdir b; cp {small}/plda {STARTER}/transform.mat b")
-    refused(f"cluster-meanshift --backend=b scp:{small}/ivector.scp out", "transform.mat", "plda takes 20")
+    refused(f"cluster-speakers --backend=b scp:{small}/ivector.scp out", "transform.mat", "plda takes 20")
 
 
 def test_a_read_only_folder():
     write_table("x.ark", VECTORS)
     Path("locked").mkdir(0o555)
     unprivileged = "setpriv --bounding-set=-dac_override " if os.geteuid() == 0 else ""
-    refused(f"{unprivileged}cluster-meanshift ark:x.ark locked/out", "locked/out", "Permission denied")
+    refused(f"{unprivileged}cluster-speakers ark:x.ark locked/out", "locked/out", "Permission denied")
     refused(f"{unprivileged}cluster-incremental locked/state ark:x.ark -", "locked/state")
     refused(f"{unprivileged}spkclust recipe cluster {DEMO} locked/exp", "cannot write")
 
@@ -87,7 +88,8 @@ def test_a_read_only_folder():
 def test_a_closed_pipe_ends_quietly():
     write_table("x.ark", keyed(np.ones((3000, 100))))
     done = sh("copy-table ark:x.ark ark,t:- | head -n 1", check=False)
-    assert (done.returncode, done.stderr) == (141, "") and done.stdout.startswith("u0000")
+    assert (done.returncode, done.stderr) == (141, "")
+    assert done.stdout.startswith("u0000")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -106,7 +108,8 @@ def test_an_interrupt_leaves_no_file_and_no_child(command, number):
     )
     wait_until(lambda: Path("pid").exists() and Path("pid").read_text())
     process.send_signal(number)
-    assert process.communicate(timeout=60)[1] == b"" and process.returncode == -number
+    assert process.communicate(timeout=60)[1] == b""
+    assert process.returncode == -number
     wait_until(lambda: not is_running(int(Path("pid").read_text())))
     assert not [name for name in os.listdir() if "out" in name]
 
@@ -121,7 +124,7 @@ def test_the_command_line_wins_over_option_files():
 def test_blas_starts_no_threads_beside_ours():
     write_table("x.ark", VECTORS)
     program = (
-        "import atexit, threadpoolctl; from spkclust.cli.cluster_lctd import main;"
+        "import atexit, threadpoolctl; from spkclust.cli.stages.cluster_lctd import main;"
         "atexit.register(lambda: print({x['num_threads'] for x in threadpoolctl.threadpool_info()})); main()"
     )
     line = f'unset OPENBLAS_NUM_THREADS SPKCLUST_NUM_THREADS; . {DEMO}/../path.sh; python3 -c "{program}"'

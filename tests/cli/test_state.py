@@ -42,7 +42,8 @@ def assert_all_stored(printed):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     with Store("state.db") as store:
         first_labels = {segment.key: str(segment.first_speaker) for segment in store.segments()}
-    assert printed and printed.items() <= first_labels.items()
+    assert printed
+    assert printed.items() <= first_labels.items()
     return first_labels
 
 
@@ -56,7 +57,9 @@ def test_each_label_comes_at_once_and_is_already_stored(text):
 
 
 def test_killed_at_random_points_it_loses_no_printed_label():
-    rng, printed, stored = np.random.default_rng(0), {}, {}
+    rng = np.random.default_rng(0)
+    printed = {}
+    stored = {}
     for _ in range(20):
         with start() as process:
             fresh = [key for key in VECTORS if key not in stored][:140]
@@ -81,7 +84,9 @@ def test_a_full_disk_loses_no_printed_label(kilobytes):
     line = "cluster-incremental --backend=backend state.db ark:x.ark -"
     done = sh(f"ulimit -f {kilobytes}; {line}", check=False)
     (error,) = (x for x in done.stderr.splitlines() if "relabelled" not in x)
-    assert done.returncode == 1 and "state.db" in error and "disk" in error
+    assert done.returncode == 1
+    assert "state.db" in error
+    assert "disk" in error
     assert len(assert_all_stored(dict(map(str.split, done.stdout.splitlines())))) < len(VECTORS)
     assert len(sh(line).stdout.splitlines()) == len(VECTORS)
 
@@ -123,7 +128,8 @@ def test_the_daily_job_does_only_what_is_new(clips):
     assert "silence.wav: no speech" in first.stderr
     soundfile.write(f"in/day 2/{keys[-1]}.WAV", clips[keys[-1]], 16000)
     second = sh(job)
-    assert "silence" not in second.stderr and len(second.stdout.splitlines()) == 1
+    assert "silence" not in second.stderr
+    assert len(second.stdout.splitlines()) == 1
     rows = [line.split("\t") for line in (first.stdout + second.stdout).splitlines()]
     assert partition({Path(path).stem: speaker for path, speaker, _ in rows}) == partition(
         {key: key[:6] for key in keys}

@@ -12,10 +12,11 @@ from spkclust.arrays import content_order, unit_rows
 from spkclust.audio.decoding import decode_audio
 from spkclust.audio.samples import resample
 from spkclust.backend.model import Calibration
+from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.given import assess_labels
 from spkclust.cluster.prepared import PreparedSet
-from spkclust.cluster.repeats import Places
-from spkclust.cluster.windows import best_path
+from spkclust.cluster.repeats import SegmentTimes
+from spkclust.cluster.resegmentation import best_path
 from spkclust.corpora.simulation import VoiceSimulator, uneven_speakers
 from spkclust.model.extraction import cluster_embeddings
 from spkclust.scoring.same_speaker import Scorer
@@ -26,7 +27,8 @@ DIM = 192
 
 def like_a_network(speakers, seconds, sittings=None, seed=0):
     """Unit vectors of a voice, a sitting, and noise that grows as a clip gets shorter."""
-    rng, sittings = np.random.default_rng(seed), np.arange(len(speakers)) if sittings is None else sittings
+    rng = np.random.default_rng(seed)
+    sittings = np.arange(len(speakers)) if sittings is None else sittings
     drawn = [
         unit_rows(rng.normal(size=(labels.max() + 1, DIM)))[labels]
         for labels in (speakers, sittings, np.arange(len(speakers)))
@@ -59,7 +61,7 @@ def test_more_clips_of_each_sitting_do_not_split_a_speaker(size):
 
 
 @pytest.mark.parametrize("calibration", [NETWORK, None])
-def test_strangers_who_share_a_channel_stay_strangers(calibration):
+def test_impostors_who_share_a_channel_stay_impostors(calibration):
     vectors = like_a_network(np.arange(50), np.float64(5)) + 0.45 * unit_rows(np.ones(DIM))
     assert cluster_speakers(vectors, seconds=np.full(50, 5), calibration=calibration).labels.max() >= 45
 
@@ -91,7 +93,8 @@ def test_ten_speakers_at_11025_hz_stay_ten_with_the_starter(starter, clips):
     results = (starter.try_embedding([resample(x.astype(np.float32), 16000, 11025)], 11025) for x in clips.values())
     found = {key: x for key, x in zip(clips, results, strict=True) if not isinstance(x, Exception)}
     sizes = np.bincount(cluster_embeddings(starter, list(found.values())).labels)
-    assert (sizes > 1).sum() == 10 and (sizes == 1).sum() <= 1
+    assert (sizes > 1).sum() == 10
+    assert (sizes == 1).sum() <= 1
     assert k_of(starter, found) > 0.95
 
 
@@ -108,7 +111,8 @@ def test_ten_speakers_at_11025_hz_stay_ten_with_the_starter(starter, clips):
 def test_the_count_obeys_what_the_user_knows(options, count):
     vectors, speakers = voices([15] * 6)
     labels = cluster_speakers(vectors, **options).labels
-    assert labels.max() + 1 == count and len(set(zip(labels, speakers, strict=True))) == max(count, 6)
+    assert labels.max() + 1 == count
+    assert len(set(zip(labels, speakers, strict=True))) == max(count, 6)
 
 
 def test_counts_that_cannot_be_met_are_refused():
@@ -127,11 +131,12 @@ def test_the_best_path_changes_state_only_where_that_pays():
 
 
 def test_overlapping_windows_follow_their_neighbours():
-    speakers, starts = np.repeat([0, 1, 0, 2, 1], 40), 0.25 * np.arange(200)
+    speakers = np.repeat([0, 1, 0, 2, 1], 40)
+    starts = 0.25 * np.arange(200)
     vectors = like_a_network(speakers, np.float64(1.5))
     vectors[20] = 0.55 * vectors[60] + 0.45 * vectors[20]
     assert partition(
-        cluster_speakers(vectors, places=Places(np.zeros(200), starts, starts + 1.5), calibration=NETWORK).labels
+        cluster_speakers(vectors, times=SegmentTimes(np.zeros(200), starts, starts + 1.5), calibration=NETWORK).labels
     ) == partition(speakers)
 
 
@@ -150,7 +155,7 @@ def embedded(model, clips):
     return {key: result for key, result in results.items() if not isinstance(result, Exception)}
 
 
-def test_the_starter_on_the_demo_on_one_speaker_and_on_strangers(starter, embeddings):
+def test_the_starter_on_the_demo_on_one_speaker_and_on_impostors(starter, embeddings):
     assert k_of(starter, embeddings) > 0.97
     alone = [
         k_of(starter, {key: x for key, x in embeddings.items() if key[:6] == name})
@@ -174,7 +179,8 @@ def test_a_low_rate_mp3_and_a_squelch_tone_give_the_speakers_of_clean_audio(star
 
 
 def test_copies_and_other_receivers_get_one_label_and_add_no_evidence(starter, clips):
-    rng, originals = np.random.default_rng(0), {key: x for key, x in first_of_each(clips, 8).items() if len(x) > 20000}
+    rng = np.random.default_rng(0)
+    originals = {key: x for key, x in first_of_each(clips, 8).items() if len(x) > 20000}
 
     def received(samples):
         heard = signal.sosfilt(
@@ -188,7 +194,8 @@ def test_copies_and_other_receivers_get_one_label_and_add_no_evidence(starter, c
     ]
     keys = np.array([key for found in sets for key in found])
     tripled = cluster_embeddings(starter, [x for found in sets for x in found.values()])
-    assert (keys[tripled.copies] == keys).all() and len(set(tripled.copies)) <= 1.05 * len(originals)
+    assert (keys[tripled.copies] == keys).all()
+    assert len(set(tripled.copies)) <= 1.05 * len(originals)
     assert k_value([key[:6] for key in keys], tripled.labels) > k_of(starter, sets[0]) - 0.05
 
 
@@ -207,16 +214,13 @@ def test_each_step_of_the_scale_moves_the_count(starter, embeddings):
 def test_confidence_sees_two_people_in_one_cluster_and_one_in_two(starter, embeddings):
     speakers = np.unique([key[:6] for key in embeddings], return_inverse=True)[1]
     labels = np.where(speakers == 1, 0, np.where((speakers == 2) & (np.arange(len(speakers)) % 2 == 0), 1, speakers))
-    vectors, seconds = (
-        np.stack([x.vector for x in embeddings.values()]),
-        np.array([x.seconds for x in embeddings.values()]),
-    )
+    vectors = np.stack([x.vector for x in embeddings.values()])
+    seconds = np.array([x.seconds for x in embeddings.values()])
     found = assess_labels(vectors, labels, starter.backend, seconds=seconds)
-    assert found.clusters.one_voice[0] < 0.75 and found.clusters.one_voice[3:].min() > 0.8
-    assert (
-        found.clusters.nearest[1:3].tolist() == [2, 1]
-        and found.clusters.same_as_nearest[1] > 0.9 > found.clusters.same_as_nearest[3:].max()
-    )
+    assert found.clusters.one_voice[0] < 0.75
+    assert found.clusters.one_voice[3:].min() > 0.8
+    assert found.clusters.nearest[1:3].tolist() == [2, 1]
+    assert found.clusters.same_as_nearest[1] > 0.9 > found.clusters.same_as_nearest[3:].max()
 
 
 def test_a_search_within_cells_finds_the_same_speakers(monkeypatch):
@@ -227,13 +231,15 @@ def test_a_search_within_cells_finds_the_same_speakers(monkeypatch):
 
 def test_lone_segments_that_are_left_among_large_clusters_join_them():
     vectors, speakers = voices([1000] * 8, DIM, psi=1.0)
-    ahc = PreparedSet.of(vectors, Scorer(None, NETWORK), pins=speakers).ahc
-    ahc, labels = replace(ahc, pinned=np.zeros(8000, bool)), speakers[content_order(vectors)]
+    ahc = PreparedSet.of(vectors, Scorer(None, NETWORK), constraints=Constraints(speakers)).ahc
+    ahc = replace(ahc, constraints=Constraints.none(8000))
+    labels = speakers[content_order(vectors)]
     assert partition(ahc.run(np.append(8 + np.arange(60), labels[60:]))) == partition(labels)
 
 
 def test_hundreds_of_speakers_with_many_segments_each_stay_apart():
     rng = np.random.default_rng(0)
-    simulator, speakers = VoiceSimulator(100, rng), uneven_speakers(15_000, 450, rng)
+    simulator = VoiceSimulator(100, rng)
+    speakers = uneven_speakers(15_000, 450, rng)
     vectors, _ = simulator.segments(simulator.voices(450)[speakers])
     assert k_value(speakers, cluster_speakers(vectors).labels) > 0.95

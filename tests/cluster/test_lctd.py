@@ -8,10 +8,10 @@ from scipy.linalg import subspace_angles
 from scipy.spatial.distance import pdist, squareform
 
 from helpers import k_value, partition, voices
-from spkclust.cluster import lctd
-from spkclust.cluster.distances import DistanceMatrix
-from spkclust.cluster.kmeans import cosine_kmeans
-from spkclust.cluster.options import DISTANCES, LctdOptions
+from spkclust.cluster.lctd import clustering as lctd
+from spkclust.cluster.lctd.distances import DistanceMatrix
+from spkclust.cluster.lctd.kmeans import cosine_kmeans
+from spkclust.cluster.lctd.options import DISTANCES, LctdOptions
 from spkclust.errors import InputError
 
 VECTORS, SPEAKERS = voices([60, 50, 40, 40, 5, 5], dim=12)
@@ -56,7 +56,8 @@ def test_the_transitive_distance_is_the_cophenetic_ultrametric(points):
 @given(GRIDS, st.floats(0, 1))
 def test_lctd2_is_a_metric(points, alpha):
     found = blockwise(points, "lctd2", alpha)
-    assert np.allclose(found, found.T, atol=5e-3) and not found.diagonal().any()
+    assert np.allclose(found, found.T, atol=5e-3)
+    assert not found.diagonal().any()
     assert np.array_equal(found > 0.1, squareform(pdist(points)) > 0)
     assert (found[:, None, :] <= found[:, :, None] + found[None] + 5e-3).all()
 
@@ -86,13 +87,16 @@ def test_limits_are_refused(monkeypatch):
 
 def test_kmeans_repeats_with_its_seed_and_uses_every_cluster():
     first, again, other = (cosine_kmeans(VECTORS, 40, num_restarts=1, seed=seed) for seed in (1, 1, 2))
-    assert np.array_equal(first, again) and partition(first) != partition(other) and len(set(first)) == 40
+    assert np.array_equal(first, again)
+    assert partition(first) != partition(other)
+    assert len(set(first)) == 40
 
 
 def test_the_locality_constraint_keeps_a_chain_of_strays_from_joining_two_groups():
     rng = np.random.default_rng(0)
     angles = np.concatenate([rng.normal(0, 0.05, 60), rng.normal(1.2, 0.05, 60), np.linspace(0, 1.2, 200)])
-    points, groups = np.column_stack([np.cos(angles), np.sin(angles)]), np.repeat([0, 1], 60)
+    points = np.column_stack([np.cos(angles), np.sin(angles)])
+    groups = np.repeat([0, 1], 60)
     assert partition(lctd.cluster_lctd(points, num_clusters=2)[:120]) == partition(groups)
     near, far = (blockwise(points, "lctd1")[np.abs(angles).argmin(), np.abs(angles - x).argmin()] for x in (0.3, 1.0))
     assert far > 2.5 * near

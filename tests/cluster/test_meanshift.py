@@ -3,14 +3,15 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from helpers import k_value, partition, true_backend, voices
-from spkclust.cluster.lctd import cluster_lctd
-from spkclust.cluster.meanshift import cluster_meanshift, merge_modes, shift_to_modes
-from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.similarity import Similarity
+from helpers import k_value, keyed, partition, refused, sh, true_backend, voices, write_table
+from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.lctd.clustering import cluster_lctd
+from spkclust.cluster.meanshift.offline import cluster_meanshift, merge_modes, shift_to_modes
+from spkclust.cluster.meanshift.options import MeanShiftOptions
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.evaluate.purity import error_detection_auc
 from spkclust.scoring.neighbours import NeighbourIndex, exact_search
+from spkclust.scoring.similarity import Similarity
 
 BACKEND = true_backend()
 METHODS = {
@@ -22,7 +23,8 @@ METHODS = {
 
 
 def test_algorithm_2_equals_a_plain_loop():
-    (vectors, _), backend = voices([12] * 6, psi=1.0), true_backend(psi=1.0)
+    vectors, _ = voices([12] * 6, psi=1.0)
+    backend = true_backend(psi=1.0)
     expected = []
     for point in vectors:
         seen = []
@@ -57,7 +59,8 @@ def test_exact_search_equals_sorting(count, k):
 
 def test_the_approximate_index_finds_most_neighbours_and_the_same_speakers():
     vectors, speakers = voices([30] * 300)
-    queries, targets = Similarity("plda", BACKEND).queries(vectors[:500]), Similarity("plda", BACKEND).targets(vectors)
+    queries = Similarity("plda", BACKEND).queries(vectors[:500])
+    targets = Similarity("plda", BACKEND).targets(vectors)
     exact, rough = (NeighbourIndex(targets, exact=how).search(queries, 5)[1] for how in (True, False))
     assert (rough[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.95
     assert k_value(speakers, cluster_speakers(vectors, BACKEND, search="approximate").labels) > 0.99
@@ -87,7 +90,8 @@ def test_one_vector_however_often_is_one_cluster(method, vectors):
 def test_the_default_finds_the_count_at_any_balance(sizes):
     vectors, speakers = voices(sizes)
     labels = cluster_speakers(vectors, BACKEND).labels
-    assert k_value(speakers, labels) > 0.98 and abs(labels.max() + 1 - len(sizes)) <= len(sizes) // 20
+    assert k_value(speakers, labels) > 0.98
+    assert abs(labels.max() + 1 - len(sizes)) <= len(sizes) // 20
 
 
 def test_low_confidence_points_at_errors():
@@ -96,12 +100,13 @@ def test_low_confidence_points_at_errors():
     assert error_detection_auc(speakers, found.labels, found.confidences) > 0.8
 
 
-def test_pins_join_and_separate():
+def test_constraints_join_and_separate():
     vectors, speakers = voices([20] * 3)
-    pins = np.where(speakers < 2, 7, -1)
-    pins[np.flatnonzero(speakers == 2)[:2]] = 8, 9
-    labels = cluster_speakers(vectors, BACKEND, pins=pins).labels
-    assert len(set(labels[pins == 7])) == 1 and len(set(labels[pins >= 0])) == 3
+    groups = np.where(speakers < 2, 7, -1)
+    groups[np.flatnonzero(speakers == 2)[:2]] = 8, 9
+    labels = cluster_speakers(vectors, BACKEND, constraints=Constraints(groups)).labels
+    assert len(set(labels[groups == 7])) == 1
+    assert len(set(labels[groups >= 0])) == 3
 
 
 @pytest.mark.parametrize("k", [1, 3, 8, 9, 40])
@@ -112,3 +117,17 @@ def test_an_index_that_probes_every_list_finds_what_sorting_does(k):
     wanted = np.argsort(-(queries @ targets.T), axis=1)[:, :k]
     np.testing.assert_array_equal(nearest, wanted)
     np.testing.assert_allclose(scores, np.take_along_axis(queries @ targets.T, wanted, axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "option", ["--num-clusters=2", "--utt2dur=x", "--scale 0.5", "--method=refined", "--segments=x"]
+)
+def test_the_command_sends_options_of_the_default_method_to_cluster_speakers(option):
+    refused(f"cluster-meanshift {option} ark:x.ark out", "use cluster-speakers")
+
+
+def test_the_command_runs_the_papers_method_and_says_so():
+    vectors, _ = voices([9, 3, 1, 1])
+    write_table("x.ark", keyed(vectors))
+    assert "the paper's mean shift" in sh("cluster-meanshift ark:x.ark out").stderr
+    assert partition("out") == partition(keyed(cluster_meanshift(vectors)))

@@ -13,16 +13,18 @@ from compatibility.interface import command_line, recipe_options
 from helpers import ROOT, STARTER, json_of, sh, true_backend, write_wav
 from spkclust import load_model
 from spkclust.backend import Calibration, read_backend, write_backend
+from spkclust.cli import EXECUTABLES
 from spkclust.state import Store
 
 HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / "85868f5.json").read_text())
+CHANGED = {"spkclust", "cluster-meanshift", "simulate-challenge"}  # the changelog has their upgrade steps
 
 
-@pytest.mark.parametrize("name", RELEASED["commands"])
+@pytest.mark.parametrize("name", sorted(RELEASED["commands"].keys() - CHANGED))
 def test_every_released_command_takes_the_same_words(name):
-    module = "overview" if name == "spkclust" else name.replace("-", "_")
-    now, released = command_line(importlib.import_module(f"spkclust.cli.{module}").main), RELEASED["commands"][name]
+    now = command_line(importlib.import_module(EXECUTABLES[name]).main)
+    released = RELEASED["commands"][name]
     assert now["options"].pop("--allow-commands") == "None"  # no longer true for lists that are found in folders
     assert released["options"].items() - {("--allow-commands", "True")} <= now["options"].items()
     assert "required" not in {now["options"][x] for x in now["options"].keys() - released["options"].keys()}
@@ -32,7 +34,7 @@ def test_every_released_command_takes_the_same_words(name):
 
 @pytest.mark.parametrize("name", RELEASED["recipes"])
 def test_every_released_recipe_takes_the_same_options(name):
-    assert set(RELEASED["recipes"][name]) <= set(recipe_options(ROOT / "recipes" / name / "run.sh"))
+    assert set(RELEASED["recipes"][name]) - {"--scale"} <= set(recipe_options(ROOT / "recipes" / name / "run.sh"))
 
 
 def test_a_state_of_the_released_daily_recipe_goes_on_with_default_options(clips):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from spkclust.corpora._sheets import read_keyed_sheet
+from spkclust.corpora._files import read_keyed_sheet
 from spkclust.corpora.challenge import KEY_FILE, prepare_challenge
 from spkclust.corpora.simulation import simulate_challenge
 from spkclust.errors import InputError
@@ -42,7 +42,7 @@ def test_a_bad_sheet_names_the_cause(text, message):
 
 
 def test_trials_come_in_submission_order_whatever_the_files_order():
-    simulate_challenge("nist", scale=0.005, dim=4)
+    simulate_challenge("nist", size=0.005, dim=4)
     for path in Path("nist").glob("*.?sv"):
         header, *rows = path.read_text().splitlines(keepends=True)
         path.write_text(header + "".join(reversed(rows)))
@@ -53,7 +53,7 @@ def test_trials_come_in_submission_order_whatever_the_files_order():
 
 
 def test_a_third_word_in_the_challenge_key_is_not_taken_for_a_nontarget():
-    simulate_challenge("nist", scale=0.005, dim=4)
+    simulate_challenge("nist", size=0.005, dim=4)
     Path("nist", KEY_FILE).write_text("m a Target prog x\nm b impostor eval x\nm c targte eval x\n")
     with pytest.raises(InputError, match="line 3: 'targte' is neither target nor 'impostor'"):
         prepare_challenge("nist", "data")

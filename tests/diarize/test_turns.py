@@ -1,12 +1,19 @@
-"""Pieces and turns, with a network that knows the truth."""
+"""Subsegments and turns, with a network that knows the truth."""
 
 import numpy as np
 import pytest
 
-from spkclust.diarize.pieces import FRAME_SECONDS, Piece, chosen_samples, find_pieces, frame_time, runs_of
+from spkclust.diarize.subsegments import (
+    FRAME_SECONDS,
+    Subsegment,
+    chosen_samples,
+    find_subsegments,
+    frame_time,
+    runs_of,
+)
 from spkclust.diarize.turns import rebuild_turns
 from spkclust.evaluate.diarization import score_diarization
-from spkclust.kaldi.rttm import Turn
+from spkclust.formats.rttm import Turn
 
 # Each speaker is one bit of the samples.
 TRUTH = [
@@ -28,21 +35,21 @@ def recording(seconds):
     return samples
 
 
-def audio_of(piece, samples):
+def audio_of(subsegment, samples):
     return chosen_samples(
-        samples[round(16000 * piece.segment.start) : round(16000 * piece.segment.end)], piece.activity
+        samples[round(16000 * subsegment.segment.start) : round(16000 * subsegment.segment.end)], subsegment.activity
     )
 
 
 @pytest.mark.parametrize("seconds", [27.5, 30, 35.01])
 def test_turns_come_back_with_their_overlap(seconds):
     samples = recording(seconds)
-    pieces = list(find_pieces("r", np.array_split(samples, 7), 16000, KnowingNetwork()))
-    heard = {x.segment.key: np.bincount(audio_of(x, samples).astype(int)) for x in pieces}
+    subsegments = list(find_subsegments("r", np.array_split(samples, 7), 16000, KnowingNetwork()))
+    heard = {x.segment.key: np.bincount(audio_of(x, samples).astype(int)) for x in subsegments}
     assert all(counts.max() > 0.9 * counts.sum() for counts in heard.values())  # no overlapped frames, unless all are
     labels = {key: str({6: 4}.get(counts.argmax(), counts.argmax())) for key, counts in heard.items()}
     for bridge, collar in ((False, 0.03), (True, 0.16)):
-        turns = rebuild_turns(pieces, labels, bridge=bridge)
+        turns = rebuild_turns(subsegments, labels, bridge=bridge)
         assert score_diarization(TRUTH, turns, collar=collar).der == pytest.approx(0, abs=1e-3)
 
 
@@ -53,24 +60,27 @@ def test_a_change_of_speaker_that_the_network_misses_is_cut_at_the_pause():
 
     samples = np.random.default_rng(0).normal(0, 999, 160_000).astype(np.float32)
     samples[35_000:36_500] = 0
-    first, second = (piece.segment for piece in find_pieces("r", [samples], 16000, OneSpeaker()))
+    first, second = (subsegment.segment for subsegment in find_subsegments("r", [samples], 16000, OneSpeaker()))
     assert first.end == second.start == pytest.approx(2.23, abs=0.05)
 
 
 def test_windows_cover_the_marked_speech_once():
-    pieces = list(find_pieces("r", [np.zeros(160_000, np.float32)], 16000, marks=[(1, 5.2), (7, 7.5)]))
+    subsegments = list(find_subsegments("r", [np.zeros(160_000, np.float32)], 16000, marks=[(1, 5.2), (7, 7.5)]))
     votes = np.bincount(
-        np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in pieces]),
-        np.concatenate([x.activity[:, 0] for x in pieces]),
+        np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in subsegments]),
+        np.concatenate([x.activity[:, 0] for x in subsegments]),
     )
-    assert set(votes.round(4)) == {0, 1} and max(x.seconds for x in pieces) <= 1.51
+    assert set(votes.round(4)) == {0, 1}
+    assert max(x.seconds for x in subsegments) <= 1.51
     assert np.allclose(
         [list(map(frame_time, run)) for run in runs_of(votes > 0)], [(1, 5.2), (7, 7.5)], atol=FRAME_SECONDS
     )
 
 
-def test_a_short_piece_with_no_label_goes_to_its_neighbour_and_a_long_one_to_nobody():
-    pieces = list(find_pieces("r", [np.zeros(320_000, np.float32)], 16000, marks=[(1, 2.4), (3, 3.5), (10, 11.5)]))
-    pieces[2] = Piece(pieces[2].segment, np.ones((200, 2)))
-    turns = rebuild_turns(pieces, {pieces[0].segment.key: "a"}, bridge=False)
+def test_a_short_subsegment_with_no_label_goes_to_its_neighbour_and_a_long_one_to_nobody():
+    subsegments = list(
+        find_subsegments("r", [np.zeros(320_000, np.float32)], 16000, marks=[(1, 2.4), (3, 3.5), (10, 11.5)])
+    )
+    subsegments[2] = Subsegment(subsegments[2].segment, np.ones((200, 2)))
+    turns = rebuild_turns(subsegments, {subsegments[0].segment.key: "a"}, bridge=False)
     assert [(round(x.start, 1), round(x.end, 1), x.speaker) for x in turns] == [(1, 2.4, "a"), (3, 3.5, "a")]

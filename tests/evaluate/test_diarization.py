@@ -7,7 +7,7 @@ from pyannote.metrics.diarization import DiarizationErrorRate, JaccardErrorRate
 
 from helpers import json_of, refused, sh
 from spkclust.evaluate.diarization import score_diarization
-from spkclust.kaldi.rttm import Turn, join_neighbours, read_speech_marks, rttm_bytes
+from spkclust.formats.rttm import Turn, join_neighbours, read_speech_marks, rttm_bytes
 
 
 def random_turns(rng, recording, speakers):
@@ -50,7 +50,9 @@ def test_names_that_differ_are_reported_and_not_scored():
     for name, recordings in {"ref": "ab", "found": "ac", "other": "xy"}.items():
         Path(name).write_bytes(rttm_bytes(Turn(x, 0, 4, "s") for x in recordings))
     done = sh("score-der ref found")
-    assert "0.00%" in done.stdout and "not in found" in done.stderr and "not in ref" in done.stderr
+    assert "0.00%" in done.stdout
+    assert "not in found" in done.stderr
+    assert "not in ref" in done.stderr
     assert json_of("score-der --json --missing-as-silence ref found")["missed"] == 0.5
     refused("score-der ref other", "no recording name in common", "a, b", "x, y")
 

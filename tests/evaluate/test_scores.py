@@ -55,7 +55,8 @@ def test_missing_keys_are_reported():
 
 def test_error_rates_by_hand():
     rates = ErrorRates.from_scores(np.array([1.0, 2, 3, 5, 4, 6, 7, 8]), np.arange(8) >= 4)
-    assert rates.eer == 0.25 and rates.min_dcf(p_target=0.5, c_fa=100) == 0.25
+    assert rates.eer == 0.25
+    assert rates.min_dcf(p_target=0.5, c_fa=100) == 0.25
     assert ErrorRates.from_scores(np.zeros(8), np.arange(8) >= 4).eer == 0.5
 
 
@@ -77,9 +78,11 @@ def test_few_trials_and_many_score_alike():
 def test_a_session_follows_section_4_4():
     vectors, speakers = voices([60] * 40)
     session = draw_session(speakers, 30, (80, 20), np.random.default_rng(0))
-    assert len(set(speakers[session.offline])) == 24 and len(set(speakers[session.online])) == 30
+    assert len(set(speakers[session.offline])) == 24
+    assert len(set(speakers[session.online])) == 30
     assert not set(session.offline) & set(session.online)
     assert len(session.offline) / 24 == pytest.approx(0.2 * 34, rel=0.1)
     assert len(session.online) / 30 == pytest.approx(0.8 * 34, rel=0.1)
     views = run_session(vectors, speakers, session, true_backend(), rule="posterior")
-    assert views["increment only"].num_segments == len(session.online) and views["incremental"].k > 0.97
+    assert views["increment only"].num_segments == len(session.online)
+    assert views["incremental"].k > 0.97

@@ -10,7 +10,8 @@ from spkclust.features.augment import augment
 from spkclust.features.cutting import cut_times, speech_spans
 from spkclust.features.files import read_front_end
 from spkclust.features.options import AugmentOptions
-from spkclust.features.pipeline import NoSpeechError, compute_features
+from spkclust.features.pipeline import compute_features
+from spkclust.features.vad import NoSpeechError
 from spkclust.model.folders import load_model
 
 TIME = np.arange(32000) / 16000
@@ -64,13 +65,15 @@ def test_noise_comes_at_the_asked_level():
 def test_each_distortion_changes_the_sound_and_repeats_with_its_seed(name):
     options = AugmentOptions(**{**NOTHING, name: 6 if name == "equalizer_db" else 1})
     first, again = (augment(WHITE, 16000, np.random.default_rng(3), options=options) for _ in range(2))
-    assert np.array_equal(first, again) and len(first) == len(WHITE)
+    assert np.array_equal(first, again)
+    assert len(first) == len(WHITE)
     assert abs(np.corrcoef(first, WHITE)[0, 1]) < 0.9995
 
 
 def test_cuts_follow_the_papers_lengths():
     lengths = np.diff(list(cut_times([(0, 20000)], np.random.default_rng(0))))
-    assert lengths.min() > 0.699 and lengths.mean() == pytest.approx(2.5, abs=0.05)
+    assert lengths.min() > 0.699
+    assert lengths.mean() == pytest.approx(2.5, abs=0.05)
     assert lengths.std() == pytest.approx(1.8, abs=0.1)
 
 

@@ -13,14 +13,14 @@ from spkclust.audio.samples import encode_wav
 from spkclust.backend.files import encode_plda, read_plda
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError
+from spkclust.formats.rttm import read_rttm, read_speech_marks, read_uem
+from spkclust.formats.vector_files import vector_file_bytes
 from spkclust.ivector import files as models
 from spkclust.ivector.extractor import Extractor
 from spkclust.ivector.ubm import DiagonalUbm
 from spkclust.kaldi.data import read_sides
 from spkclust.kaldi.objects import encode_array
-from spkclust.kaldi.rttm import read_rttm, read_speech_marks, read_uem
 from spkclust.kaldi.tables import load_vectors, read_labels, read_matrices, read_vectors
-from spkclust.kaldi.vector_files import vector_file_bytes
 
 
 def seeds():

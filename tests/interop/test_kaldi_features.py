@@ -23,7 +23,8 @@ def write_audio(clips, rate):
 
 def assert_same_features():
     ours, theirs = dict(read_table("ark:ours.ark")), dict(read_table("ark:theirs.ark"))
-    assert list(ours) == list(theirs) and ours
+    assert list(ours) == list(theirs)
+    assert ours
     spread = np.concatenate(list(theirs.values())).std(axis=0)
     for key in theirs:
         assert ours[key].shape == theirs[key].shape

@@ -79,7 +79,8 @@ def test_a_kaldi_extractor_folder_runs_the_recipe_as_it_is():
 @pytest.mark.parametrize("owner", ["ours", "kaldi"])
 @pytest.mark.parametrize("options", ["", "--normalize-length=false", "--simple-length-normalization=true"])
 def test_plda_scores_match(small, owner, options):
-    vectors, backend = f"scp:{small}/ivector.scp", small if owner == "ours" else "."
+    vectors = f"scp:{small}/ivector.scp"
+    backend = small if owner == "ours" else "."
     project = f"ivector-subtract-global-mean {backend}/mean.vec {vectors} ark:- | transform-vec {backend}/transform.mat ark:- ark:-"
     if owner == "kaldi":  # an affine transform, and text files
         sh(f"""

@@ -12,7 +12,8 @@ MATRICES = keyed(RNG.normal(size=(rows, 7)).astype(np.float32) for rows in (1, 3
 
 def assert_equal_tables(first, second, tolerance=0.0):
     first, second = dict(first), dict(second)
-    assert list(first) == list(second) and first
+    assert list(first) == list(second)
+    assert first
     for key in first:
         assert first[key].size == second[key].size
         assert np.abs(first[key].ravel() - second[key].ravel()).max(initial=0) <= tolerance

@@ -4,9 +4,7 @@ from scipy.linalg import subspace_angles
 
 from helpers import keyed
 from spkclust.errors import InputError
-from spkclust.ivector._cholesky import solve_packed
-from spkclust.ivector._linalg import pack
-from spkclust.ivector._products import sparse_products
+from spkclust.ivector._linalg import inverse_factors
 from spkclust.ivector.extractor import extract_ivectors
 from spkclust.ivector.spool import spooled
 from spkclust.ivector.statistics import collect_statistics, empty_moments
@@ -27,7 +25,8 @@ SEGMENTS = keyed(
 def trained():
     moments = empty_moments(UBM)
     statistics = [sums for _, sums in collect_statistics(UBM, SEGMENTS.items(), moments=moments)]
-    extractor, objectives = initialize_extractor(UBM, moments, ivector_dim=4), []
+    extractor = initialize_extractor(UBM, moments, ivector_dim=4)
+    objectives = []
     for _ in range(12):
         total = accumulate_tv(extractor, statistics)
         objectives.append(tv_objective(extractor, total, moments))
@@ -35,28 +34,17 @@ def trained():
     return extractor, objectives, np.stack(statistics)
 
 
-@pytest.mark.parametrize("to_moments", [False, True])
-def test_packed_systems_of_every_size_are_solved(to_moments):
-    rng = np.random.default_rng(1)
-    for size in [*range(1, 70), 100, 257]:
-        roots, vectors = rng.normal(size=(3, size, size)), rng.normal(size=(3, size)).astype(np.float32)
-        matrices = 5 * roots @ roots.swapaxes(1, 2) / size + np.eye(size)
-        triangles, expected = pack(matrices).astype(np.float32), np.linalg.solve(matrices, vectors[..., None])
-        solutions, log_determinant = solve_packed(vectors, triangles, to_moments=to_moments)
-        assert np.allclose(solutions, expected[..., 0], atol=1e-5)
-        assert log_determinant == pytest.approx(np.linalg.slogdet(matrices)[1].sum(), rel=1e-5)
-        left = np.linalg.inv(matrices) + expected * expected.swapaxes(1, 2) if to_moments else matrices
-        assert np.allclose(triangles, pack(left), atol=1e-4)
-
-
-@pytest.mark.parametrize("corner", [0, -1, np.nan])
-def test_a_matrix_that_is_not_positive_definite_is_refused(corner):
-    with pytest.raises(np.linalg.LinAlgError):
-        solve_packed(np.ones((1, 2), np.float32), np.array([[corner, 0, 1]], np.float32))
+@pytest.mark.parametrize("size", [1, 8, 9, 37, 100])
+def test_inverse_factors_invert(size):
+    roots = RNG.normal(size=(3, size, size))
+    matrices = roots @ roots.swapaxes(1, 2) + np.eye(size)
+    factors = inverse_factors(matrices.astype(np.float32))
+    assert np.allclose(factors.swapaxes(1, 2) @ factors, np.linalg.inv(matrices), atol=1e-4)
 
 
 def test_em_never_lowers_its_objective(trained):
-    assert np.diff(trained[1]).min() > -1e-4 and trained[1][-1] > trained[1][0] + 0.3
+    assert np.diff(trained[1]).min() > -1e-4
+    assert trained[1][-1] > trained[1][0] + 0.3
 
 
 def test_the_planted_subspace_and_noise_are_recovered(trained):
@@ -67,7 +55,8 @@ def test_the_planted_subspace_and_noise_are_recovered(trained):
 
 def test_ivectors_solve_the_textbook_equations(trained):
     extractor, _, statistics = trained
-    projections, sums = extractor.projections.astype(float), statistics[0].astype(float)
+    projections = extractor.projections.astype(float)
+    sums = statistics[0].astype(float)
     weighted = extractor.precisions @ projections
     precision = np.eye(4) + np.einsum("g,gds,gdt->st", sums[:, 0], projections, weighted)
     prior = extractor.prior_offset * np.eye(4)[0]
@@ -94,18 +83,8 @@ def test_a_segment_that_meets_few_gaussians_gives_alone_what_it_gives_in_a_batch
     for met, sums in enumerate(statistics):
         sums[: 8 - met] = 0
     alone = np.concatenate([trained[0].extract(sums[None]) for sums in statistics])
-    assert np.allclose(alone, trained[0].extract(statistics), atol=1e-3) and alone[1:].all()
-
-
-@pytest.mark.parametrize("count, share", [(1, 0.3), (9, 0), (9, 0.3), (9, 1), (70, 1)])
-@pytest.mark.parametrize("gaussians, size, width", [(1, 1, 1), (130, 1, 229), (11, 21, 112), (7, 70, 23)])
-def test_products_that_skip_unmet_gaussians_are_numpys(count, share, gaussians, size, width):
-    rng = np.random.default_rng(width)
-    statistics = rng.normal(size=(count, gaussians, size)) * (rng.random((count, gaussians, 1)) < share)
-    matrix = rng.standard_normal((gaussians * size, width), np.float32)
-    assert sparse_products(statistics, matrix) == pytest.approx(statistics.reshape(count, -1) @ matrix, abs=1e-4)
-    with pytest.raises(ValueError):
-        sparse_products(statistics, matrix[1:])
+    assert np.allclose(alone, trained[0].extract(statistics), atol=1e-3)
+    assert alone[1:].all()
 
 
 def test_spooled_statistics_train_as_streamed_ones_do(trained, monkeypatch):

@@ -5,9 +5,8 @@ from scipy.stats import multivariate_normal, norm
 
 from helpers import keyed
 from spkclust.errors import InputError
-from spkclust.ivector._posteriors import pruned_posteriors
 from spkclust.ivector.files import read_ubm, write_ubm
-from spkclust.ivector.statistics import collect_statistics, empty_moments, frame_posteriors
+from spkclust.ivector.statistics import collect_statistics, empty_moments, pruned_posteriors
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm
 from spkclust.ivector.ubm_training import accumulate_ubm, sample_frames, train_ubm
 
@@ -28,8 +27,10 @@ def plain_log_densities(ubm, frames):
 @pytest.mark.parametrize("count", [0, 1, 5, 13])
 def test_log_densities_are_scipys_at_any_size(gaussians, dim, count):
     rng = np.random.default_rng(count)
-    means, variances = rng.normal(300, 1, (gaussians, dim)), rng.uniform(0.5, 2, (gaussians, dim))
-    ubm, frames = DiagonalUbm(rng.dirichlet(np.ones(gaussians)), means, variances), rng.normal(300, 1, (count, dim))
+    means = rng.normal(300, 1, (gaussians, dim))
+    variances = rng.uniform(0.5, 2, (gaussians, dim))
+    ubm = DiagonalUbm(rng.dirichlet(np.ones(gaussians)), means, variances)
+    frames = rng.normal(300, 1, (count, dim))
     expected = np.log(ubm.weights) + norm(means, np.sqrt(variances)).logpdf(frames[:, None]).sum(axis=2)
     assert ubm.log_densities(frames) == pytest.approx(expected, abs=2e-3)
 
@@ -48,39 +49,30 @@ def test_posteriors_equal_a_plain_loop(ubm, count, least):
         row[chosen] = np.exp(exact[chosen] - logsumexp(exact[chosen]))
         row[row < min(least, row.max())] = 0
         row /= row.sum()
-    assert np.allclose(frame_posteriors(ubm, frames, num_gselect=count, min_post=least).toarray(), expected, atol=1e-4)
-
-
-@pytest.mark.parametrize("width", [1, 16, 63, 64, 65, 200])
-@pytest.mark.parametrize("most", [1, 7, 300])
-def test_the_best_scores_are_picked_from_rows_of_any_width(width, most):
-    scores = np.random.default_rng(width).normal(-200, 3, (30, width)).astype(np.float32)
-    scores[:10].sort()
-    found = pruned_posteriors(scores, most, 0, shortlist=True)
-    for row, start, stop in zip(scores, found.starts[:-1], found.starts[1:], strict=True):
-        chosen = found.gaussians[start:stop]
-        assert sorted(chosen) == sorted(np.argsort(-row)[:most])
-        assert np.allclose(found.weights[start:stop], np.exp(row[chosen] - logsumexp(row[chosen].astype(float))))
+    assert np.allclose(pruned_posteriors(ubm, frames, num_gselect=count, min_post=least).toarray(), expected, atol=1e-4)
 
 
 def test_frames_of_another_dimension_are_refused():
     with pytest.raises(ValueError):
-        frame_posteriors(FULL.diagonal, FRAMES[:, :3])
+        pruned_posteriors(FULL.diagonal, FRAMES[:, :3])
 
 
 def test_statistics_are_weighted_sums():
-    segments, moments = keyed(np.split(FRAMES[:300], [1, 120])), empty_moments(FULL)
+    segments = keyed(np.split(FRAMES[:300], [1, 120]))
+    moments = empty_moments(FULL)
     statistics = dict(collect_statistics(FULL, segments.items(), moments=moments))
-    weights, extended = frame_posteriors(FULL, FRAMES[:300]).toarray(), np.column_stack([np.ones(300), FRAMES[:300]])
+    weights = pruned_posteriors(FULL, FRAMES[:300]).toarray()
+    extended = np.column_stack([np.ones(300), FRAMES[:300]])
     assert np.allclose(statistics["u0001"], weights[1:120].T @ extended[1:120], rtol=1e-4)
     assert np.allclose(moments, np.einsum("tg,td,te->gde", weights, extended, extended), rtol=1e-4)
 
 
 @pytest.mark.parametrize("count, least", [(1, 0.0), (3, 0.025), (20, 0.0), (20, 0.9)])
 def test_statistics_in_one_pass_are_weighted_sums(count, least):
-    segments, pruning = keyed(np.split(FRAMES[:300], [1, 41, 120])), {"num_gselect": count, "min_post": least}
+    segments = keyed(np.split(FRAMES[:300], [1, 41, 120]))
+    pruning = {"num_gselect": count, "min_post": least}
     for key, sums in collect_statistics(FULL.diagonal, segments.items(), **pruning):
-        weights = frame_posteriors(FULL.diagonal, segments[key], **pruning).toarray()
+        weights = pruned_posteriors(FULL.diagonal, segments[key], **pruning).toarray()
         assert np.allclose(sums, weights.T @ np.column_stack([np.ones(len(weights)), segments[key]]), rtol=1e-4)
     with pytest.raises(ValueError):
         next(collect_statistics(FULL.diagonal, [("narrow", FRAMES[:9, :3])]))
@@ -89,7 +81,8 @@ def test_statistics_in_one_pass_are_weighted_sums(count, least):
 def test_full_batch_em_never_lowers_its_objective():
     values = []
     ubm = train_ubm(FRAMES, num_gauss=8, num_iters=25, batch_frames=len(FRAMES), report=lambda _, x: values.append(x))
-    assert np.diff(values).min() > -1e-6 and values[-1] > values[0] + 1
+    assert np.diff(values).min() > -1e-6
+    assert values[-1] > values[0] + 1
     assert accumulate_ubm(ubm, [FRAMES]).objective == pytest.approx(
         logsumexp(plain_log_densities(ubm, FRAMES), axis=1).mean()
     )
@@ -99,7 +92,8 @@ def test_the_sample_is_uniform_and_ignores_order():
     segments = list(keyed(np.split(np.arange(20000, dtype=np.float32)[:, None], 50)).items())
     sample = sample_frames(segments, 1000)
     assert np.array_equal(sample, sample_frames(segments[::-1], 1000))
-    assert len(np.unique(sample)) == 1000 and abs(sample.mean() - 10000) < 600
+    assert len(np.unique(sample)) == 1000
+    assert abs(sample.mean() - 10000) < 600
     assert len(sample_frames(segments, 30000)) == 20000
 
 

@@ -32,11 +32,10 @@ def test_slurm_jobs_are_followed_on_the_cluster_that_took_them():
         Path(name).write_text(f"#!/bin/bash\n{body}\n")
         Path(name).chmod(0o755)
     sh("PATH=$PWD:$PATH timeout 60 run-slurm-jobs --clusters far,near --gpu 1 -pe smp 3 JOB=1:1 JOB.log true")
-    assert (
-        "--clusters=far,near" in Path("submitted").read_text()
-        and "--clusters=far --jobs=77" in Path("asked").read_text()
-    )
-    assert "--gres=gpu:1" in Path("script").read_text() and "--cpus-per-task=3" in Path("script").read_text()
+    assert "--clusters=far,near" in Path("submitted").read_text()
+    assert "--clusters=far --jobs=77" in Path("asked").read_text()
+    assert "--gres=gpu:1" in Path("script").read_text()
+    assert "--cpus-per-task=3" in Path("script").read_text()
 
 
 def test_options_for_slurm_reach_it_and_the_users_filters_do_not_hide_our_jobs():

@@ -24,7 +24,7 @@ def copy_command(address, content, words="--model=campplus out"):
         "import dataclasses, time; from spkclust.model.hub import SPEAKER_NETWORKS as known; "
         "time.sleep = lambda _: None;"
         f"known['campplus'] = dataclasses.replace(known['campplus'], sha256='{hashlib.sha256(content).hexdigest()}');"
-        "from spkclust.cli.copy_model import main; main()"
+        "from spkclust.cli.stages.copy_model import main; main()"
     )
     settings = (
         f"HF_TOKEN=hf_stale HF_HUB_OFFLINE=0 HF_ENDPOINT={address} HF_HUB_CACHE=cache HF_HOME=home NO_PROXY=127.0.0.1 "
@@ -41,9 +41,8 @@ def test_it_is_fetched_once_at_its_revision_and_mended_if_the_cache_is_damaged(c
     with hub_serving(content, PINNED.revision) as (address, requests):
         line = copy_command(address, content)
         sh(line)
-        assert Path("out/network.onnx").read_bytes() == content and any(
-            f"/resolve/{PINNED.revision}/" in x for x in requests
-        )
+        assert Path("out/network.onnx").read_bytes() == content
+        assert any(f"/resolve/{PINNED.revision}/" in x for x in requests)
         requests.clear()
         sh(line)
         assert not requests
@@ -72,7 +71,8 @@ def test_a_failure_is_one_line_with_a_way_out_and_leaves_no_broken_cache(content
             refused(line, "cannot fetch campplus", words, "give its path")
     if fault == "gone":
         refused(line, "cannot fetch campplus", words)
-    assert not cached() and not Path("out").exists()
+    assert not cached()
+    assert not Path("out").exists()
 
 
 def test_a_failure_leaves_the_download_of_another_process(content):

@@ -51,7 +51,8 @@ def test_files_shuffled_and_renamed_give_the_partition_of_segments(clips):
     for key, samples in clips.items():
         soundfile.write(f"files/{names[key]}.wav", samples, 16000)
     sh(f"{RUN} --report false data a; {RUN} --report false --nj 3 files b")
-    assert partition("a/labels") == partition("b/labels") and 9 <= len(partition("a/labels")) <= 11
+    assert partition("a/labels") == partition("b/labels")
+    assert 9 <= len(partition("a/labels")) <= 11
 
 
 def test_bad_data_leave_the_model_of_an_earlier_run():
@@ -67,7 +68,9 @@ def test_bad_data_leave_the_model_of_an_earlier_run():
 def test_a_failure_beside_the_report_fails_the_recipe():
     sh("mkdir -p exp/{log,.done,segments.csv}")
     done = sh(f"{RUN} {DEMO} exp", check=False)
-    assert done.returncode and "the step export failed" in done.stderr and "segments.csv" in done.stderr
+    assert done.returncode
+    assert "the step export failed" in done.stderr
+    assert "segments.csv" in done.stderr
 
 
 def test_a_folder_as_people_have_it(clips):
@@ -83,7 +86,8 @@ def test_a_folder_as_people_have_it(clips):
     (top / "broken.mp3").write_text("not audio")
     sh(f"{RUN} --speakers-from-folders '{top}' '{top}/it'\\''s `id` exp'")
     exp = top / "it's `id` exp"
-    assert k_of(exp) > 0.95 and not list(Path().rglob("pwned"))
+    assert k_of(exp) > 0.95
+    assert not list(Path().rglob("pwned"))
     assert {"broken", "x;%20touch%20pwned%20|"} <= {
         line.split()[0] for line in (exp / "skipped").read_text().splitlines()
     }
@@ -96,7 +100,8 @@ def test_a_folder_as_people_have_it(clips):
 
 def test_four_jobs_train_what_one_does(trained):
     sh(f"{RUN} {TINY} --nj 4 {DEMO} exp")
-    assert partition("exp/labels") == partition(trained / "labels") and k_of("exp") > 0.9
+    assert partition("exp/labels") == partition(trained / "labels")
+    assert k_of("exp") > 0.9
     assert np.allclose(read_ubm("exp/model/final.ubm").means, read_ubm(trained / "model/final.dubm").means, atol=1e-3)
     ours, theirs = (read_extractor(Path(exp, "model/final.ie")).projections for exp in ("exp", trained))
     assert np.linalg.norm(ours - theirs) < 2e-3 * np.linalg.norm(theirs)
@@ -121,7 +126,8 @@ def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trai
 
 def test_training_without_labels():
     sh(f"mkdir data; cp -r {DEMO}/{{wav.scp,segments,audio}} data; {RUN} {TINY} --train data {DEMO} exp")
-    assert Path("exp/train/round2/plda").exists() and k_of("exp") > 0.85
+    assert Path("exp/train/round2/plda").exists()
+    assert k_of("exp") > 0.85
 
 
 def test_changed_audio_is_noticed_and_a_failed_job_shows_its_log(clips):
@@ -132,7 +138,9 @@ def test_changed_audio_is_noticed_and_a_failed_job_shows_its_log(clips):
     sh(line)
     Path("data/a.wav").write_text("no longer audio")
     done = sh(line, check=False)
-    assert done.returncode == 1 and "key a" in done.stderr and "the step ivectors failed" in done.stderr
+    assert done.returncode == 1
+    assert "key a" in done.stderr
+    assert "the step ivectors failed" in done.stderr
     assert Path("exp/labels").read_text() == "a 1\n"
 
 
@@ -159,11 +167,13 @@ def test_a_network_with_a_backend_trained_with_and_without_labels():
     line = f"{RUN} --model tiny --report false --num-clusters 10"
     assert "starter" not in sh(f"{line} --nj 2 {DEMO} plain").stderr
     sh(f"{line} --train {DEMO} {DEMO} labelled; {line} --train data {DEMO} unlabelled")
-    assert len(partition("plain/labels")) == 10 and 0.5 < k_of("plain") < k_of("labelled")
-    assert Path("unlabelled/model/plda").exists() and k_of("unlabelled") > 0.5
+    assert len(partition("plain/labels")) == 10
+    assert 0.5 < k_of("plain") < k_of("labelled")
+    assert Path("unlabelled/model/plda").exists()
+    assert k_of("unlabelled") > 0.5
     speaker_network("other.onnx", seed=1)
     refused(
-        "cluster-meanshift --model=other.onnx --backend=labelled/model scp:plain/ivector.scp out",
+        "cluster-speakers --model=other.onnx --backend=labelled/model scp:plain/ivector.scp out",
         "labelled/model",
         "other.onnx",
     )
@@ -213,7 +223,8 @@ def test_one_run_at_a_time_and_no_stale_files(clips):
     assert list(Path("exp").rglob("*.partial"))
     wait_until(lambda: not sh("spkclust lock <exp/.lock", check=False).returncode)
     sh(f"{line} --report false")
-    assert not list(Path("exp").rglob("*.partial")) and not Path("exp/report.html").exists()
+    assert not list(Path("exp").rglob("*.partial"))
+    assert not Path("exp/report.html").exists()
 
 
 def test_a_queue_that_puts_a_variable_for_job_in_a_path_outside_ascii(clips):

@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, conversation, json_of, melody, refused, sh, write_wav
 from networks import segmentation_network
 from spkclust import diarize_files, load_vectors, score_diarization
-from spkclust.kaldi.rttm import Turn, read_rttm, rttm_bytes
+from spkclust.formats.rttm import Turn, read_rttm, rttm_bytes
 
 RUN = f"{ROOT}/recipes/diarize/run.sh"
 CASTS = {"monday": ["so0024", "so0981", "so9617"], "tuesday": ["so0981", "so2355"]}
@@ -32,18 +32,23 @@ def test_speakers_are_linked_named_and_written_in_every_form(reference, long_cli
     write_wav("voices/Ann <b>/a.wav", np.concatenate(long_clips["so0024"][4:]))
     sh(f"{RUN} --enrol voices --audacity --webvtt in exp")
     errors = json_of("score-der --json --linked --collar=0.25 ref.rttm exp/rttm")
-    assert errors["der"] < 0.2 and errors["confusion"] < 0.03
-    assert len(speakers_of("exp/rttm")) == 5 and len(load_vectors("ark:exp/speakers.ark")[0]) == 4
+    assert errors["der"] < 0.2
+    assert errors["confusion"] < 0.03
+    assert len(speakers_of("exp/rttm")) == 5
+    assert len(load_vectors("ark:exp/speakers.ark")[0]) == 4
     with open("exp/turns.csv", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert len(rows) == len(read_rttm("exp/rttm")) and {row["name"] for row in rows} == {"", "Ann <b>"}
+    assert len(rows) == len(read_rttm("exp/rttm"))
+    assert {row["name"] for row in rows} == {"", "Ann <b>"}
     assert Path("exp/audacity/monday.txt").read_text().splitlines()[0].endswith("\tAnn <b>")
-    assert "<v Ann &lt;b&gt;>" in Path("exp/webvtt/monday.vtt").read_text() and Path("exp/report.html").exists()
+    assert "<v Ann &lt;b&gt;>" in Path("exp/webvtt/monday.vtt").read_text()
+    assert Path("exp/report.html").exists()
     sh("spkclust make-state exp state.db; export-state --rttm=state.rttm state.db")
     assert speakers_of("state.rttm") == speakers_of("exp/rttm")
 
     assert "stage 2" not in sh(f"{RUN} --link false --report false in exp").stderr
-    assert len({speaker for _, speaker in speakers_of("exp/rttm")}) == 5 and not Path("exp/webvtt").exists()
+    assert len({speaker for _, speaker in speakers_of("exp/rttm")}) == 5
+    assert not Path("exp/webvtt").exists()
     for option, count in (("--num-clusters 6", 6), ("--max-clusters 2", 2)):
         sh(f"{RUN} {option} --report false in exp")
         assert len({speaker for _, speaker in speakers_of("exp/rttm")}) == count
@@ -53,7 +58,8 @@ def test_the_users_marks_and_segmentation_file_are_followed(reference):
     Path("marks.rttm").write_bytes(rttm_bytes(reference[1:]))
     sh(f"{RUN} --speech-marks marks.rttm --segmentation {segmentation_network('s.onnx')} --report false --nj 2 in exp")
     errors = score_diarization(reference[1:], read_rttm("exp/rttm"))
-    assert errors.missed < 0.02 and errors.false_alarm < 0.02
+    assert errors.missed < 0.02
+    assert errors.false_alarm < 0.02
     refused(f"{RUN} --segmentation pyanote in exp", "pyanote", "pyannote, none")
 
 
@@ -68,20 +74,19 @@ def test_recordings_with_little_or_nothing_in_them(long_clips):
         write_wav(f"in/{name}.wav", samples)
     Path("in/broken.mp3").write_text("not audio")
     sh(f"{RUN} in exp")
-    assert speakers_of("exp/rttm") >= {("one", "1")} and {x for x, _ in speakers_of("exp/rttm")} == {"one", "short"}
+    assert speakers_of("exp/rttm") >= {("one", "1")}
+    assert {x for x, _ in speakers_of("exp/rttm")} == {"one", "short"}
     assert len(speakers_of("exp/rttm")) == 2
     reasons = dict(line.split(maxsplit=1) for line in Path("exp/skipped").read_text().splitlines())
-    assert (
-        set(reasons) == {"silence", "music", "broken"}
-        and "not readable" in reasons["broken"]
-        and "music" in reasons["music"]
-    )
+    assert set(reasons) == {"silence", "music", "broken"}
+    assert "not readable" in reasons["broken"]
+    assert "music" in reasons["music"]
     sh(f"rm in/one.wav in/short.wav; {RUN} in exp")
-    assert Path("exp/rttm").read_text() == "" and not Path("exp/report.html").exists()
+    assert Path("exp/rttm").read_text() == ""
+    assert not Path("exp/report.html").exists()
 
 
 def test_one_call_from_files_to_turns(reference):
     turns = diarize_files(["in/monday.wav"], num_clusters=3)
-    assert {turn.speaker for turn in turns} == {"1", "2", "3"} and {turn.recording for turn in turns} == {
-        "in/monday.wav"
-    }
+    assert {turn.speaker for turn in turns} == {"1", "2", "3"}
+    assert {turn.recording for turn in turns} == {"in/monday.wav"}

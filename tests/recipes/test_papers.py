@@ -19,9 +19,11 @@ def error_rates(path):
 
 
 def test_the_challenge_recipe():
-    sh(f"{ROOT}/recipes/ivector_challenge/run.sh --simulate --scale 0.05 --dim 30 --methods 'kmeans lctd1' exp")
+    sh(f"{ROOT}/recipes/ivector_challenge/run.sh --simulate --size 0.05 --dim 30 --methods 'kmeans lctd1' exp")
     rates = error_rates("exp/table3.md")
-    assert Path("exp/table3.md").read_text().startswith("SIMULATED") and len(rates) == 6 and max(rates.values()) < 10
+    assert Path("exp/table3.md").read_text().startswith("SIMULATED")
+    assert len(rates) == 6
+    assert max(rates.values()) < 10
     assert np.array_equal(np.loadtxt("exp/submission.txt"), read_trials("exp/scores/lctd1", "scores").values)
     # NIST's baseline, written out.
     dev, models, tests = (
@@ -47,9 +49,8 @@ def test_the_sre08_recipe_on_a_miniature_tree():
     for name in ("sre08/enrol", "sre08/test", "train", "test7_male_short"):
         assert_kaldi_accepts(f"exp/data/{name}")
     rates = error_rates("exp/results/verification.md")
-    assert {key for _, key in rates} == {"trials", "trials.6", "trials.7", "trials.8"} and rates[
-        "scores", "trials"
-    ] < 15
+    assert {key for _, key in rates} == {"trials", "trials.6", "trials.7", "trials.8"}
+    assert rates["scores", "trials"] < 15
     assert len(set(DataFolder.read("exp/data/test7_male").speakers.values())) == 8
     for name in ("figure1.png", "incremental/figure2.png", "incremental/figure3.png", "lctd_1_train1.png"):
         assert Path("exp/results", name).stat().st_size > 5000

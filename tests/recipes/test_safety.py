@@ -35,7 +35,8 @@ def talk(long_clips):
 )
 def test_a_folder_of_the_users_is_refused_untouched(talk, words, cause):
     sh("mkdir -p w/{audacity,model}; cp -r in w/turns; ln -s w/turns link; cd w; touch labels a.partial model/plda")
-    before, names = contents("w"), sorted(os.listdir("w"))
+    before = contents("w")
+    names = sorted(os.listdir("w"))
     refused(f"spkclust recipe {words}", cause)
     assert contents("w") == before
     assert sorted(os.listdir("w")) == names
@@ -81,7 +82,7 @@ def test_a_command_replaces_its_own_files_and_not_the_users(talk, line, mine):
 
 def test_simulated_files_do_not_replace_nists():
     sh("mkdir nist; echo real >nist/dev_ivectors.csv")
-    refused("simulate-challenge --scale=0.01 --dim=4 nist", "other files")
+    refused("simulate-challenge --size=0.01 --dim=4 nist", "other files")
     refused(f"simulate-sre08 {DEMO} {DEMO} nist", "other files")
 
 

@@ -13,7 +13,7 @@ from helpers import ROOT, k_value, true_backend
 from spkclust import InputError, cluster_speakers
 from spkclust.arrays import unit_rows
 from spkclust.backend import Calibration, train_smoothed_backend
-from spkclust.cluster.given import exclusive_chances, query_log_odds
+from spkclust.cluster.given import exclusive_posteriors, query_log_odds
 from spkclust.cluster.online import PosteriorRule
 from spkclust.cluster.rules import Context
 from spkclust.evaluate.purity import well_placed
@@ -61,9 +61,12 @@ def test_fifty_different_people_stay_apart():
 
 @pytest.mark.parametrize("condition", CONDITIONS)
 def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not(condition):
-    vectors, true, false = CONDITIONS[condition], [], []
+    vectors = CONDITIONS[condition]
+    true = []
+    false = []
     for speaker in TALKERS:
-        own, rule = np.flatnonzero(speaker == SPEAKERS), PosteriorRule(None, CAMPPLUS)
+        own = np.flatnonzero(speaker == SPEAKERS)
+        rule = PosteriorRule(None, CAMPPLUS)
         rule.load(vectors[own[:3]], np.ones(3, int), None, Context(SECONDS[own[:3]]))
         for named, rows in ((true, own[3:]), (false, np.flatnonzero(speaker != SPEAKERS)[::4])):
             named += [rule.decide(vectors[x], SECONDS[x], is_query=True).chances[1] >= 0.9 for x in rows]
@@ -76,7 +79,7 @@ def test_among_the_clusters_of_a_set_only_the_enrolled_speaker_is_found():
     labels = SPEAKERS.copy()
     labels[enrolled] = 50
     log_odds = query_log_odds(CONDITIONS["narrowband"], labels, 50, Scorer(None, CAMPPLUS), seconds=SECONDS)
-    assert np.flatnonzero(exclusive_chances(log_odds) >= 0.9).tolist() == [TALKERS[0]]
+    assert np.flatnonzero(exclusive_posteriors(log_odds) >= 0.9).tolist() == [TALKERS[0]]
 
 
 def test_a_trained_backend_leaves_the_cohort_at_work():

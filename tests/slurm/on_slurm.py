@@ -25,7 +25,9 @@ def test_a_failed_job_is_named():
 def test_a_failed_job_fails_the_recipe_with_its_log():
     sh("mkdir data; echo 'a echo the tape is torn >&2; exit 7 |' >data/wav.scp")
     done = sh(f"{RUN} --nj 2 --cmd run-slurm-jobs data exp", check=False)
-    assert done.returncode == 1 and "the tape is torn" in done.stderr and not Path("exp/labels").exists()
+    assert done.returncode == 1
+    assert "the tape is torn" in done.stderr
+    assert not Path("exp/labels").exists()
 
 
 def test_a_cancelled_job_fails_the_recipe_and_a_rerun_finishes():
@@ -34,7 +36,8 @@ def test_a_cancelled_job_fails_the_recipe_and_a_rerun_finishes():
     process = subprocess.Popen(line, shell=True, env=ENV, stderr=subprocess.PIPE, text=True)
     wait_until(Path("exp/log/ivectors.1.log").exists)
     sh(f"scancel {running_jobs()[0]}")
-    assert "jobs failed" in process.communicate()[1] and process.returncode == 1
+    assert "jobs failed" in process.communicate()[1]
+    assert process.returncode == 1
     sh(f"touch go; {line}")
     assert Path("exp/labels").read_text() == "a 1\n"
 

@@ -31,42 +31,43 @@ def standing(store):
 
 
 @pytest.fixture
-def desk():
+def clusterer():
     with Store("state.db", create=True) as store:
         clusterer = IncrementalClusterer(store, true_backend(), recluster_every=0)
         clusterer.add_offline(ARRIVALS, SPEAKERS + 1)
         yield clusterer
 
 
-def test_every_correction_is_undone_in_turn_and_none_changes_a_confidence(desk):
-    stranger = [Arrival(key, vector) for key, vector in keyed(voices([3], seed=5)[0], "s").items()]
+def test_every_correction_is_undone_in_turn_and_none_changes_a_confidence(clusterer):
+    impostor = [Arrival(key, vector) for key, vector in keyed(voices([3], seed=5)[0], "s").items()]
     steps = [
-        lambda: corrections.name_speaker(desk, 2, "Ann"),
-        lambda: corrections.merge_speakers(desk, 1, "Ann", 3),
-        lambda: corrections.split_speaker(desk, "Ann"),
-        lambda: corrections.move_segments(desk, ["u0000", "u0001"], "new"),
-        lambda: corrections.keep_apart(desk, 4, 5),
-        lambda: corrections.enrol_speaker(desk, "Sam", [*stranger, ARRIVALS[7]]),
-        lambda: corrections.name_speaker(desk, "Sam", ""),
+        lambda: corrections.name_speaker(clusterer, 2, "Ann"),
+        lambda: corrections.merge_speakers(clusterer, 1, "Ann", 3),
+        lambda: corrections.split_speaker(clusterer, "Ann"),
+        lambda: corrections.move_segments(clusterer, ["u0000", "u0001"], "new"),
+        lambda: corrections.keep_apart(clusterer, 4, 5),
+        lambda: corrections.enrol_speaker(clusterer, "Sam", [*impostor, ARRIVALS[7]]),
+        lambda: corrections.name_speaker(clusterer, "Sam", ""),
     ]
-    history = [standing(desk.store)]
+    history = [standing(clusterer.store)]
     for step in steps:
         step()
-        assert standing(desk.store) != history[-1]
-        history.append(standing(desk.store))
+        assert standing(clusterer.store) != history[-1]
+        history.append(standing(clusterer.store))
     assert [row[-1] for row in history.pop()[0][:100]] == [row[-1] for row in history[0][0]]
     while history:
-        corrections.undo(desk)
-        assert standing(desk.store) == history.pop()
+        corrections.undo(clusterer)
+        assert standing(clusterer.store) == history.pop()
     refused("spkclust undo state.db", "no correction to undo")
 
 
-def test_what_came_after_a_merge_follows_its_voice_when_that_is_undone(desk):
-    corrections.merge_speakers(desk, 1, 2)
-    assert add(desk, [Arrival("late", VECTORS[SPEAKERS == 1].mean(axis=0))])[0].speaker == 1
-    corrections.forget(desk, speakers=[5])
+def test_what_came_after_a_merge_follows_its_voice_when_that_is_undone(clusterer):
+    corrections.merge_speakers(clusterer, 1, 2)
+    assert add(clusterer, [Arrival("late", VECTORS[SPEAKERS == 1].mean(axis=0))])[0].speaker == 1
+    corrections.forget(clusterer, speakers=[5])
     assert "merging 2 into speaker 1" in sh("spkclust undo state.db").stderr
-    assert desk.store.segment("late").speaker == 2 and not desk.store.find_speaker(5)
+    assert clusterer.store.segment("late").speaker == 2
+    assert not clusterer.store.find_speaker(5)
 
 
 def test_different_binds_later_clustering():
@@ -75,53 +76,59 @@ def test_different_binds_later_clustering():
     corrections.keep_apart(clusterer, 1, 9)
     assert clusterer.recluster() == 0
     corrections.undo(clusterer)
-    assert clusterer.recluster() > 0 and clusterer.store.count_speakers() == 5
+    assert clusterer.recluster() > 0
+    assert clusterer.store.count_speakers() == 5
 
 
-def test_a_newcomer_is_not_printed_under_a_name_after_merges(desk):
-    corrections.merge_speakers(desk, 1, 2, 3)
-    corrections.name_speaker(desk, 1, "Ann")
-    rng, ann = np.random.default_rng(3), VECTORS[SPEAKERS == 0].mean(axis=0)
+def test_a_newcomer_is_not_printed_under_a_name_after_merges(clusterer):
+    corrections.merge_speakers(clusterer, 1, 2, 3)
+    corrections.name_speaker(clusterer, 1, "Ann")
+    rng = np.random.default_rng(3)
+    ann = VECTORS[SPEAKERS == 0].mean(axis=0)
     # It starts halfway to Ann's voice and drifts off, as it would draw an unanchored voice with it.
     drifting = (
         np.linspace(0.5, 1, 65)[:, None] * (voices([9], seed=8)[0].mean(axis=0) - ann) + ann + rng.normal(size=(65, 30))
     )
     assert not any(
-        x.name for x in add(desk, [Arrival(key, vector) for key, vector in keyed(drifting, "n").items()])[20:]
+        x.name for x in add(clusterer, [Arrival(key, vector) for key, vector in keyed(drifting, "n").items()])[20:]
     )
-    assert add(desk, [Arrival("ann", ann)])[0].name == "Ann"
+    assert add(clusterer, [Arrival("ann", ann)])[0].name == "Ann"
 
 
-def test_a_doubtful_clip_gets_a_suggestion_in_place_of_the_name(desk):
-    corrections.name_speaker(desk, 1, "Ann")
+def test_a_doubtful_clip_gets_a_suggestion_in_place_of_the_name(clusterer):
+    corrections.name_speaker(clusterer, 1, "Ann")
     ann, other = (VECTORS[x == SPEAKERS].mean(axis=0) for x in (0, 1))
-    desk.catch_up()
+    clusterer.catch_up()
     between = np.linspace(ann, other, 200, dtype=np.float32)
-    doubtful = next(x for x in between if desk.rule.decide(x, None).chances.get(1, 0) < 0.7)
-    (answer,) = add(desk, [Arrival("between", doubtful)])
-    assert (answer.name, answer.suggestion) == (None, "Ann") and answer.confidence < 0.9
+    doubtful = next(x for x in between if clusterer.rule.decide(x, None).chances.get(1, 0) < 0.7)
+    (answer,) = add(clusterer, [Arrival("between", doubtful)])
+    assert (answer.name, answer.suggestion) == (None, "Ann")
+    assert answer.confidence < 0.9
 
 
-def test_a_forgotten_vector_is_known_through_rounding(desk):
-    corrections.forget(desk, speakers=[1])
+def test_a_forgotten_vector_is_known_through_rounding(clusterer):
+    corrections.forget(clusterer, speakers=[1])
     replayed = VECTORS[SPEAKERS == 0] * (1 + np.random.default_rng(0).normal(0, 3e-6, (20, 30)))
-    assert not any(x.speaker for x in add(desk, [Arrival(key, vector) for key, vector in keyed(replayed, "r").items()]))
+    assert not any(
+        x.speaker for x in add(clusterer, [Arrival(key, vector) for key, vector in keyed(replayed, "r").items()])
+    )
 
 
-def test_forgetting_that_cannot_rewrite_the_file_has_still_succeeded(desk, monkeypatch):
+def test_forgetting_that_cannot_rewrite_the_file_has_still_succeeded(clusterer, monkeypatch):
     def full_disk():
         raise InputError("state.db: database or disk is full")
 
-    monkeypatch.setattr(desk.store, "scrub", full_disk)
+    monkeypatch.setattr(clusterer.store, "scrub", full_disk)
     with pytest.warns(UserWarning, match="forgotten, but .*disk is full"):
-        assert corrections.forget(desk, keys=["u0000"]) == 1
-    assert desk.store.segment("u0000") is None
+        assert corrections.forget(clusterer, keys=["u0000"]) == 1
+    assert clusterer.store.segment("u0000") is None
 
 
-def test_labels_and_corrections_made_during_reclustering_stand(desk, monkeypatch):
-    corrections.move_segments(desk, ["u0000"], "new")
-    corrections.undo(desk)
-    cluster, meanwhile = desk.rule.cluster, []
+def test_labels_and_corrections_made_during_reclustering_stand(clusterer, monkeypatch):
+    corrections.move_segments(clusterer, ["u0000"], "new")
+    corrections.undo(clusterer)
+    cluster = clusterer.rule.cluster
+    meanwhile = []
 
     def interrupted(*arguments):
         if not meanwhile:
@@ -132,9 +139,9 @@ def test_labels_and_corrections_made_during_reclustering_stand(desk, monkeypatch
                 meanwhile.append(corrections.move_segments(second, ["u0001"], "new"))
         return cluster(*arguments)
 
-    monkeypatch.setattr(desk.rule, "cluster", interrupted)
-    desk.recluster()
-    assert (desk.store.segment("late").speaker, desk.store.segment("u0001").speaker) == (
+    monkeypatch.setattr(clusterer.rule, "cluster", interrupted)
+    clusterer.recluster()
+    assert (clusterer.store.segment("late").speaker, clusterer.store.segment("u0001").speaker) == (
         meanwhile[0].speaker,
         meanwhile[1],
     )
@@ -191,7 +198,8 @@ Store("state.db")
     assert format_of("state.db") == 1
     with Store("state.db") as store:
         assert [vars(x) for x in store.speakers()] == before
-    assert format_of("state.db") == 2 and Path("state.db").stat().st_size
+    assert format_of("state.db") == 2
+    assert Path("state.db").stat().st_size
 
 
 NAMES = ["Annabel", "Boris", "Carmen", "Dmitri"]
@@ -218,20 +226,20 @@ OF_THREE = [x.key for x, speaker in zip(ARRIVALS[:15], SPEAKERS, strict=False) i
 )
 def test_nothing_of_a_forgotten_person_comes_back(steps, choice):
     with TemporaryDirectory() as folder, Store(Path(folder, "state.db"), create=True) as store:
-        desk = IncrementalClusterer(store, true_backend(), recluster_every=0)
-        desk.add_offline(ARRIVALS[:15], SPEAKERS[:15] + 1)
+        clusterer = IncrementalClusterer(store, true_backend(), recluster_every=0)
+        clusterer.add_offline(ARRIVALS[:15], SPEAKERS[:15] + 1)
         names_of_key = {x.key: set() for x in ARRIVALS}
         for correct, *words in steps:
             with suppress(InputError):
-                correct(desk, *words)
+                correct(clusterer, *words)
             for segment in store.segments():
                 names_of_key[segment.key] |= {segment.name} - {None}
         speaker = store.speakers()[choice % store.count_speakers()].speaker
         keys = {x.key for x in store.segments(speaker=speaker)}
-        corrections.forget(desk, speakers=[speaker])
+        corrections.forget(clusterer, speakers=[speaker])
         gone = keys | set().union(*map(names_of_key.get, keys)) - set(store.names().values())
         stored = b"".join(path.read_bytes() for path in Path(folder).iterdir())
         assert not [word for word in gone if word.encode() in stored]
         while store.last_action():
-            corrections.undo(desk)
+            corrections.undo(clusterer)
             assert not gone & {word for x in store.segments() for word in (x.key, x.name)}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, k_value, keyed, partition, true_backend, voices
-from spkclust.cluster.meanshift import cluster_meanshift, shift_to_modes
-from spkclust.cluster.options import MeanShiftOptions
+from spkclust.cluster.meanshift.offline import cluster_meanshift, shift_to_modes
+from spkclust.cluster.meanshift.options import MeanShiftOptions
 from spkclust.cluster.rules import keep_numbers
 from spkclust.errors import InputError
 from spkclust.evaluate.purity import score_purity
@@ -40,14 +40,14 @@ def filled(request):
 
 @pytest.mark.parametrize("space, threshold", [("projected", 0.4), ("raw", 2.5)])
 def test_algorithm_4_equals_a_plain_loop(space, threshold):
-    (vectors, _), backend = voices([14] * 6, psi=1.0), true_backend(psi=1.0)
+    vectors, _ = voices([14] * 6, psi=1.0)
+    backend = true_backend(psi=1.0)
     options = MeanShiftOptions(k=5, threshold=threshold, merge_space=space)
-    modes, labels = (
-        list(shift_to_modes(vectors[:30], backend, options)),
-        list(cluster_meanshift(vectors[:30], backend, options) + 1),
-    )
+    modes = list(shift_to_modes(vectors[:30], backend, options))
+    labels = list(cluster_meanshift(vectors[:30], backend, options) + 1)
     for count in range(30, len(vectors)):
-        point, seen = vectors[count], []
+        point = vectors[count]
+        seen = []
         while True:
             scores = backend.plda.scores(backend.to_plda_space(point[None]), backend.to_plda_space(vectors[:count]))[0]
             members = {row for row in np.argsort(-scores)[:5] if scores[row] >= 0}
@@ -73,7 +73,8 @@ def test_the_default_rule_starts_from_nothing():
 @pytest.mark.parametrize("rule", ["posterior", "paper"])
 def test_batches_and_restarts_change_no_label(rule):
     arrivals = [Arrival(key, vector) for key, vector in keyed(voices([15] * 6, psi=1.5)[0]).items()]
-    at_once, in_pieces = add(IncrementalClusterer(Store(None), BACKEND, rule=rule, recluster_every=20), arrivals), []
+    at_once = add(IncrementalClusterer(Store(None), BACKEND, rule=rule, recluster_every=20), arrivals)
+    in_pieces = []
     for start in range(0, len(arrivals), 7):
         with Store("state.db", create=True) as store:
             in_pieces += add(
@@ -104,9 +105,9 @@ def test_corrections_survive_reclustering(filled):
     corrections.merge_speakers(filled, 2, 3)
     moved = next(key for key, speaker in labels_of(filled).items() if speaker == 4)
     assert corrections.move_segments(filled, [moved], "new") == 6  # 3 is retired for good
-    stranger = [Arrival(key, vector) for key, vector in keyed(voices([12], seed=5)[0], "s").items()]
-    assert corrections.enrol_speaker(filled, "Sam", stranger[:10]) == 7
-    assert add(filled, stranger[10:]) == [7, 7]
+    impostor = [Arrival(key, vector) for key, vector in keyed(voices([12], seed=5)[0], "s").items()]
+    assert corrections.enrol_speaker(filled, "Sam", impostor[:10]) == 7
+    assert add(filled, impostor[10:]) == [7, 7]
     before = labels_of(filled)
     filled.recluster()
     assert labels_of(filled) == before
@@ -138,7 +139,9 @@ def test_numbers_go_to_the_largest_overlap():
 
 
 def test_of_two_joined_speakers_the_number_that_was_given_out_more_stays():
-    old, new, free = np.array([4, 4, 4, 7, 7]), np.zeros(5, int), np.full(5, -1)
+    old = np.array([4, 4, 4, 7, 7])
+    new = np.zeros(5, int)
+    free = np.full(5, -1)
     assert keep_numbers(old, new, free).tolist() == [4]
     assert keep_numbers(old, new, free, np.array([0, 1, 1, 0, 0], bool)).tolist() == [7]
 
@@ -210,7 +213,8 @@ def test_a_state_of_format_1_opens_whole(rule):
             (3, None, 5, 0),
         ]
         assert [change.cause for change in store.changes()].count("merge") == 6
-        clusterer, (key, vector) = IncrementalClusterer(store), next(store.vectors())
+        clusterer = IncrementalClusterer(store)
+        key, vector = next(store.vectors())
         assert add(clusterer, [Arrival("near", vector + 0.05), Arrival("gone", vector)]) == [
             labels_of(clusterer)[key],
             None,
@@ -219,10 +223,13 @@ def test_a_state_of_format_1_opens_whole(rule):
 
 
 def test_algorithm_4_over_the_surroundings_gives_the_labels_of_the_exact_search():
-    (vectors, _), backend = voices([20] * 40, psi=3.0), true_backend(psi=3.0)
-    arrivals, labels = [Arrival(key, vector) for key, vector in keyed(vectors).items()], []
+    vectors, _ = voices([20] * 40, psi=3.0)
+    backend = true_backend(psi=3.0)
+    arrivals = [Arrival(key, vector) for key, vector in keyed(vectors).items()]
+    labels = []
     for search in ("exact", "approximate"):
         options = {"k": 3, "search": search}
         labels.append(add(IncrementalClusterer(Store(None), backend, rule="paper", options=options), arrivals))
     assert labels[0] == labels[1]
-    assert score_purity(voices([20] * 40, psi=3.0)[1], labels[0]).acp > 0.97 and len(set(labels[0])) < 160
+    assert score_purity(voices([20] * 40, psi=3.0)[1], labels[0]).acp > 0.97
+    assert len(set(labels[0])) < 160

@@ -9,7 +9,7 @@ from scipy import signal
 from spkclust.audio.codecs import through_codec
 from spkclust.audio.samples import FULL_SCALE, resample
 from spkclust.features.augment import augment
-from spkclust.kaldi.keys import generator_for
+from spkclust.formats.keys import generator_for
 
 RATE = 16000
 

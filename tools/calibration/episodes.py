@@ -35,7 +35,8 @@ class Recordings:
 
     def simulated(self, rng):
         """With Gaussian speakers and noise in place of the vectors."""
-        dim, strength = int(np.exp(rng.uniform(np.log(20), np.log(400)))), np.exp(rng.uniform(-0.7, 1))
+        dim = int(np.exp(rng.uniform(np.log(20), np.log(400))))
+        strength = np.exp(rng.uniform(-0.7, 1))
         voices = strength * rng.standard_normal((self.speakers.max() + 1, dim))[self.speakers]
         points = unit_rows(voices + rng.standard_normal(voices.shape)).astype(np.float32)
         return replace(self, points=np.broadcast_to(points, (len(self.points), *points.shape)))
@@ -46,7 +47,9 @@ class Recordings:
 
 def _conditions(recordings, rng):
     """For each clip: one condition for all, or one for each speaker, or for each clip."""
-    count, speakers, kind = len(recordings.points), recordings.speakers, rng.random()
+    count = len(recordings.points)
+    speakers = recordings.speakers
+    kind = rng.random()
     if kind < 0.85:
         return np.full(len(speakers), 0 if kind < 0.25 else rng.integers(1, count))
     some = rng.choice(count, rng.integers(2, 5))
@@ -68,7 +71,8 @@ def _lengthened(points, seconds, speakers, rng):
 
 def _as_windows(points, speakers, overlap):
     """Each of a speaker's clips shares its noise with the `overlap` - 1 that follow it."""
-    means, points = _speaker_means(points, speakers), points.copy()
+    means = _speaker_means(points, speakers)
+    points = points.copy()
     for speaker in range(speakers.max() + 1):
         rows = np.flatnonzero(speakers == speaker)
         if len(rows) > 2 * overlap:
@@ -82,11 +86,12 @@ def _in_sessions(points, seconds, speakers, rng):
 
     A clip is its speaker's mean, a part of which depends on the session, and the noise of some other real clip.
     """
-    sizes, means = np.bincount(speakers), _speaker_means(points, speakers)
+    sizes = np.bincount(speakers)
+    means = _speaker_means(points, speakers)
     usable = np.flatnonzero(sizes[speakers] >= 4)
     noise = (points - means)[usable] / np.sqrt(1 - 1 / sizes[speakers[usable], None])
     people = usable[np.unique(speakers[usable], return_index=True)[1]]
-    if is_monologue := rng.random() < 0.2:  # hundreds of clips that are alike need not be a crowd on one channel
+    if is_monologue := rng.random() < 0.2:  # hundreds of clips that are alike need not be many speakers on one channel
         people = np.repeat(rng.choice(people), int(np.exp(rng.uniform(np.log(40), np.log(700)))))
     else:
         people = people.repeat(100)[draw_subset(people.repeat(100), rng, most_clips=100)]
@@ -124,9 +129,11 @@ def draw_episode(recordings, cohort, rng):
     """(two or more weighted embeddings, their speakers). With no cohort, they are like vectors of unknown origin."""
     if cohort is None and rng.random() < 0.15:
         recordings = recordings.simulated(rng)
-    conditions, clips = _conditions(recordings, rng), np.arange(len(recordings.speakers))
+    conditions = _conditions(recordings, rng)
+    clips = np.arange(len(recordings.speakers))
     clips = clips[recordings.seconds[conditions, clips] > 0]
-    points, seconds = recordings.points[conditions[clips], clips], recordings.seconds[conditions[clips], clips]
+    points = recordings.points[conditions[clips], clips]
+    seconds = recordings.seconds[conditions[clips], clips]
     speakers = compact_labels(recordings.speakers[clips])
     if rng.random() < 0.45:
         points, seconds, speakers = _in_sessions(points, seconds, speakers, rng)
@@ -134,10 +141,13 @@ def draw_episode(recordings, cohort, rng):
         if rng.random() < 0.25:
             points, seconds = _lengthened(points, seconds, speakers, rng)
         rows = draw_subset(speakers, rng)
-        points, seconds, speakers = points[rows], seconds[rows], speakers[rows]
+        points = points[rows]
+        seconds = seconds[rows]
+        speakers = speakers[rows]
     if len(points) < 2:
         return draw_episode(recordings, cohort, rng)
-    speakers, weights = compact_labels(speakers), None
+    speakers = compact_labels(speakers)
+    weights = None
     if rng.random() < 0.08:
         points = _as_windows(points, speakers, overlap := rng.integers(2, 7))
         weights = np.full(len(points), 1 / overlap) if rng.random() < 0.5 else None

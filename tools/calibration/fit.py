@@ -16,6 +16,7 @@ from spkclust.backend.model import SAME_SPEAKER_NAMES, Calibration
 from spkclust.cluster.agreement import k_value
 from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.confidence import confidence_features
+from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.trials import collect_trials
 from spkclust.evaluate.purity import well_placed
 from spkclust.resources import SAME_SPEAKER_MODELS
@@ -58,7 +59,8 @@ def _trials_of_set(recordings, cohort, count, judge, seed):
 
     A judge gets a random leniency, so that the model also meets the clusters that its own mistakes would make.
     """
-    rng, found = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    found = []
     for embeddings, speakers in _episodes([recordings], cohort, count, rng):
         threshold = rng.uniform(-2.5, 0.3) if judge else rng.uniform(0.55, 1)
 
@@ -87,7 +89,7 @@ def trials_by_set(sources, cohort, seed):
 
 
 def _ahc(model, embeddings):
-    return Ahc(embeddings, model.margins, np.zeros(len(embeddings), bool))
+    return Ahc(embeddings, model.margins, Constraints.none(len(embeddings)))
 
 
 def _best_allowance(model, episodes):
@@ -100,14 +102,16 @@ def _best_allowance(model, episodes):
 
 def _confidence_trials(model, episodes, rng):
     """Labels from elsewhere are assessed too, so some episodes get two clusters joined at random."""
-    scorer, found = Scorer(None, Calibration(same_speaker=model.to_bytes())), []
+    scorer = Scorer(None, Calibration(same_speaker=model.to_bytes()))
+    found = []
     for embeddings, speakers in episodes:
         ahc = _ahc(model, embeddings)
         labels = ahc.run(np.arange(len(speakers)))
         if rng.random() < 0.1:
             labels = compact_labels(np.where(labels == rng.choice(labels), rng.choice(labels), labels))
         if labels.max() + 1 < len(labels):
-            rows, features = confidence_features(scorer, embeddings, ahc.background(labels), labels)
+            background = ahc.background(labels)
+            rows, features = confidence_features(scorer, embeddings, background, background.members(), labels)
             trials = Trials(features, well_placed(speakers, labels)[rows], np.ones(len(rows)))
             found.append(trials[rng.permutation(len(rows))[:_SEGMENTS_AN_EPISODE]])
     return Trials.joined(found)
@@ -123,7 +127,8 @@ def _non_target_log_odds(classifier, trials):
 def fit_model(kind, sources, cohort, trials, left_out, seed):
     """The file of a model that has seen nothing of the corpus `left_out`."""
     kept = [number for number, x in enumerate(sources) if x.corpus != left_out]
-    trials, rng = Trials.joined([trials[x] for x in kept]), np.random.default_rng(seed)
+    trials = Trials.joined([trials[x] for x in kept])
+    rng = np.random.default_rng(seed)
     classifier = Classifier.fit(trials, seed=seed)
     has_backend = kind.startswith("starter")
     model = SameSpeakerModel(classifier, cohort, has_backend, 0, classifier, _non_target_log_odds(classifier, trials))

@@ -13,8 +13,8 @@ from spkclust import InputError, load_model
 from spkclust.audio.folders import read_data
 from spkclust.audio.samples import FULL_SCALE, joined, resample
 from spkclust.audio.sources import map_data
-from spkclust.features.embedding import Embedding
-from spkclust.kaldi.keys import generator_for
+from spkclust.embed.embedding import Embedding
+from spkclust.formats.keys import generator_for
 from spkclust.model import hub
 from spkclust.parallel import parallel_map
 
@@ -52,7 +52,8 @@ TEST_SETS = tuple(SETS)[:5]
 
 def _chosen(speakers, most_clips, most_clips_a_speaker):
     """Keys, speaker after speaker. One with several clips shows more, and is likelier to be drawn."""
-    rng, members = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    members = {}
     for key in rng.permutation(sorted(speakers)).tolist():
         members.setdefault(speakers[key], []).append(key)
     chosen = []

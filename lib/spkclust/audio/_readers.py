@@ -92,10 +92,13 @@ class PcmReader(Reader):
     """Uncompressed audio through libsndfile, which seeks to the sample."""
 
     def __init__(self, file: soundfile.SoundFile) -> None:
-        self._file, self.rate, self.channels = file, file.samplerate, file.channels
+        self._file = file
+        self.rate = file.samplerate
+        self.channels = file.channels
         self.stated_seconds = file.frames / max(1, self.rate)
         self._is_16_bit = file.subtype in ("PCM_16", "ULAW", "ALAW")
-        self._held_from, self._held = 0, np.zeros((0, self.channels))
+        self._held_from = 0
+        self._held = np.zeros((0, self.channels))
         self._check_header()
 
     def _read(self, start: int, count: int) -> Matrix:
@@ -111,7 +114,8 @@ class PcmReader(Reader):
         return self._held[start - self._held_from :][:count]
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Matrix]:
-        length, size = self.count_samples(), _BLOCK_VALUES // max(2, self.channels)
+        length = self.count_samples()
+        size = _BLOCK_VALUES // max(2, self.channels)
         stop = length if stop is None else min(stop, length)
         for position in range(start, stop, size):
             block = self._read(position, min(size, stop - position))
@@ -152,7 +156,8 @@ class FfmpegReader(Reader):
         self._file, self._name, self._options = file, name, options
         self._packets_at_once, self._samples_at_once = _STRIDES
         self._open()
-        codec, container = self._stream.codec_context, self._container
+        codec = self._stream.codec_context
+        container = self._container
         self.rate, self.channels, self.codec = codec.sample_rate, codec.channels, codec.name
         if codec.name == "opus" and len(codec.extradata or b"") >= 16:  # decodes at 48 kHz, but notes its own rate
             source = int.from_bytes(codec.extradata[12:16], "little") or self.rate
@@ -190,7 +195,8 @@ class FfmpegReader(Reader):
     def _packet_batches(self, from_tick: int | None) -> Iterator[list[Any]]:
         import av
 
-        batch, packets = [], self._own_packets()
+        batch = []
+        packets = self._own_packets()
         if from_tick is not None:  # an index may lead to a second or more before
             packets = dropwhile(lambda x: x.pts is not None and x.duration and x.pts + x.duration <= from_tick, packets)
         try:
@@ -208,7 +214,8 @@ class FfmpegReader(Reader):
     def _frames(self, packets: list[Any]) -> list[Any]:
         import av
 
-        decode, frames = self._stream.codec_context.decode, []
+        decode = self._stream.codec_context.decode
+        frames = []
         for packet in packets:
             try:
                 frames += decode(packet)
@@ -220,7 +227,9 @@ class FfmpegReader(Reader):
     def _with_silences(self, frames: Iterator[Any]) -> Iterator[tuple[float, Any]]:
         """(the seconds of silence to insert, in all so far; a frame)"""
         clock = self._position / self.rate
-        origin, last, silence = self._origin, -np.inf, 0.0
+        origin = self._origin
+        last = -np.inf
+        silence = 0.0
         for frame in frames:
             if self._has_timestamps and (stamp := frame.time) is not None:
                 gap = stamp - origin - clock
@@ -272,7 +281,8 @@ class FfmpegReader(Reader):
             yield from resample_blocks(self._arrays(frame for _, frame in run), rate, self.rate)
 
     def _check_end(self) -> None:
-        seconds, stated = self._position / self.rate, self.stated_seconds
+        seconds = self._position / self.rate
+        stated = self.stated_seconds
         if self._damaged and not seconds:
             raise InputError("not readable audio (no part of it decodes)")
         if not stated and self._container.duration and self._last_packets:
@@ -317,7 +327,8 @@ class FfmpegReader(Reader):
             elif (fresh := next(self._decoded, None)) is None:
                 return
             else:
-                first, block = self._position, fresh
+                first = self._position
+                block = fresh
                 self._position += len(block)
                 self._check_length(self._position / self.rate)
                 self._kept.append((first, block))

@@ -32,10 +32,14 @@ def _encoded(encoder: str, bit_rate: int, effort: int, samples: Vector) -> tuple
 
     coder: Any = av.AudioCodecContext.create(encoder, "w")
     planar = encoder == "libmp3lame"  # it takes these floats as they are, which saves setting up a converter
-    coder.sample_rate, coder.layout, coder.format = _WIDEBAND_RATE, "mono", "fltp" if planar else "s16"
-    coder.bit_rate, coder.options = bit_rate, {"compression_level": str(effort)}
+    coder.sample_rate = _WIDEBAND_RATE
+    coder.layout = "mono"
+    coder.format = "fltp" if planar else "s16"
+    coder.bit_rate = bit_rate
+    coder.options = {"compression_level": str(effort)}
     frame = av.AudioFrame.from_ndarray(samples[None], format="fltp" if planar else "flt", layout="mono")
-    frame.sample_rate, frame.pts = _WIDEBAND_RATE, 0
+    frame.sample_rate = _WIDEBAND_RATE
+    frame.pts = 0
     return [bytes(packet) for packet in (*coder.encode(frame), *coder.encode(None))], coder.extradata
 
 
@@ -78,7 +82,8 @@ def _frame_by_frame(samples: Vector, size: int, round_trip: Callable[[ctypes.c_v
 def _through_amr(samples: Vector, rng: np.random.Generator) -> Vector:
     amr = _library("opencore-amrnb", "libopencore-amrnb0", "Encoder_Interface_init", "Decoder_Interface_init")
     coder, decoder = ctypes.c_void_p(amr.Encoder_Interface_init(0)), ctypes.c_void_p(amr.Decoder_Interface_init())
-    mode, bits = int(rng.integers(8)), ctypes.create_string_buffer(64)  # 4.75 to 12.2 kbit/s
+    mode = int(rng.integers(8))  # 4.75 to 12.2 kbit/s
+    bits = ctypes.create_string_buffer(64)
 
     def round_trip(frame: ctypes.c_void_p) -> None:
         amr.Encoder_Interface_Encode(coder, mode, frame, bits, 0)

@@ -19,9 +19,9 @@ from spkclust.arrays import Vector
 from spkclust.audio._readers import EmptyReader, FfmpegReader, PcmReader, Reader, open_container
 from spkclust.audio.samples import Audio, joined
 from spkclust.errors import InputError, located
+from spkclust.formats.streams import is_plain_file, open_input, split_offset
 from spkclust.kaldi.data import Segment, split_channel_command
 from spkclust.kaldi.objects import read_exactly
-from spkclust.kaldi.streams import is_plain_file, open_input, split_offset
 from spkclust.parallel import child_environment
 
 _MAX_SAMPLES_IN_MEMORY = 1 << 32
@@ -37,7 +37,8 @@ def _audio_past_riff_header(file: IO[bytes], size: int, name: str) -> bool:
     position, data_end = 12, None
     while position + 8 <= size:
         file.seek(position)
-        tag, length = file.read(4), int.from_bytes(file.read(4), "little")
+        tag = file.read(4)
+        length = int.from_bytes(file.read(4), "little")
         if data_end is not None and (position + 8 + length > size + 1 or not re.fullmatch(rb"(?!RIFF)[ -~]{4}", tag)):
             file.seek(data_end)
             return (
@@ -115,11 +116,13 @@ def open_audio(location: str | Path | bytes) -> Iterator[Reader]:
     """
     channel, path = None, None
     if isinstance(location, str) and (side := split_channel_command(location)):
-        location, channel = Path(side[0]), side[1]
+        location = Path(side[0])
+        channel = side[1]
     with ExitStack() as stack:
         file: IO[bytes]
         if isinstance(location, bytes):
-            file, location = io.BytesIO(location), "an entry"
+            file = io.BytesIO(location)
+            location = "an entry"
         elif isinstance(location, str) and split_offset(location)[1] is not None:
             with open_input(location) as stream:
                 file = io.BytesIO(read_riff(stream))

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from spkclust.audio.decoding import has_sound_track
 from spkclust.errors import InputError
+from spkclust.formats.keys import escape_key
+from spkclust.formats.streams import is_plain_file
 from spkclust.kaldi.data import DataFolder, Segment
-from spkclust.kaldi.keys import escape_key
-from spkclust.kaldi.streams import is_plain_file
 
 _AUDIO_NAME = re.compile(
     r".*\.(wave?|flac|og[ga]|opus|mp3|sph|nist|aiff?|au|caf|w64|m4a|aac|amr|3gp|wma|webm)", re.IGNORECASE | re.DOTALL
@@ -75,7 +75,8 @@ def key_below(top: Path, path: Path) -> str:
 
 def scan_folder(folder: str | Path, *, skip: Path | None = None) -> FolderScan:
     """Every audio file below `folder`, following links, but not into hidden folders or into `skip`."""
-    top, scan = Path(folder).absolute(), FolderScan({}, {})
+    top = Path(folder).absolute()
+    scan = FolderScan({}, {})
     for path in walk_files(top, skip):
         if reason := why_not_audio(path):
             scan.others[key_below(top, path)] = reason
@@ -93,7 +94,8 @@ def files_of(path: Path) -> list[Path]:
 
 def files_by_name(folder: str | Path) -> dict[str, list[Path]]:
     """The audio files of a folder that has a sub-folder for each name."""
-    top, named = Path(folder).absolute(), dict[str, list[Path]]()
+    top = Path(folder).absolute()
+    named = dict[str, list[Path]]()
     for path in scan_folder(top).audio.values():
         if path.parent == top:
             raise InputError(f"{path} has no name: put it in a sub-folder that is named after its speaker")
@@ -141,5 +143,6 @@ def is_unfinished_wav(path: Path) -> bool:
         return False
     with open(path, "rb") as file:
         header = file.read(8)
-    promised, size = int.from_bytes(header[4:], "little") + 8, path.stat().st_size
+    promised = int.from_bytes(header[4:], "little") + 8
+    size = path.stat().st_size
     return header[:4] == b"RIFF" and (promised > size + 1 or promised <= 44)

@@ -10,9 +10,9 @@ from pathlib import Path
 from spkclust.audio.decoding import check_readable, measure_seconds
 from spkclust.audio.folders import file_stamp, read_data
 from spkclust.errors import InputError, some
+from spkclust.formats.ownership import has_ledger, writing_into
+from spkclust.formats.streams import is_plain_file, split_offset, write_files
 from spkclust.kaldi.data import LISTS, DataFolder, channel_command, split_channel_command
-from spkclust.kaldi.ownership import has_ledger, writing_into
-from spkclust.kaldi.streams import is_plain_file, split_offset, write_files
 from spkclust.parallel import parallel_map
 
 _LEAST_SECONDS = 0.001
@@ -35,14 +35,14 @@ def _seconds_or_nothing(location: str) -> float:
 
 def for_kaldi(data: DataFolder, *, always_segments: bool = True) -> DataFolder:
     """The same segments with true ends in place of -1, and a recording of its own for each channel that is named."""
-    recordings, sides, segments = dict(data.recordings), dict(data.sides), []
+    recordings = dict(data.recordings)
+    sides = dict(data.sides)
+    segments = []
     for segment in data.segments:
         if segment.channel is not None:
             letter = chr(ord("a") + segment.channel) if segment.channel < 26 else str(segment.channel)
-            side, location = (
-                f"{segment.recording}-{letter}",
-                _side_location(data.recordings[segment.recording], segment.channel),
-            )
+            side = f"{segment.recording}-{letter}"
+            location = _side_location(data.recordings[segment.recording], segment.channel)
             if recordings.setdefault(side, location) != location:
                 raise InputError(f"{side} is both a recording and a channel of {segment.recording}; rename one")
             sides[side] = data.sides.get(segment.recording, (segment.recording,))[0], letter.upper()
@@ -85,7 +85,9 @@ def prepare_data(
     overwrite: bool = False,
 ) -> DataFolder:
     """Check data folders or folders of audio, and write them as one, with `audio.stamps` and `ignored` beside it."""
-    data, ignored, target = DataFolder({}, [], {}), {}, Path(target)
+    data = DataFolder({}, [], {})
+    ignored = {}
+    target = Path(target)
     for folder in map(Path, sources):
         if folder.resolve() == target.resolve():
             raise InputError(f"{folder} would be overwritten: give another folder for the output")

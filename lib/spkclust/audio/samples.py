@@ -84,19 +84,21 @@ def resample_blocks(blocks: Iterable[Array], rate: float, new_rate: float) -> It
         yield stream.resample_chunk(block[:0], last=True)
 
 
-def pieces_of(blocks: Iterable[Vector], size: int) -> Iterator[Vector]:
-    """The same samples in pieces of `size`.
+def chunks_of(blocks: Iterable[Vector], size: int) -> Iterator[Vector]:
+    """The same samples in chunks of `size`.
 
     The last takes what is left, up to half as much again; there is always one.
     """
-    waiting, count = list[Vector](), 0
+    waiting = list[Vector]()
+    count = 0
     for block in blocks:
         waiting.append(block)
         count += len(block)
         while count > size * 3 // 2:
             samples = joined(waiting)
             yield samples[:size]
-            waiting, count = [samples[size:]], count - size
+            waiting = [samples[size:]]
+            count = count - size
     yield joined(waiting)
 
 
@@ -122,6 +124,7 @@ def encode_wav(samples: Vector, rate: int) -> bytes:
 
 def stream_wav(blocks: Iterable[Vector], rate: int) -> Iterator[bytes]:
     """The same for a pipe, with the sizes by which Kaldi knows to read to the end."""
-    header, unknown = encode_wav(np.zeros(0), rate), b"\xff" * 4
+    header = encode_wav(np.zeros(0), rate)
+    unknown = b"\xff" * 4
     yield header[:4] + unknown + header[8:-4] + unknown
     yield from (_pcm(block).tobytes() for block in blocks)

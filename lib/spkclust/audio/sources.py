@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from spkclust.arrays import Vector
 from spkclust.audio._readers import Reader
@@ -16,8 +16,7 @@ from spkclust.errors import InputError, located
 from spkclust.kaldi.data import DataFolder, Segment, read_segments, read_wav_scp
 from spkclust.kaldi.specifiers import is_specifier, parse_specifier
 from spkclust.kaldi.tables import Part, in_part, read_entries
-from spkclust.parallel import batched
-from spkclust.processes import map_in_workers
+from spkclust.parallel import batched, map_in_workers
 
 _Result = TypeVar("_Result")
 _OnBlocks = Callable[[str, Iterator[Vector], int], _Result]
@@ -27,18 +26,6 @@ _MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 _WHOLE_FILES_A_TASK = 4
 _TASK_SECONDS = 60
 _SHARED_ABOVE_SECONDS = 600  # a recording with more than this in segments is shared among the threads
-
-
-@dataclass(frozen=True)
-class BatchableFunction(Generic[_Result]):
-    """A function for `map_streams` that has a quicker way with several short segments."""
-
-    alone: _OnBlocks[_Result]
-    together: Callable[[list[tuple[str, Vector]], int], list[_Result]]
-    """The same results, from (key, all its samples) pairs and their rate."""
-
-    def __call__(self, key: str, blocks: Iterator[Vector], rate: int) -> _Result:
-        return self.alone(key, blocks, rate)
 
 
 @dataclass(frozen=True)
@@ -98,10 +85,7 @@ def _apply(function: _OnBlocks[_Result], segment: Segment, blocks: Iterable[Vect
 
 
 def _apply_to_cuts(function: _OnBlocks, cuts: list[tuple[Segment, Vector]], rate: int) -> list[_Outcome]:
-    if not isinstance(function, BatchableFunction):
-        return [_apply(function, segment, [samples], rate) for segment, samples in cuts]
-    results = function.together([(segment.key, samples) for segment, samples in cuts], rate)
-    return [_outcome(x, len(samples) / rate, result) for (x, samples), result in zip(cuts, results, strict=True)]
+    return [_apply(function, segment, [samples], rate) for segment, samples in cuts]
 
 
 def _cut_batches(reader: Reader, segments: Iterable[Segment], channel: int) -> Iterator[list[tuple[Segment, Vector]]]:
@@ -216,7 +200,7 @@ def map_streams(
     """Stream (segment, its seconds, function(key, blocks of samples, rate)), a recording's segments together.
 
     No recording is held whole. With the reading option `p`, an unreadable one gives its error as the result of each
-    of its segments. With `processes`, the function runs as `in_processes` says.
+    of its segments. For `processes`, see `map_in_workers`.
     """
     rspecifier = rspecifier if is_specifier(rspecifier) else f"scp:{rspecifier}"
     work = _Work(function, channel, parse_specifier(rspecifier).permissive)

@@ -7,7 +7,7 @@ __all__, __getattr__ = lazy_exports(
     {
         "model": "Backend Calibration",
         "plda": "Plda train_plda",
-        "training": "train_backend train_smoothed_backend",
+        "training": "train_backend",
         "files": "read_backend write_backend",
     },
 )

@@ -11,10 +11,10 @@ from spkclust.arrays import Array
 from spkclust.backend.model import NEUTRAL_SCALE, Backend, Calibration
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError, located
+from spkclust.formats.streams import write_files
+from spkclust.formats.text import read_option_file
 from spkclust.kaldi.model_files import checked, encode_model, read_field, read_model_file
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, encode_array
-from spkclust.kaldi.streams import write_files
-from spkclust.kaldi.text import read_option_file
 from spkclust.resources import STARTERS
 from spkclust.settings import Settings, parse_settings, setting
 
@@ -99,7 +99,8 @@ def read_calibration(folder: Path, backend: Backend | None, default: str = "gene
 
 def write_backend(folder: str | Path, backend: Backend) -> None:
     """The files that `read_backend` takes."""
-    folder, fitted = Path(folder), backend.calibration.same_speaker
+    folder = Path(folder)
+    fitted = backend.calibration.same_speaker
     arrays = {"mean.vec": backend.mean, "transform.mat": backend.transform}
     contents = {name: BINARY_MARK + encode_array(array) for name, array in arrays.items() if array is not None}
     contents[CALIBRATION_FILE] = f"--scale={backend.calibration.scale}\n".encode()

@@ -76,7 +76,8 @@ class Backend:
 def project_vectors(
     vectors: Matrix, mean: Vector | None, transform: Matrix | None, expected: int | None = None
 ) -> Matrix:
-    dim, dtype = vectors.shape[1], np.result_type(vectors, np.float32)
+    dim = vectors.shape[1]
+    dtype = np.result_type(vectors, np.float32)
     if expected not in (None, dim) or (transform is not None and transform.shape[1] not in (dim, dim + 1)):
         takes = expected or (0 if transform is None else transform.shape[1])
         raise InputError(f"the vectors have dimension {dim}, but the backend takes {takes}")

@@ -68,7 +68,8 @@ class Plda:
 
 def _means_and_scatter(vectors: Matrix, labels: Labels) -> tuple[Matrix, Matrix]:
     """(each speaker's mean, the scatter around those means) in double precision."""
-    order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
+    order = np.argsort(labels, kind="stable")
+    counts = np.bincount(labels)
     edges = np.append(0, counts.cumsum())
 
     def sums(speakers: slice) -> tuple[Matrix, Matrix]:
@@ -82,7 +83,8 @@ def _means_and_scatter(vectors: Matrix, labels: Labels) -> tuple[Matrix, Matrix]
 
 def _expected_sums(plda: Plda, means: Matrix, counts: Matrix, speakers: slice) -> tuple[float, Vector, Matrix, Matrix]:
     """Sums over speakers in the diagonal space: (squared distances, voices, their products, residuals' products)."""
-    points, counts = plda.apply(means[speakers]), counts[speakers].astype(np.float64)
+    points = plda.apply(means[speakers])
+    counts = counts[speakers].astype(np.float64)
     residuals = points / (1 + counts * plda.psi)
     voices, distances = points - residuals, counts[:, 0] @ np.vecdot(points, residuals)
     residuals *= np.sqrt(counts)
@@ -118,7 +120,8 @@ def train_plda(
     plda = Plda.from_covariances(means.mean(axis=0), scatter / (total - len(counts)) + ridge, between + ridge)
     sizes, speakers_of_size = np.unique(counts, return_counts=True)
     for iteration in range(1, num_iters + 1):
-        back, shrinkage = np.linalg.inv(plda.transform), 1 + sizes[:, None] * plda.psi
+        back = np.linalg.inv(plda.transform)
+        shrinkage = 1 + sizes[:, None] * plda.psi
         parts = map_blocks(partial(_expected_sums, plda, means, counts), len(counts), _BLOCK_SPEAKERS)
         distances, voices, voice_products, residual_products = map(sum, zip(*parts, strict=True))
         deviance = speakers_of_size @ np.log(shrinkage).sum(axis=1) + distances

@@ -67,8 +67,10 @@ def train_smoothed_backend(vectors: Matrix, speakers: Labels, calibration: Calib
 
     Plain PLDA from a few speakers would know only the directions in which those few differ.
     """
-    labels, points = compact_labels(speakers), project_vectors(vectors, None, None).astype(np.float64)
-    counts, (total, dim) = np.bincount(labels), points.shape
+    labels = compact_labels(speakers)
+    points = project_vectors(vectors, None, None).astype(np.float64)
+    counts = np.bincount(labels)
+    total, dim = points.shape
     if len(counts) == total:
         raise InputError("every speaker has one segment, which shows nothing of how a voice varies")
     means = sum_by_label(points, labels, len(counts)) / counts[:, None]

@@ -1,37 +1,48 @@
 """One module for each command: parse, read, call the library, write."""
 
-from importlib import import_module
-from typing import Any
-
 # The one place where a command is registered; `make commands` brings setup.cfg and bin/ in step with it.
-# Those marked * run only as `spkclust NAME`. The help examples run in this order.
-_TABLE = {
-    "Audio and features": "prepare-data decode-audio compute-mfcc augment-audio write-front-end cut-segments",
-    "Models and vectors": "train-ubm train-tv extract-ivectors train-plda copy-model extract-embeddings",
-    "Training split over jobs": "acc-ubm-stats sum-stats update-ubm collect-tv-stats init-tv acc-tv-stats update-tv",
-    "Clustering": "cluster-meanshift cluster-lctd cluster-incremental name-clusters label-folder",
-    "Long recordings": "locate-segmentation* segment-speech cluster-pieces make-turns score-der",
-    "Asking who it is": "verify-speaker* identify-speaker* find-voice* review* list-speakers list-changes export-state",
-    "Looking after a state": (
-        "name-speaker enrol-speaker enrol-folder* move-segments merge-speakers split-speaker* undo* recluster-state "
-        "forget-voice make-state* change-model*"
-    ),
-    "Results": "score-purity export-labels make-report score-trials score-verification",
-    "The papers' experiments": (
-        "evaluate-incremental compare-clustering simulate-challenge prepare-challenge simulate-sre08 prepare-sre08"
-    ),
-    "Plumbing": "copy-table convert-model run-jobs run-slurm-jobs",
+# The help examples run in this order.
+JOBS = {
+    "From audio to labels, stage by stage": {
+        "stages": "prepare-data compute-mfcc train-ubm train-tv extract-ivectors train-plda extract-embeddings "
+        "cluster-speakers cluster-meanshift cluster-lctd export-labels make-report",
+    },
+    "Audio, models and tables": {"stages": "decode-audio augment-audio cut-segments copy-model copy-table"},
+    "Steps that recipes call": {
+        "stages": "write-front-end acc-ubm-stats sum-stats update-ubm collect-tv-stats init-tv acc-tv-stats update-tv "
+        "convert-model name-clusters locate-segmentation segment-speech cluster-pieces make-turns",
+        "recipes": "run-jobs run-slurm-jobs",
+    },
+    "Labelling as audio arrives": {"state": "cluster-incremental label-folder"},
+    "Asking who it is": {
+        "stages": "verify-speaker",
+        "state": "identify-speaker find-voice list-speakers list-changes export-state",
+    },
+    "Correcting and looking after a state": {
+        "state": "review name-speaker enrol-speaker enrol-folder move-segments merge-speakers split-speaker undo "
+        "recluster-state forget-voice make-state change-model",
+    },
+    "Scoring": {"evaluate": "score-purity score-der score-trials score-verification"},
+    "The papers' experiments": {
+        "evaluate": "evaluate-incremental compare-clustering",
+        "corpora": "simulate-challenge prepare-challenge simulate-sre08 prepare-sre08",
+    },
 }
-COMMANDS = {group: tuple(names.replace("*", "").split()) for group, names in _TABLE.items()}
-EXECUTABLES = sorted(["spkclust", *(name for names in _TABLE.values() for name in names.split() if name[-1] != "*")])
-__all__ = ["COMMANDS", "EXECUTABLES", "load_command", "module_of"]
+HIDDEN_JOB = "Steps that recipes call"
+_ONLY_AS_SUBCOMMANDS = (
+    "locate-segmentation verify-speaker identify-speaker find-voice review enrol-folder split-speaker undo make-state "
+    "change-model"
+)
 
-
-def module_of(name: str) -> str:
-    """The module whose `main` is this command."""
-    return f"{__name__}.{'overview' if name == 'spkclust' else name.replace('-', '_')}"
-
-
-def load_command(name: str) -> Any:
-    """The click command of this name."""
-    return import_module(module_of(name)).main
+COMMANDS = {job: [name for names in packages.values() for name in names.split()] for job, packages in JOBS.items()}
+MODULES = {
+    name: f"{__name__}.{package}.{name.replace('-', '_')}"
+    for packages in JOBS.values()
+    for package, names in packages.items()
+    for name in names.split()
+}
+EXECUTABLES = {
+    "spkclust": f"{__name__}.tree",
+    **{name: module for name, module in MODULES.items() if name not in _ONLY_AS_SUBCOMMANDS.split()},
+}
+"""What is on PATH, with the module whose `main` it is."""

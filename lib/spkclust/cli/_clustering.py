@@ -4,16 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix
+from spkclust.arrays import Matrix
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cli._inputs import numbers_for
-from spkclust.cluster.repeats import Places
+from spkclust.cluster.repeats import SegmentTimes
 from spkclust.cluster.speakers import Clustering, cluster_speakers
-from spkclust.errors import InputError, located
+from spkclust.errors import located
+from spkclust.formats.sheets import sheet_bytes
+from spkclust.formats.streams import write_bytes
 from spkclust.kaldi.data import Segment
-from spkclust.kaldi.rttm import Turn, rttm_bytes, turns_from_windows
-from spkclust.kaldi.sheets import sheet_bytes
-from spkclust.kaldi.streams import write_bytes
 from spkclust.kaldi.tables import read_matrices
 
 if TYPE_CHECKING:
@@ -35,29 +34,32 @@ def cluster(
 ) -> Clustering:
     calibration = model.calibration if model else backend.calibration if backend else Calibration()
     contours = dict(read_matrices(options["contours"])) if options["contours"] else None
-    seconds, places = numbers_for(keys, options["utt2dur"]), None
+    seconds = numbers_for(keys, options["utt2dur"])
+    times = None
     if segments:
         starts, ends = np.array([(x.start, x.end if x.end >= 0 else np.nan) for x in segments]).T
-        places = Places(np.array(list(map(_side, segments))), starts, ends)
+        times = SegmentTimes(np.array(list(map(_side, segments))), starts, ends)
     with located(source):
         return cluster_speakers(
             vectors,
             backend,
             calibration=calibration.with_scale(options["scale"]),
             seconds=seconds,
-            places=places,
-            contours=[contours.get(key) for key in keys] if contours else None,
+            times=times,
+            fingerprints=[contours.get(key) for key in keys] if contours else None,
             **{name: options[name] for name in ("adapt", "search", "num_clusters", "min_clusters", "max_clusters")},
         )
 
 
 def write_details(keys: list[str], found: Clustering, copies_file: str | None, clusters_file: str | None) -> None:
-    assert found.copies is not None and found.clusters is not None
+    assert found.copies is not None
+    assert found.clusters is not None
     if copies_file:
         pairs = ((key, keys[first]) for key, first in zip(keys, found.copies.tolist(), strict=True))
         write_bytes(copies_file, "".join(f"{key} {first}\n" for key, first in pairs if key != first).encode())
     if clusters_file:
-        scores, header = found.clusters, ("speaker", "segments", "one_voice", "nearest", "same_as_nearest")
+        scores = found.clusters
+        header = ("speaker", "segments", "one_voice", "nearest", "same_as_nearest")
         columns = zip(
             np.bincount(found.labels), scores.one_voice, scores.nearest + 1, scores.same_as_nearest, strict=True
         )
@@ -66,13 +68,3 @@ def write_details(keys: list[str], found: Clustering, copies_file: str | None, c
             for n, (size, one, near, same) in enumerate(columns, 1)
         )
         write_bytes(clusters_file, sheet_bytes(header, rows, clusters_file))
-
-
-def write_window_turns(name: str, segments: list[Segment], labels: Labels) -> None:
-    if open_ended := [segment.key for segment in segments if segment.end < 0]:
-        raise InputError(f"an RTTM needs true ends, and {open_ended[0]} has -1; prepare-data fills them in")
-    windows = (
-        Turn(x.recording, x.start, x.end, str(label), str(1 + (x.channel or 0)))
-        for x, label in zip(segments, labels, strict=True)
-    )
-    write_bytes(name, rttm_bytes(turns_from_windows(windows)))

@@ -1,6 +1,5 @@
 """What every command shares: Kaldi's option spelling, the common options, and how a run ends."""
 
-import atexit
 import inspect
 import math
 import os
@@ -17,7 +16,6 @@ import click
 from click.core import ParameterSource
 
 from spkclust import __version__
-from spkclust.cli import EXECUTABLES
 from spkclust.errors import InputError
 from spkclust.parallel import limit_native_threads
 from spkclust.settings import Settings, option_name
@@ -28,7 +26,6 @@ POSITIVE = click.IntRange(min=1)
 NATURAL = click.IntRange(min=0)
 _THREADS_VARIABLE = "SPKCLUST_NUM_THREADS"
 _program = "spkclust"
-_has_succeeded = False
 _last_signal: int = signal.SIGINT
 
 
@@ -44,7 +41,8 @@ def warn(message: object, *_: object) -> None:
 
 def _bar(**settings: Any) -> Any:
     """A progress bar on the terminal, or None without one. Of a recipe's jobs, only the first shows one."""
-    terminal, part = os.environ.get("SPKCLUST_TERMINAL"), click.get_current_context().params.get("part", (1, 1))
+    terminal = os.environ.get("SPKCLUST_TERMINAL")
+    part = click.get_current_context().params.get("part", (1, 1))
     if not sys.stderr.isatty() and not (terminal and part[0] == 1 and os.access(terminal, os.W_OK)):
         return None
     from tqdm import tqdm
@@ -68,7 +66,7 @@ def audio_progress() -> Iterator[Callable[[float], None]]:
 
 def print_row(*cells: object) -> None:
     """One line of tab-separated columns, whatever they hold. Empty ones at the end are left out."""
-    from spkclust.kaldi.keys import escape_cell
+    from spkclust.formats.keys import escape_cell
 
     print("\t".join("" if cell is None else escape_cell(cell) for cell in cells).rstrip("\t"), flush=True)
 
@@ -98,8 +96,8 @@ def _raise_stopped(number: int, _: object) -> None:
 def _describe(error: Exception) -> str | None:
     """The line for a failure that is not a bug."""
     if isinstance(error, click.ClickException):
-        called = _program if _program in EXECUTABLES else f"spkclust {_program}"
-        return f"{' '.join(error.format_message().split())} See {called} --help."
+        context = getattr(error, "ctx", None)
+        return f"{' '.join(error.format_message().split())} See {context.command_path if context else _program} --help."
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
     if isinstance(error, MemoryError):
@@ -110,19 +108,13 @@ def _describe(error: Exception) -> str | None:
 
 
 def _leave(status: int) -> NoReturn:
-    """Exit at once, without waiting for threads that may be blocked on a pipe."""
-    if streams := sys.modules.get("spkclust.kaldi.streams"):
+    """Stop the programs that threads may be waiting for, and exit. A negative status is a signal to die of."""
+    if streams := sys.modules.get("spkclust.formats.streams"):
         streams.stop_children()
     if status < 0:  # dying of the signal tells a calling shell to stop too
         signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
-    os._exit(abs(status))
-
-
-def _skip_teardown() -> None:
-    """Python takes up to a tenth of a second to free the modules of a process that is about to end."""
-    if _has_succeeded:
-        os._exit(0)
+    sys.exit(abs(status))
 
 
 class Command(click.Command):
@@ -131,6 +123,8 @@ class Command(click.Command):
     """For a command that also takes another program's spelling."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        global _program
+        _program = str(self.name)
         known = {name: param for param in self.get_params(ctx) for name in param.opts}
         from_files: list[str] = []
         direct: list[str] = []
@@ -144,7 +138,7 @@ class Command(click.Command):
             elif word == "--" or (not ctx.allow_interspersed_args and not word.startswith("--")):
                 direct += [word, *words]
             elif name == "--config":
-                from spkclust.kaldi.text import read_option_file
+                from spkclust.formats.text import read_option_file
 
                 for place, option in read_option_file(value if equals else next(words, "")):
                     from_files.append(self._checked(place, option, known, ctx))
@@ -187,15 +181,9 @@ class Command(click.Command):
         limit_native_threads(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
         if (allowed := ctx.params.pop("allow_commands", None)) is not None:
             os.environ["SPKCLUST_ALLOW_COMMANDS"] = str(allowed).lower()
-        # Once glibc has freed a block this large, it reuses smaller ones without faulting in fresh pages.
-        bytes(31 << 20)
         return super().invoke(ctx)
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        global _program, _has_succeeded
-        _program = str(self.name)
-        if os.path.basename(getattr(sys.modules["__main__"], "__file__", None) or "") in EXECUTABLES:
-            atexit.register(_skip_teardown)  # before the libraries register theirs, so that it runs after them
         warnings.showwarning = warn  # type: ignore[assignment]
         warnings.simplefilter("always", UserWarning)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -203,8 +191,10 @@ class Command(click.Command):
                 signal.signal(number, _raise_stopped)
         try:
             try:
-                with self.make_context(_program, list(args[0]) if args else sys.argv[1:]) as context:
+                with self.make_context(self.name, sys.argv[1:]) as context:
                     self.invoke(context)
+            except click.exceptions.NoArgsIsHelpError as bare:
+                print(bare.format_message())
             except click.exceptions.Exit:
                 pass
             sys.stdout.flush()
@@ -217,7 +207,6 @@ class Command(click.Command):
                 raise
             log(f"error: {line}")
             _leave(2 if isinstance(error, click.UsageError) else 1)
-        _has_succeeded = True
         sys.exit(0)
 
 
@@ -268,7 +257,9 @@ def settings_options(settings: type[Settings], *, but: tuple[str, ...] = ()) -> 
     )
 
 
-def command(name: str, example: str, **context: Any) -> Callable[[Callable[..., Any]], Command]:
+def command(
+    name: str, example: str, *, cls: type[Command] = Command, allow_interspersed_args: bool | None = None, **more: Any
+) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Command:
         common = stacked(
             option(
@@ -284,8 +275,12 @@ def command(name: str, example: str, **context: Any) -> Callable[[Callable[..., 
             ),
             click.version_option(__version__, message="%(prog)s (spkclust) %(version)s"),
         )
-        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110, **context}
-        made = click.command(name, cls=Command, context_settings=settings, options_metavar="[options]")(function)
+        settings = {
+            "help_option_names": ["-h", "--help"],
+            "max_content_width": 110,
+            "allow_interspersed_args": allow_interspersed_args,
+        }
+        made = click.command(name, cls=cls, context_settings=settings, options_metavar="[options]", **more)(function)
         made.example = inspect.cleandoc(example)
         common(made)
         made.params[-4:] = made.params[:-5:-1]

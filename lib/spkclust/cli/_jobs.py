@@ -23,7 +23,7 @@ _WITH_NO_VALUE = ("--print-script", "--allow-commands", "--help", "-h", "--versi
 
 
 def _is_option_file(path: str) -> bool:
-    from spkclust.kaldi.text import read_option_file
+    from spkclust.formats.text import read_option_file
 
     try:
         return bool(read_option_file(path))
@@ -36,7 +36,9 @@ def in_our_spelling(words: list[str], *, for_slurm: bool = False) -> list[str]:
 
     Those that only a scheduler knows go to sbatch `for_slurm`, and are else passed over.
     """
-    known, ranges, rest = list[str](), list[str](), list(words)
+    known = list[str]()
+    ranges = list[str]()
+    rest = list(words)
     while rest and rest[0] != "--":
         if not ranges and _RANGE.fullmatch(rest[0]):
             ranges.append(rest.pop(0))
@@ -54,7 +56,8 @@ def in_our_spelling(words: list[str], *, for_slurm: bool = False) -> list[str]:
             continue
         is_joined = not name.startswith("--") and len(name) > 2 and name != "-pe"  # as in -pcpu
         if not equals and not is_joined and rest and not rest[0].startswith("-") and not _RANGE.fullmatch(rest[0]):
-            equals, value = "=", rest.pop(0)
+            equals = "="
+            value = rest.pop(0)
         if name == "-pe" and rest:
             known.append(f"--num-threads={rest.pop(0)}")
         elif name in _OURS or (name == "--config" and _is_option_file(value)):

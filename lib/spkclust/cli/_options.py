@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from spkclust.cli._command import NATURAL, POSITIVE, option, stacked
-from spkclust.network.options import DEVICES
+from spkclust.embed.network.options import DEVICES
 
 FRACTION = click.FloatRange(0, 1)
 
@@ -44,7 +44,10 @@ model = option("--model", None, f"{MODEL_HELP} By default {DEFAULT_HELP}", metav
 vectors_model = option("--model", None, f"The model of the vectors. {MODEL_HELP}", metavar="M")
 device = option("--device", "cpu", "Where a network runs; all but cpu need their build of onnxruntime.", tuple(DEVICES))
 speech_seconds = option(
-    "--utt2dur", None, "Each segment's seconds of speech; short ones then count for less.", metavar="FILE"
+    "--utt2dur",
+    None,
+    "Each segment's seconds, or better its seconds of speech; short ones then count for less.",
+    metavar="FILE",
 )
 counts = stacked(
     option("--num-clusters", None, "The number of speakers, if you know it.", POSITIVE),
@@ -62,4 +65,10 @@ max_clips = option(
     400,
     "Most clips to embed, each of at most 6 s; the rest do not play. 0 for no audio.",
     NATURAL,
+)
+window_turns = option(
+    "--write-rttm",
+    None,
+    "With --segments: write the turns, with overlapping windows cut at their midpoints.",
+    metavar="FILE",
 )

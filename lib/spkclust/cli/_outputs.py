@@ -4,6 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from spkclust.arrays import Labels
+from spkclust.errors import InputError
+from spkclust.formats.rttm import Turn, rttm_bytes, turns_from_windows
+from spkclust.formats.streams import write_bytes
+from spkclust.kaldi.data import Segment
 from spkclust.kaldi.tables import TableWriter, labels_wspecifier, open_table
 
 
@@ -24,3 +29,13 @@ def write_labels(
 def optional_tables(stack: ExitStack, *names: str | None) -> list[TableWriter | None]:
     """A text table for each name that is given."""
     return [stack.enter_context(open_table(labels_wspecifier(name))) if name else None for name in names]
+
+
+def write_window_turns(name: str, segments: list[Segment], labels: Labels) -> None:
+    if open_ended := [segment.key for segment in segments if segment.end < 0]:
+        raise InputError(f"an RTTM needs true ends, and {open_ended[0]} has -1; prepare-data fills them in")
+    windows = (
+        Turn(x.recording, x.start, x.end, str(label), str(1 + (x.channel or 0)))
+        for x, label in zip(segments, labels, strict=True)
+    )
+    write_bytes(name, rttm_bytes(turns_from_windows(windows)))

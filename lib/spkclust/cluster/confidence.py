@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster.counts import bisect, members_of
 from spkclust.parallel import map_blocks, slices
 from spkclust.scoring.background import Background, Groups
-from spkclust.scoring.classifier import logistic
 from spkclust.scoring.pair_features import RELATIVE_SCORES, pair_features
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
@@ -63,10 +63,10 @@ def _separation(points: Matrix, is_smaller: Labels) -> float:
 
 
 def confidence_features(
-    scorer: Scorer, embeddings: WeightedEmbeddings, background: Background, labels: Labels
+    scorer: Scorer, embeddings: WeightedEmbeddings, background: Background, members: Groups, labels: Labels
 ) -> tuple[Labels, Matrix]:
     """(the segments that are not alone, of which there must be some; what shows whether each is well placed)"""
-    sizes, members = np.bincount(labels), background.members()
+    sizes = np.bincount(labels)
     rows = np.flatnonzero(sizes[labels] > 1)
     homes = labels[rows]
     parts = ((ClusterStatistics.of_each(embeddings[rows[x]]), homes[x]) for x in slices(len(rows), _SEARCHED_AT_ONCE))
@@ -75,27 +75,26 @@ def confidence_features(
     deviation = np.sqrt(np.bincount(homes, (own[:, 0] - mean[homes]) ** 2, len(sizes)) / sizes)
 
     is_smaller, separation = np.zeros(len(labels), bool), np.zeros(len(sizes))
-    cut, segments = np.flatnonzero(sizes > 1), members_of(labels)
+    cut = np.flatnonzero(sizes > 1)
+    segments = members_of(labels)
     for cluster in cut:
         is_smaller[bisect(embeddings, segments[cluster]).smaller] = True
         points = background.adapt(ClusterStatistics.of_each(embeddings[segments[cluster]]))
         separation[cluster] = _separation(points, is_smaller[segments[cluster]])
-    smaller, halves = (
-        ClusterStatistics.of(embeddings[is_smaller], labels[is_smaller], len(sizes)),
-        np.zeros((len(sizes), 4)),
-    )
+    smaller = ClusterStatistics.of(embeddings[is_smaller], labels[is_smaller], len(sizes))
+    halves = np.zeros((len(sizes), 4))
     halves[cut] = _belonging(scorer, background, members, smaller[cut], cut)
     # In a set whose speakers each have several sessions, far halves are usual, and say little.
     measured = separation[separation > 0]
-    trust = len(measured) / (len(measured) + _LEAST_HALF)
-    unusual = trust * (separation - (np.median(measured) if len(measured) else 0)) * (separation > 0)
+    support = len(measured) / (len(measured) + _LEAST_HALF)
+    unusual = support * (separation - (np.median(measured) if len(measured) else 0)) * (separation > 0)
 
     of_cluster = [mean, deviation, np.log(sizes), smaller.sizes / background.clusters.sizes, separation, unusual]
     columns = [
         own,
         np.column_stack([*of_cluster, halves])[homes],
         is_smaller[rows, None] * np.column_stack([np.ones(len(sizes)), halves[:, 0], unusual])[homes],
-        np.full(len(rows), trust),
+        np.full(len(rows), support),
     ]
     return rows, np.column_stack(columns).astype(np.float32)
 
@@ -105,12 +104,12 @@ def assess(
 ) -> tuple[Vector, ClusterScores]:
     """(for each segment, the chance that more than half of its cluster is its speaker; each cluster's scores)"""
     confidences = np.ones(len(labels))  # a segment that is alone is well placed by definition
+    members = background.members()
     if len(background) < len(labels):
-        rows, features = confidence_features(scorer, embeddings, background, labels)
+        rows, features = confidence_features(scorer, embeddings, background, members, labels)
         log_odds = map_blocks(lambda block: scorer.model.confidence.log_odds(features[block]), len(rows), _BLOCK_ROWS)
         # It is never surer than the same-speaker model is that the segment, or a usual one of its cluster, belongs.
-        confidences[rows] = logistic(np.minimum(np.concatenate(log_odds), features[:, _OWN_AND_MEAN].min(axis=1)))
-    members = background.members()
+        confidences[rows] = expit(np.minimum(np.concatenate(log_odds), features[:, _OWN_AND_MEAN].min(axis=1)))
     nearest = members.neighbours[:, 0]
-    same = logistic(scorer.log_odds(background, members, members[nearest])) * (nearest >= 0)
+    same = expit(scorer.log_odds(background, members, members[nearest])) * (nearest >= 0)
     return confidences, ClusterScores(np.bincount(labels, confidences) / np.bincount(labels), nearest, same)

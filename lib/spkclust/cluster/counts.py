@@ -29,7 +29,8 @@ def members_of(labels: Labels) -> list[Labels]:
 
 def bisect(embeddings: WeightedEmbeddings, rows: Labels) -> Halves:
     """Cut two or more segments across their widest direction, and settle the cut by 2-means."""
-    points, shares = embeddings.points[rows], embeddings.shares[rows].astype(np.float32)
+    points = embeddings.points[rows]
+    shares = embeddings.shares[rows].astype(np.float32)
     residuals = (points - shares @ points / shares.sum()) * shares[:, None]
     axis = residuals[np.vecdot(residuals, residuals).argmax()]
     for _ in range(_POWER_STEPS):
@@ -55,8 +56,8 @@ def _halves_of(embeddings: WeightedEmbeddings, labels: Labels) -> dict[int, Halv
 
 def _split_up_to(ahc: Ahc, labels: Labels, count: int) -> Labels:
     while (missing := count - labels.max() - 1) > 0:
-        pinned = np.bincount(labels, ahc.pinned) > 0
-        cuts = [x for cluster, x in _halves_of(ahc.embeddings, labels).items() if not pinned[cluster]]
+        is_fixed = np.bincount(labels, ahc.constraints.is_fixed) > 0
+        cuts = [x for cluster, x in _halves_of(ahc.embeddings, labels).items() if not is_fixed[cluster]]
         if not cuts:
             break
         labels = labels.copy()
@@ -71,9 +72,10 @@ def _merge_down_to(ahc: Ahc, labels: Labels, count: int) -> Labels:
         pairs, margins = ahc.judged_pairs(background, labels, _MERGE_CANDIDATES)
         if not len(pairs):
             break
-        # A stray segment is cheaper to misplace than a whole speaker, so it does not keep one of the places.
+        # A stray segment is cheaper to misplace than a whole speaker, so it merges first.
         costs = np.logaddexp(0, -margins) / np.sqrt((1 / background.clusters.weight[pairs]).sum(axis=1))
-        successors, used = np.arange(len(background)), set[int]()
+        successors = np.arange(len(background))
+        used = set[int]()
         for kept, absorbed in pairs[np.argsort(costs, kind="stable")[: 1 + surplus // 8]].tolist():
             if not used & {kept, absorbed}:
                 successors[absorbed] = kept
@@ -83,7 +85,7 @@ def _merge_down_to(ahc: Ahc, labels: Labels, count: int) -> Labels:
 
 
 def fit_count(ahc: Ahc, labels: Labels, least: int, most: int) -> Labels:
-    """Split or merge until the number of clusters is within the bounds, as far as pins allow."""
+    """Split or merge until the number of clusters is within the bounds, as far as the constraints allow."""
     found = labels.max() + 1
     if least <= found <= most:
         return labels

@@ -9,11 +9,14 @@ from sklearn.utils.validation import validate_data
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
-from spkclust.cluster.lctd import cluster_lctd
-from spkclust.cluster.meanshift import cluster_with_modes
+from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.lctd.clustering import cluster_lctd
+from spkclust.cluster.lctd.options import LctdOptions
+from spkclust.cluster.meanshift.offline import cluster_with_modes
+from spkclust.cluster.meanshift.online import MeanShiftRule
+from spkclust.cluster.meanshift.options import MeanShiftOptions
 from spkclust.cluster.online import PosteriorRule
-from spkclust.cluster.options import LctdOptions, MeanShiftOptions
-from spkclust.cluster.rules import Context, PaperRule, is_time_to_recluster, keep_numbers
+from spkclust.cluster.rules import Context, is_time_to_recluster, keep_numbers
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.scoring.space import Adaptation
 
@@ -60,12 +63,12 @@ class SpeakerClustering(_Clusterer):
         return own.with_scale(self.scale)
 
     def _remember(self, vectors: Matrix, seconds: Vector, labels: Labels, adaptation: Adaptation | None) -> None:
-        self._vectors, self._seconds, self._all_labels = list(vectors), seconds.tolist(), labels.tolist()
-        self._adaptation, self._fresh, self._next = (
-            adaptation,
-            0,
-            max(getattr(self, "_next", 0), int(labels.max(initial=-1)) + 1),
-        )
+        self._vectors = list(vectors)
+        self._seconds = seconds.tolist()
+        self._all_labels = labels.tolist()
+        self._adaptation = adaptation
+        self._fresh = 0
+        self._next = max(getattr(self, "_next", 0), int(labels.max(initial=-1)) + 1)
         self._rule = None
 
     def fit(self, X: ArrayLike, y: Any = None, seconds: ArrayLike | None = None) -> "SpeakerClustering":
@@ -74,7 +77,9 @@ class SpeakerClustering(_Clusterer):
         lengths = np.full(len(vectors), np.nan) if seconds is None else np.asarray(seconds, float)
         counts = {"num_clusters": self.n_clusters, "min_clusters": self.min_clusters, "max_clusters": self.max_clusters}
         found = cluster_speakers(vectors, self.backend, calibration=self._calibration(), seconds=lengths, **counts)  # type: ignore[arg-type]
-        self.labels_, self.confidences_, self._next = found.labels, found.confidences, 0
+        self.labels_ = found.labels
+        self.confidences_ = found.confidences
+        self._next = 0
         self._first_labels: list[int] = found.labels.tolist()
         self._remember(vectors, lengths, found.labels, found.adaptation)
         return self
@@ -82,10 +87,10 @@ class SpeakerClustering(_Clusterer):
     def _loaded_rule(self) -> PosteriorRule:
         rule = self._rule or PosteriorRule(self.backend, self._calibration())
         if is_time_to_recluster(len(self._vectors), self._fresh):
-            vectors, seconds, free = np.array(self._vectors), np.array(self._seconds), np.full(len(self._vectors), -1)
-            found = rule.cluster(vectors, free, Context(seconds))
+            vectors, seconds = np.array(self._vectors), np.array(self._seconds)
+            found = rule.cluster(vectors, Constraints.none(len(vectors)), Context(seconds))
             labels = np.array(self._all_labels)
-            numbers = keep_numbers(labels + 1, found.labels, free, labels != self._first_labels) - 1
+            numbers = keep_numbers(labels + 1, found.labels, labels != self._first_labels) - 1
             numbers[numbers < 0] = self._next + np.arange(np.count_nonzero(numbers < 0))
             self._remember(vectors, seconds, numbers[found.labels], found.adaptation)
         if not self._rule:
@@ -107,7 +112,8 @@ class SpeakerClustering(_Clusterer):
             self._first_labels = []
             self._remember(vectors[:0], np.zeros(0), np.zeros(0, int), None)
         lengths = np.full(len(vectors), np.nan) if seconds is None else np.asarray(seconds, float)
-        start, confidences = len(self._first_labels), []
+        start = len(self._first_labels)
+        confidences = []
         for vector, length in zip(vectors, lengths.tolist(), strict=True):
             rule = self._loaded_rule()
             decision = rule.decide(vector, length)
@@ -118,7 +124,8 @@ class SpeakerClustering(_Clusterer):
             self._seconds.append(length)
             self._all_labels.append(label)
             self._first_labels.append(label)
-            self._fresh, self._next = self._fresh + 1, max(self._next, label + 1)
+            self._fresh = self._fresh + 1
+            self._next = max(self._next, label + 1)
         self.labels_, self.confidences_ = np.array(self._first_labels[start:]), np.array(confidences)
         return self
 
@@ -134,7 +141,8 @@ class PldaMeanShift(_Clusterer):
         self.k, self.threshold, self.backend = k, threshold, backend
 
     def _start(self, vectors: Matrix, labels: Labels, modes: Matrix | None) -> None:
-        self._rule, self._next = PaperRule(self.backend, self._options()), int(labels.max(initial=-1)) + 1
+        self._rule = MeanShiftRule(self.backend, self._options())
+        self._next = int(labels.max(initial=-1)) + 1
         self._rule.load(vectors, labels, modes)
 
     def _options(self) -> MeanShiftOptions:
@@ -149,7 +157,8 @@ class PldaMeanShift(_Clusterer):
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> "PldaMeanShift":
         """Label further vectors one at a time, with the numbers of the earlier ones."""
-        is_first, labels = not hasattr(self, "labels_"), []
+        is_first = not hasattr(self, "labels_")
+        labels = []
         vectors = self._checked(X, reset=is_first)
         if is_first:
             self._start(vectors[:0], np.zeros(0, int), None)
@@ -183,12 +192,10 @@ class LctdClustering(_Clusterer):
         backend: Backend | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self.n_clusters, self.distance, self.alpha, self.num_eigenvectors = (
-            n_clusters,
-            distance,
-            alpha,
-            num_eigenvectors,
-        )
+        self.n_clusters = n_clusters
+        self.distance = distance
+        self.alpha = alpha
+        self.num_eigenvectors = num_eigenvectors
         self.whiten, self.backend, self.random_state = whiten, backend, random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> "LctdClustering":

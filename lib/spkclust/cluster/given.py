@@ -4,14 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.counts import fit_count
 from spkclust.cluster.options import CountOptions
 from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.speakers import Clustering, assessed
-from spkclust.scoring.classifier import logistic
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
@@ -30,17 +31,17 @@ def assess_labels(
 
     Args:
         labels: (segments,) from 0, with none left out.
-        known: `seconds`, `places` or `weights`, as for `cluster_speakers`.
+        known: `seconds`, `times` or `weights`, as for `cluster_speakers`.
     """
-    prepared = PreparedSet.of(vectors, Scorer(backend, calibration), pins=labels, **known)
-    return assessed(prepared, prepared.pins, np.arange(labels.max() + 1))
+    prepared = PreparedSet.of(vectors, Scorer(backend, calibration), constraints=Constraints(labels), **known)
+    return assessed(prepared, prepared.given, np.arange(labels.max() + 1))
 
 
 def link_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, count: CountOptions, **known: Any) -> Labels:
     """New labels under which the clusters of one speaker are joined. A cluster is split only to meet the count."""
-    prepared = PreparedSet.of(vectors, scorer, pins=labels, **known)
-    ahc = replace(prepared.ahc, pinned=np.zeros(len(prepared.pins), bool))
-    linked = ahc.merge(prepared.pins)
+    prepared = PreparedSet.of(vectors, scorer, constraints=Constraints(labels), **known)
+    ahc = replace(prepared.ahc, constraints=Constraints.none(len(prepared.given)))
+    linked = ahc.merge(prepared.given)
     return fit_count(ahc, linked, *count.bounds(len(linked), refuse=False))[prepared.items]
 
 
@@ -49,10 +50,11 @@ def query_log_odds(vectors: Matrix, labels: Labels, count: int, scorer: Scorer, 
 
     Those that are not near enough to be judged get -inf.
     """
-    prepared = PreparedSet.of(vectors, scorer, pins=labels, **known)
-    ahc, in_set = prepared.ahc, prepared.pins < count
-    background = replace(ahc, embeddings=ahc.embeddings[in_set]).background(prepared.pins[in_set])
-    queries = background.place(ClusterStatistics.of(ahc.embeddings[~in_set], prepared.pins[~in_set] - count))
+    prepared = PreparedSet.of(vectors, scorer, constraints=Constraints(labels), **known)
+    ahc = prepared.ahc
+    in_set = prepared.given < count
+    background = replace(ahc, embeddings=ahc.embeddings[in_set]).background(prepared.given[in_set])
+    queries = background.place(ClusterStatistics.of(ahc.embeddings[~in_set], prepared.given[~in_set] - count))
     rows, places = np.nonzero(queries.neighbours[:, :_CANDIDATES] >= 0)
     clusters = queries.neighbours[rows, places]
     log_odds = np.full((count, len(queries)), -np.inf)
@@ -60,7 +62,7 @@ def query_log_odds(vectors: Matrix, labels: Labels, count: int, scorer: Scorer, 
     return log_odds
 
 
-def exclusive_chances(log_odds: Vector) -> Vector:
+def exclusive_posteriors(log_odds: Vector) -> Vector:
     """For candidates of which at most one is right, along the last axis."""
-    chances = logistic(log_odds)
-    return chances / np.maximum(1, chances.sum(axis=-1, keepdims=True))
+    posteriors = expit(log_odds)
+    return posteriors / np.maximum(1, posteriors.sum(axis=-1, keepdims=True))

@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cluster._growing import GrowingClusters, GrowingRows
-from spkclust.cluster.given import assess_labels, exclusive_chances
+from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.given import assess_labels, exclusive_posteriors
 from spkclust.cluster.repeats import COPY_COSINE, LEAST_DIM_FOR_NEAR_COPIES
 from spkclust.cluster.rules import Context, Decision, Offline
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.scoring.background import Background, Groups
-from spkclust.scoring.classifier import logistic
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import Adaptation
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
@@ -63,7 +64,8 @@ class PosteriorRule:
         background, arrival = self._placed(segment)
         rows = arrival.neighbours[0, : min(_CANDIDATES, len(background))]
         numbers = [self._known.numbers[row] for row in rows]
-        arrivals, speakers = arrival[np.zeros(len(rows), int)], background.members(rows)
+        arrivals = arrival[np.zeros(len(rows), int)]
+        speakers = background.members(rows)
         log_odds = self._scorer.log_odds(background, arrivals, speakers, is_query=is_query)
         if places := [place for place, number in enumerate(numbers) if number in self._confirmed.rows]:
             own = self._confirmed.statistics[np.array([self._confirmed.rows[numbers[x]] for x in places])]
@@ -78,8 +80,9 @@ class PosteriorRule:
             return Decision(None, 1.0)
         segment = self._embedded(vector, seconds)
         numbers, log_odds = self._candidates(segment, is_query)
-        order, chances = np.argsort(-log_odds, kind="stable"), exclusive_chances(log_odds)
-        ranked = {numbers[place]: float(chances[place]) for place in order}
+        order = np.argsort(-log_odds, kind="stable")
+        posteriors = exclusive_posteriors(log_odds)
+        ranked = {numbers[place]: float(posteriors[place]) for place in order}
         if (copy := self._copy_among(segment.points[0], numbers[0])) is not None:
             return Decision(numbers[0], ranked[numbers[0]], None, ranked, copy)
         best = numbers[order[0]]
@@ -100,7 +103,7 @@ class PosteriorRule:
         """How alike each remembered vector is to this one."""
         return self._points.all @ self._embedded(vector, seconds).points[0]
 
-    def chances_of(
+    def posteriors_of(
         self, vector: Vector, seconds: float | None, rows: Labels, vectors: Matrix, lengths: Vector
     ) -> Vector:
         """That this is the speaker of each of these remembered rows, whose vectors and seconds are given."""
@@ -108,18 +111,18 @@ class PosteriorRule:
         stored = ClusterStatistics.of_each(self._scorer.embeddings(vectors, lengths, origin=self._adaptation.origin))
         homes = np.array([self._known.rows[speaker] for speaker in self._speakers.all[rows].tolist()])
         queries = query[np.zeros(len(rows), int)]
-        return logistic(self._scorer.log_odds(background, queries, background.place(stored, homes), is_query=True))
+        return expit(self._scorer.log_odds(background, queries, background.place(stored, homes), is_query=True))
 
-    def cluster(self, vectors: Matrix, pins: Labels, context: Context | None = None) -> Offline:
+    def cluster(self, vectors: Matrix, constraints: Constraints, context: Context | None = None) -> Offline:
         context = context or Context()
         found = cluster_speakers(
             vectors,
             self._backend,
-            pins=pins,
+            constraints=constraints,
             search=self._search,
             calibration=self._calibration,
             seconds=context.seconds,
-            places=context.places,
+            times=context.times,
         )
         return Offline(found.labels, found.confidences, None, found.adaptation)
 
@@ -131,6 +134,6 @@ class PosteriorRule:
             self._backend,
             calibration=self._calibration,
             seconds=context.seconds,
-            places=context.places,
+            times=context.times,
         )
         return Offline(speakers, found.confidences, None, found.adaptation)

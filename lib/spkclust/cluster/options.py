@@ -1,11 +1,9 @@
-"""The settings of the clustering methods. Free of numpy, so that `--help` stays quick."""
+"""The settings of the default clustering. Free of numpy, so that `--help` stays quick."""
 
 from dataclasses import dataclass
 
 from spkclust.errors import InputError
 from spkclust.settings import Settings, setting
-
-DISTANCES = ("lctd1", "lctd2", "transitive", "cosine", "euclidean")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,29 +28,9 @@ class CountOptions(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanShiftOptions(Settings):
-    """The settings of the paper's mean shift."""
+class SearchOptions(Settings):
+    """How neighbours are found."""
 
-    k: int = setting(10, "Neighbours in each mean.", low=1)
-    threshold: float = setting(0.4, "Modes closer than this share a cluster.", low=0)
-    score: str = setting(
-        "auto",
-        "How neighbours are ranked; auto is plda with a backend, else cosine.",
-        choices=("auto", "plda", "cosine", "euclidean"),
-    )
-    bandwidth: float = setting(
-        0.0,
-        "If not 0, take all neighbours within this distance (1 - cosine; minus the PLDA score) instead of k.",
-        low=0,
-    )
-    merge_space: str = setting(
-        "auto",
-        "Where the threshold applies: to projected unit-length modes or raw ones; auto is raw for euclidean only.",
-        choices=("auto", "projected", "raw"),
-    )
-    max_iters: int = setting(50, "Most shifts of one point.", low=1)
-    normalize_length: bool = setting(False, "Normalise the length once more inside PLDA, as Kaldi's scorers do.")
-    simple_length_normalization: bool = setting(False, "With --normalize-length, scale to sqrt(dim).")
     search: str = setting(
         "auto", "Neighbour search; auto is exact up to 20,000 vectors.", choices=("auto", "exact", "approximate")
     )
@@ -60,19 +38,3 @@ class MeanShiftOptions(Settings):
     @property
     def exact(self) -> bool | None:
         return None if self.search == "auto" else self.search == "exact"
-
-
-@dataclass(frozen=True, kw_only=True)
-class LctdOptions(Settings):
-    """The settings of LCTD clustering."""
-
-    distance: str = setting("lctd1", "The pairwise distance.", choices=DISTANCES)
-    alpha: float = setting(0.5, "Weight of the transitive distance in lctd2.", low=0, high=1)
-    svd: bool = setting(True, "Cluster the top singular vectors, rather than the rows of the distance matrix.")
-    num_eigenvectors: int = setting(
-        0, "Singular vectors kept; 0 for as many as clusters, but at most twice the dimension.", low=0
-    )
-    kmeans_only: bool = setting(False, "Run cosine k-means on the vectors themselves: the paper's baseline.")
-    num_restarts: int = setting(0, "Runs of k-means, the best kept; 0 for 10, and fewer on large inputs.", low=0)
-    whiten: bool = setting(False, "Centre and whiten with the vectors' own statistics first.")
-    seed: int = setting(0, "Seed of the random choices.", low=0)

@@ -18,7 +18,8 @@ from spkclust.arrays import (
     unit_rows,
 )
 from spkclust.cluster.ahc import Ahc
-from spkclust.cluster.repeats import Places, group_copies
+from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.repeats import SegmentTimes, group_copies
 from spkclust.errors import InputError
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import directions_of
@@ -44,7 +45,7 @@ def _shared_origin(vectors: Matrix, scorer: Scorer) -> Vector | None:
     if len(vectors) > _ORIGIN_SAMPLE and share > _LARGER_THAN_A_SPEAKER:  # a sample may hold no speaker twice
         return origin
     centred = scorer.embeddings(np.unique(sample, axis=0), origin=origin)
-    labels = Ahc(centred, scorer.margins, np.zeros(len(centred), bool)).merge(np.arange(len(centred)))
+    labels = Ahc(centred, scorer.margins, Constraints.none(len(centred))).merge(np.arange(len(centred)))
     sizes = np.bincount(labels)
     least_clusters, least_share = (2, 0.2) if share > _LARGER_THAN_A_SPEAKER else (4, 0.5)
     return (
@@ -59,8 +60,7 @@ class PreparedSet:
     scorer: Scorer
     ahc: Ahc
     origin: Vector | None
-    pins: Labels
-    places: Places | None
+    times: SegmentTimes | None
     items: Labels
     """The item of each row of the input."""
     copies: Labels
@@ -73,48 +73,52 @@ class PreparedSet:
         scorer: Scorer,
         *,
         seconds: Vector | None = None,
-        places: Places | None = None,
+        times: SegmentTimes | None = None,
         weights: Vector | None = None,
-        contours: Sequence[Matrix | None] | None = None,
-        pins: Labels | None = None,
+        fingerprints: Sequence[Matrix | None] | None = None,
+        constraints: Constraints | None = None,
         adapt: bool = True,
         exact: bool | None = None,
     ) -> "PreparedSet":
         """The arguments are those of `cluster_speakers`."""
         vectors = as_vectors(vectors)
-        if seconds is None and places:
-            seconds = places.ends - places.starts
-        if weights is None and places:
-            weights = places.new_shares()
-        order, count = content_order(vectors), len(vectors)
+        if seconds is None and times:
+            seconds = times.ends - times.starts
+        if weights is None and times:
+            weights = times.new_shares()
+        order = content_order(vectors)
+        count = len(vectors)
         seconds = _column(seconds, count, np.nan, "seconds")[order].astype(float)
-        pins = _column(pins, count, -1, "a pin")[order]
+        constraints = constraints or Constraints.none(count)
+        given = _column(constraints.groups, count, -1, "a group")[order]
         if not np.isnan(seconds).all():
             seconds[np.isnan(seconds)] = np.nanmedian(seconds)
         vectors = vectors[order]
         origin = None if scorer.knows_origin else _shared_origin(vectors, scorer)
         embeddings = scorer.embeddings(vectors, seconds, _column(weights, count, 1.0, "a weight")[order], origin)
         del vectors
-        groups = group_copies(embeddings.points, None if contours is None else [contours[row] for row in order])
-        group_pins = np.full(groups.max() + 1, -1)
-        np.maximum.at(group_pins, groups, pins)
-        pins = np.where(pins < 0, group_pins[groups], pins)
-        # Copies that are pinned apart stay apart.
-        _, first, items = np.unique(groups * (count + 1) + compact_labels(pins), return_index=True, return_inverse=True)
+        groups = group_copies(embeddings.points, None if fingerprints is None else [fingerprints[row] for row in order])
+        given_of_copies = np.full(groups.max() + 1, -1)
+        np.maximum.at(given_of_copies, groups, given)
+        given = np.where(given < 0, given_of_copies[groups], given)
+        # Copies that are in different groups stay apart.
+        _, first, items = np.unique(
+            groups * (count + 1) + compact_labels(given), return_index=True, return_inverse=True
+        )
         if len(first) < count:
             points = unit_rows(sum_by_label(embeddings.points, items, len(first)))
             embeddings = replace(embeddings[first], points=points)
         _, originals, groups = np.unique(restore_order(groups, order), return_index=True, return_inverse=True)
         return cls(
             scorer,
-            Ahc(embeddings, scorer.margins, pins[first] >= 0, adapt, exact),
+            Ahc(embeddings, scorer.margins, replace(constraints, groups=given[first]), adapt, exact),
             origin,
-            pins[first],
-            places and places[order[first]],
+            times and times[order[first]],
             restore_order(items, order),
             originals[groups],
         )
 
-    def apart(self) -> Labels:
-        """Every free item in a cluster of its own, and the pinned ones in one for each pin."""
-        return compact_labels(np.where(self.pins < 0, np.arange(len(self.pins)), -1 - self.pins))
+    @property
+    def given(self) -> Labels:
+        """Each item's group in the constraints."""
+        return self.ahc.constraints.groups

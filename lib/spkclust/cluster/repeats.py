@@ -8,7 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster._graph import components
-from spkclust.features.contours import hold_same_speech, may_be_copies
+from spkclust.features.fingerprints import hold_same_speech, may_be_copies
 from spkclust.scoring.neighbours import close_pairs
 
 COPY_COSINE = 0.99  # different clips of one session reach 0.95 with CAM++
@@ -18,20 +18,22 @@ _LEAST_OVERLAP_SECONDS = 0.1  # less is rounding, or padding around neighbouring
 
 
 @dataclass(frozen=True)
-class Places:
+class SegmentTimes:
     """Where segments lie: (segments,) recordings, as names or numbers, and times in seconds."""
 
     recordings: Labels
     starts: Vector
     ends: Vector
 
-    def __getitem__(self, rows: Labels) -> "Places":
-        return Places(self.recordings[rows], self.starts[rows], self.ends[rows])
+    def __getitem__(self, rows: Labels) -> "SegmentTimes":
+        return SegmentTimes(self.recordings[rows], self.starts[rows], self.ends[rows])
 
     def overlaps(self) -> tuple[Labels, Vector]:
         """(rows in order of recording and time, the seconds that each shares with the one before it)"""
         order = np.lexsort((self.ends, self.starts, self.recordings))
-        recordings, starts, ends = self.recordings[order], self.starts[order], self.ends[order]
+        recordings = self.recordings[order]
+        starts = self.starts[order]
+        ends = self.ends[order]
         shared = np.append(0, (np.minimum(ends[:-1], ends[1:]) - starts[1:]) * (recordings[:-1] == recordings[1:]))
         return order, np.where(shared >= _LEAST_OVERLAP_SECONDS, shared, 0)
 
@@ -43,27 +45,28 @@ class Places:
         return np.clip(shares, 0.05, 1)
 
 
-def _same_speech(points: Matrix, contours: Sequence[Matrix | None]) -> Labels:
-    """Pairs of rows that are near as voices, and whose contours match."""
-    frames = np.array([0 if contour is None else len(contour) for contour in contours])
+def _same_speech(points: Matrix, fingerprints: Sequence[Matrix | None]) -> Labels:
+    """Pairs of rows that are near as voices, and whose fingerprints match."""
+    frames = np.array([0 if fingerprint is None else len(fingerprint) for fingerprint in fingerprints])
     pairs = np.unique(np.sort(close_pairs(points, _COPY_CANDIDATES), axis=1), axis=0)
     pairs = pairs[may_be_copies(*frames[pairs].T)]
-    known = cast(Sequence[Matrix], contours)
+    known = cast(Sequence[Matrix], fingerprints)
     return pairs[np.array([hold_same_speech(known[left], known[right]) for left, right in pairs.tolist()], bool)]
 
 
-def group_copies(points: Matrix, contours: Sequence[Matrix | None] | None = None) -> Labels:
+def group_copies(points: Matrix, fingerprints: Sequence[Matrix | None] | None = None) -> Labels:
     """One number for each group of segments that hold the same speech.
 
     Args:
         points: (segments, dim) of unit length, with equal rows next to each other.
     """
     repeated = np.flatnonzero(~np.diff(points, axis=0).any(axis=1))
-    pairs, distinct = [np.column_stack([repeated, repeated + 1])], np.delete(np.arange(len(points)), repeated + 1)
+    pairs = [np.column_stack([repeated, repeated + 1])]
+    distinct = np.delete(np.arange(len(points)), repeated + 1)
     if points.shape[1] >= LEAST_DIM_FOR_NEAR_COPIES:
         pairs.append(distinct[close_pairs(points[distinct], 3, is_rough=True, least=COPY_COSINE)])
     groups = components(len(points), *np.concatenate(pairs).T)
-    if contours is None:
+    if fingerprints is None:
         return groups
     first = np.unique(groups, return_index=True)[1]
-    return components(len(first), *_same_speech(points[first], [contours[row] for row in first]).T)[groups]
+    return components(len(first), *_same_speech(points[first], [fingerprints[row] for row in first]).T)[groups]

@@ -8,11 +8,12 @@ import numpy as np
 from spkclust.arrays import Labels, Matrix, Vector, as_vectors, number_by_size
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cluster.confidence import ClusterScores, assess
+from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.counts import fit_count
-from spkclust.cluster.options import CountOptions, MeanShiftOptions
+from spkclust.cluster.options import CountOptions, SearchOptions
 from spkclust.cluster.prepared import PreparedSet
-from spkclust.cluster.repeats import Places
-from spkclust.cluster.windows import resegment
+from spkclust.cluster.repeats import SegmentTimes
+from spkclust.cluster.resegmentation import resegment
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import Adaptation
 
@@ -49,12 +50,12 @@ def cluster_speakers(
     backend: Backend | None = None,
     *,
     adapt: bool = True,
-    pins: Labels | None = None,
+    constraints: Constraints | None = None,
     search: str = "auto",
     seconds: Vector | None = None,
-    places: Places | None = None,
+    times: SegmentTimes | None = None,
     weights: Vector | None = None,
-    contours: Sequence[Matrix | None] | None = None,
+    fingerprints: Sequence[Matrix | None] | None = None,
     calibration: Calibration | None = None,
     num_clusters: int | None = None,
     min_clusters: int | None = None,
@@ -66,33 +67,34 @@ def cluster_speakers(
         vectors: (segments, dim) from any model, before projection. Their order does not matter.
         backend: the PLDA backend of their model, if it has one.
         adapt: learn from the set's own clusters how one speaker varies (WCCN).
-        pins: (segments,) numbers, or -1 for a free segment. Segments with the same number end
-            up together, and those with different numbers apart.
+        constraints: what is known already. `Constraints(numbers)` keeps equal numbers together and different ones
+            apart, and leaves -1 free.
         search: auto, exact or approximate.
-        seconds: (segments,) of speech, NaN where not known; by default the lengths of the `places`.
-        places: each segment's recording and times.
-        weights: (segments,) the share of each that no other segment holds; by default what the `places` show.
-        contours: those of the embeddings, by which one call from two receivers is known as a copy.
+        seconds: (segments,) of speech, NaN where not known; by default the lengths of the `times`.
+        times: each segment's recording and times.
+        weights: (segments,) the share of each that no other segment holds; by default what the `times` show.
+        fingerprints: those of the embeddings, by which one call from two receivers is known as a copy.
         calibration: that of the model; by default the backend's, and without one that for unknown vectors.
         num_clusters: the number of speakers, if it is known; `min_clusters` and `max_clusters` bound it.
     """
-    vectors, exact = as_vectors(vectors), MeanShiftOptions(search=search).exact
+    vectors = as_vectors(vectors)
+    exact = SearchOptions(search=search).exact
     count = CountOptions(num_clusters=num_clusters or 0, min_clusters=min_clusters or 0, max_clusters=max_clusters or 0)
     least, most = count.bounds(len(vectors))
     prepared = PreparedSet.of(
         vectors,
         Scorer(backend, calibration),
         seconds=seconds,
-        places=places,
+        times=times,
         weights=weights,
-        contours=contours,
-        pins=pins,
+        fingerprints=fingerprints,
+        constraints=constraints,
         adapt=adapt,
         exact=exact,
     )
-    labels = prepared.ahc.run(prepared.apart())
-    if prepared.places:
-        labels = resegment(prepared.ahc, labels, prepared.places)
+    labels = prepared.ahc.run(prepared.ahc.constraints.start())
+    if prepared.times:
+        labels = resegment(prepared.ahc, labels, prepared.times)
     labels = fit_count(prepared.ahc, labels, least, most)
     numbers = np.empty(labels.max() + 1, int)
     numbers[labels] = number_by_size(labels, np.bincount(prepared.items))

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels, sum_by_label
-from spkclust.cluster.ahc import Ahc, Judge, distinct_pairs
-from spkclust.scoring.background import Background
+from spkclust.cluster.ahc import Ahc, Judge
+from spkclust.cluster.constraints import Constraints
+from spkclust.scoring.background import Background, Groups
 from spkclust.scoring.classifier import Trials
 from spkclust.scoring.pair_features import AVERAGE, pair_features
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
@@ -42,27 +43,22 @@ class _RecordingAhc(Ahc):
     """Whether pairs of one speaker merge too where the judge would not have them."""
     met: list[Trials] = field(default_factory=list)
 
-    def judged_pairs(self, background: Background, labels: Labels, count: int = 2) -> tuple[Labels, Vector]:
-        members = background.members()
-        pairs = distinct_pairs(members.neighbours[:, :count], np.zeros(len(background), bool))
+    def margins(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Vector:
         features = pair_features(background, members[pairs[:, 0]], members[pairs[:, 1]])
         targets = np.vecdot(*_speaker_shares(labels, self.speakers)[pairs.T])
         # A wrong decision costs K about as much as the smaller cluster has segments.
         self.met.append(Trials(features, targets, 1 / (1 / background.clusters.sizes[pairs]).sum(axis=1)))
         margins = self.judge(features)
-        if self.is_guided:
-            margins = np.where(targets > 0.5, np.logaddexp(0, margins), margins)
-        order = np.argsort(-margins, kind="stable")
-        return pairs[order], margins[order]
+        return np.where(self.is_guided & (targets > 0.5), np.logaddexp(0, margins), margins)
 
 
 def _thinned(trials: Trials, rng: np.random.Generator) -> Trials:
     """Each pair once, though it is asked about round after round. A large set counts for little more than a small."""
     order = rng.permutation(len(trials.targets))
     trials = trials[order[np.unique(trials.features[order, AVERAGE].round(6), return_index=True)[1]]]
-    chances = np.minimum(1, _MOST_TRIALS * trials.weights / trials.weights.sum())
-    kept = rng.random(len(chances)) < chances
-    weights = (trials.weights / chances)[kept]
+    posteriors = np.minimum(1, _MOST_TRIALS * trials.weights / trials.weights.sum())
+    kept = rng.random(len(posteriors)) < posteriors
+    weights = (trials.weights / posteriors)[kept]
     return Trials(trials.features[kept], trials.targets[kept], weights / weights.sum() * len(weights) ** 0.5)
 
 
@@ -71,10 +67,9 @@ def _trials_against(
 ) -> Trials:
     """Each group of the rows `coming` with its nearest clusters of the rows `known`."""
     homes, groups = compact_labels(homes), compact_labels(groups)
-    background = Ahc(ahc.embeddings[known], ahc.judge, ahc.pinned[known]).background(homes)
+    background = Ahc(ahc.embeddings[known], ahc.judge, Constraints.none(len(known))).background(homes)
     arrivals = background.place(ClusterStatistics.of(ahc.embeddings[coming], groups))
-    rows, places = np.nonzero(arrivals.neighbours[:, :2] >= 0)
-    clusters = arrivals.neighbours[rows, places]
+    rows, clusters = arrivals.nearest_pairs(2)
     features = pair_features(background, arrivals[rows], background.members()[clusters], is_query=is_query)
     shares = _speaker_shares(np.append(homes, len(background) + groups), ahc.speakers[np.append(known, coming)])
     return Trials(features, np.vecdot(shares[clusters], shares[len(background) + rows]), np.ones(len(rows)))
@@ -84,13 +79,15 @@ def _arrival_trials(ahc: _RecordingAhc, labels: Labels, rng: np.random.Generator
     """Some segments are known, under these labels, and the others come one by one."""
     order = rng.permutation(len(labels))
     count = int(np.clip(len(order) ** rng.uniform(0.2, 1.1), 1, max(1, 0.9 * len(order))))
-    known, coming = order[:count], order[count:][:_MOST_ARRIVALS]
+    known = order[:count]
+    coming = order[count:][:_MOST_ARRIVALS]
     return _trials_against(ahc, known, labels[known], coming, coming, is_query=False)
 
 
 def _query_trials(ahc: _RecordingAhc, rng: np.random.Generator) -> list[Trials]:
     """Some speakers are enrolled. They and impostors are asked about equally often, by one segment or by several."""
-    speakers, people = ahc.speakers, rng.permutation(ahc.speakers.max() + 1)
+    speakers = ahc.speakers
+    people = rng.permutation(ahc.speakers.max() + 1)
     is_enrolled = np.isin(speakers, people[: 1 if rng.random() < 0.5 else int(len(people) ** rng.random())])
     is_known = is_enrolled & (rng.random(len(speakers)) < rng.uniform(0, 0.8))
     is_known[np.unique(speakers, return_index=True)[1]] = True
@@ -107,7 +104,7 @@ def collect_trials(
     embeddings: WeightedEmbeddings, speakers: Labels, judge: Judge, rng: np.random.Generator, *, is_guided: bool = False
 ) -> Trials:
     """The pairs that are met in clustering two or more segments, in labelling them on arrival, and in queries."""
-    free = np.zeros(len(speakers), bool)
+    free = Constraints.none(len(speakers))
     ahc = _RecordingAhc(embeddings, judge, free, speakers=compact_labels(speakers), is_guided=is_guided)
     labels = ahc.merge(np.arange(len(speakers)))
     uses = [ahc.met, [_arrival_trials(ahc, x, rng) for x in (labels, speakers)], _query_trials(ahc, rng)]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from spkclust.corpora._sheets import check_word, find_file, read_keyed_sheet, require_file
+from spkclust.corpora._files import check_word, find_file, read_keyed_sheet, require_file
 from spkclust.errors import InputError
-from spkclust.kaldi.streams import open_output, write_files
+from spkclust.formats.streams import open_output, write_files
+from spkclust.formats.text import read_lines
 from spkclust.kaldi.tables import open_table
-from spkclust.kaldi.text import read_lines
 
 KEY_FILE = "ivec14_sre_trial_key_release.tsv"
 _SUBSETS = ("prog", "eval")
@@ -19,7 +19,8 @@ PREPARED_FILES = ("dev.ark", "model.ark", "test.ark", "model2utt", "trials", *_O
 
 
 def _convert_vectors(source: Path, target: Path) -> list[str]:
-    keys, dim = [], None
+    keys = []
+    dim = None
     with open_table(f"ark:{target}") as table:
         for number, (key, values) in read_keyed_sheet(source, ("ivectorid", "values")):
             try:
@@ -44,7 +45,8 @@ def _convert_key(source: Path, folder: Path) -> None:
                 cells = re.findall(r'[^\s,;|"]+', line)
             subset = cells[3].lower() if len(cells) >= 4 else ""
             if subset in keys:
-                started, status = True, cells[2].lower()
+                started = True
+                status = cells[2].lower()
                 if status != "target":
                     if status != (other_word := other_word or status):
                         raise InputError(f"{source}, line {number}: '{status}' is neither target nor '{other_word}'")

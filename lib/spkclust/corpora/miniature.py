@@ -11,8 +11,8 @@ from spkclust.arrays import Vector
 from spkclust.corpora.simulation import SIMULATED_MARK
 from spkclust.corpora.sre08 import CONDITIONS, MODEL_KEY, TRIAL_KEY
 from spkclust.errors import InputError
+from spkclust.formats.streams import write_files
 from spkclust.kaldi.data import DataFolder, Segment
-from spkclust.kaldi.streams import write_files
 
 RATE = 8000
 _KEYS = "LDC2011S08/data/keys/NIST_SRE08_KEYS.v0.1"
@@ -79,7 +79,8 @@ def write_evaluation_trees(root: Path, voices: Mapping[str, Vector]) -> None:
     trials = ["model_id,test_id,channel,trial_status," + ",".join(f"is_{number}" for number in CONDITIONS)]
     lists: dict[str, list[str]] = {}
     for model, (speaker, (path, channel)) in enumerate(zip(speakers, enrolled, strict=True), 10001):
-        sex, name = sexes[speaker], path.stem.lower()
+        sex = sexes[speaker]
+        name = path.stem.lower()
         models.append(f"{model},{sex},{name}:{channel},{speaker},phonecall,phn,ENG,ENG")
         listing = f"LDC2011S05/DATA/TRAIN/{'MALE' if sex == 'm' else 'FEMALE'}/SHORT2.TRN"
         lists.setdefault(listing, []).append(f"{model} {name}.sph:{channel.upper()}")

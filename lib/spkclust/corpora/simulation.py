@@ -7,7 +7,7 @@ import numpy as np
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.corpora.challenge import KEY_FILE
 from spkclust.errors import InputError
-from spkclust.kaldi.streams import open_output, write_files
+from spkclust.formats.streams import open_output, write_files
 
 SIMULATED_MARK = "SIMULATED"
 _ENROLMENT_VECTORS = 5
@@ -54,13 +54,15 @@ def _write_vectors(path: Path, keys: list[str], vectors: Matrix, seconds: Vector
             stream.write((row % (key, duration, *vector.tolist())).encode())
 
 
-def simulate_challenge(folder: str | Path, *, scale: float = 1.0, dim: int = 600, seed: int = 0) -> None:
-    """Write every file of the challenge, with its counts multiplied by `scale`."""
-    folder, rng = Path(folder), np.random.default_rng(seed)
-    num_dev, num_speakers, num_models, num_tests = (round(count * scale) for count in (36_572, 4_958, 1_306, 9_634))
+def simulate_challenge(folder: str | Path, *, size: float = 1.0, dim: int = 600, seed: int = 0) -> None:
+    """Write every file of the challenge, with its counts multiplied by `size`."""
+    folder = Path(folder)
+    rng = np.random.default_rng(seed)
+    num_dev, num_speakers, num_models, num_tests = (round(count * size) for count in (36_572, 4_958, 1_306, 9_634))
     # The same difficulty in any dimension; with it, cosine scoring errs on a few per cent of the trials.
     simulator = VoiceSimulator(dim, rng, strength=min(1.0, 4 / dim**0.5))
-    speakers, targets = uneven_speakers(num_dev, num_speakers, rng), simulator.voices(2 * num_models)
+    speakers = uneven_speakers(num_dev, num_speakers, rng)
+    targets = simulator.voices(2 * num_models)
     callers = rng.integers(len(targets), size=num_tests)  # half of them are nobody's model
     sets = {
         "dev": simulator.voices(num_speakers)[speakers],
@@ -68,7 +70,8 @@ def simulate_challenge(folder: str | Path, *, scale: float = 1.0, dim: int = 600
         "test": targets[callers],
     }
     keys = {name: _names(name[0], len(voices)) for name, voices in sets.items()}
-    models, groups = _names("spk", num_models), np.reshape(keys["model"], (-1, _ENROLMENT_VECTORS))
+    models = _names("spk", num_models)
+    groups = np.reshape(keys["model"], (-1, _ENROLMENT_VECTORS))
     texts = {
         SIMULATED_MARK: ["These files were simulated by spkclust. They are not NIST's."],
         "target_speaker_models.csv": [

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from spkclust.audio.decoding import check_readable
 from spkclust.audio.preparing import for_kaldi
-from spkclust.corpora._sheets import check_word, find_files, read_keyed_sheet, read_sheet, require_file
+from spkclust.corpora._files import check_word, find_files, read_keyed_sheet, require_file
 from spkclust.errors import InputError, located
+from spkclust.formats.ownership import writing_into
+from spkclust.formats.sheets import read_columns
+from spkclust.formats.streams import write_files
 from spkclust.kaldi.data import LISTS, DataFolder, Segment
-from spkclust.kaldi.ownership import writing_into
-from spkclust.kaldi.streams import write_files
 
 MODEL_KEY = "NIST_SRE08_short2.model.key"
 TRIAL_KEY = "NIST_SRE08_short2-short3.trial.key"
@@ -64,8 +65,10 @@ def prepare_sre08(
 
     Returns how much each of them holds.
     """
-    roots, folder = [Path(training_root), Path(test_root)], Path(folder)
-    models, trial_key = _read_models(require_file(roots[1], MODEL_KEY)), require_file(roots[1], TRIAL_KEY)
+    roots = [Path(training_root), Path(test_root)]
+    folder = Path(folder)
+    models = _read_models(require_file(roots[1], MODEL_KEY))
+    trial_key = require_file(roots[1], TRIAL_KEY)
     pairs: dict[str, list[tuple[str, _Side, str]]] = {
         name: [] for name in ("trials", *(f"trials.{number}" for number in CONDITIONS))
     }
@@ -73,8 +76,9 @@ def prepare_sre08(
     of_paper: set[_Side] = set()
     lines: dict[tuple[str, _Side], int] = {}
     columns = ("model_id", "test_id", "channel", "trial_status", *(f"is_{number}" for number in CONDITIONS))
-    for number, (model, recording, channel, status, *flags) in read_sheet(trial_key, columns):
-        place, status = f"{trial_key}, line {number}", status.lower()
+    for number, (model, recording, channel, status, *flags) in read_columns(trial_key, columns):
+        place = f"{trial_key}, line {number}"
+        status = status.lower()
         side = _side(place, recording, channel)
         if model not in models:
             raise InputError(f"{place}: the model {model} is not in {MODEL_KEY}")

@@ -6,10 +6,10 @@ conversations of docs/results.md.
 
 STEP_FRAMES = 296  # half of the segmentation network's 589: the least work at which every moment is seen twice
 PAUSE_SECONDS = 0.15  # a shorter pause does not end a run
-MOST_PIECE_SECONDS, CUT_MARGIN_SECONDS = 2.5, 0.7  # a longer run is cut, at least this far from its ends
-OWN_PIECE_SECONDS = 0.8  # a run with this much speech alone is embedded by itself
-LEAST_ALONE_SECONDS = 0.3  # assumed; with less, a piece is embedded with its overlapped frames
-JUDGED_SECONDS = 1.5  # assumed; a longer piece that gave no embedding was found to be no speech
+MOST_SUBSEGMENT_SECONDS, CUT_MARGIN_SECONDS = 2.5, 0.7  # a longer run is cut, at least this far from its ends
+OWN_SUBSEGMENT_SECONDS = 0.8  # a run with this much speech alone is embedded by itself
+LEAST_ALONE_SECONDS = 0.3  # assumed; with less, a subsegment is embedded with its overlapped frames
+JUDGED_SECONDS = 1.5  # assumed; a longer subsegment that gave no embedding was found to be no speech
 WINDOW_SECONDS, WINDOW_STEP_SECONDS = 1.5, 0.75  # without the network; those of Kaldi's diarization recipes
 SPEECH_MARGIN_SECONDS = 0.2  # assumed; around voiced frames, without the network
 LEAST_SPEAKER_SECONDS = 0.3  # a cluster with less speech joins its nearest

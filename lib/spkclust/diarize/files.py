@@ -1,36 +1,38 @@
-"""Pieces as Kaldi's files: a segments file, and a table of their activity."""
+"""Subsegments as Kaldi's files: a segments file, and a table of their activity."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from spkclust.arrays import Vector
-from spkclust.diarize.pieces import Piece
+from spkclust.diarize.subsegments import Subsegment
 from spkclust.errors import InputError
+from spkclust.formats.rttm import Turn
+from spkclust.formats.streams import open_output
 from spkclust.kaldi.data import LISTS, DataFolder, Segment, read_segments
-from spkclust.kaldi.rttm import Turn
-from spkclust.kaldi.streams import open_output
 from spkclust.kaldi.tables import open_table, read_matrices
 
 TURNS_FILES = (*LISTS, "labels", "vectors.ark")
 
 
-def write_pieces(segments_file: str, activity_wspecifier: str, pieces: Iterable[Piece]) -> int:
+def write_subsegments(segments_file: str, activity_wspecifier: str, subsegments: Iterable[Subsegment]) -> int:
     """Returns their number."""
     count = 0
     with open_output(segments_file) as segments, open_table(activity_wspecifier) as table:
-        for piece in pieces:
-            cut, count = piece.segment, count + 1
+        for subsegment in subsegments:
+            cut = subsegment.segment
+            count = count + 1
             segments.write(f"{cut.key} {cut.recording} {cut.start} {cut.end}\n".encode())
-            table.write(cut.key, piece.activity)
+            table.write(cut.key, subsegment.activity)
     return count
 
 
-def read_pieces(segments_file: str | Path, activity_rspecifier: str) -> list[Piece]:
-    """The pieces that `write_pieces` wrote, in the order of the segments."""
-    activity, segments = dict(read_matrices(activity_rspecifier, dim=2)), read_segments(segments_file)
+def read_subsegments(segments_file: str | Path, activity_rspecifier: str) -> list[Subsegment]:
+    """The subsegments that `write_subsegments` wrote, in the order of the segments."""
+    activity = dict(read_matrices(activity_rspecifier, dim=2))
+    segments = read_segments(segments_file)
     if missing := [x.key for x in segments if x.key not in activity or not activity[x.key][:, 1].any()]:
         raise InputError(f"{activity_rspecifier} has no activity for {missing[0]}; segment-speech writes both files")
-    return [Piece(segment, activity[segment.key]) for segment in segments]
+    return [Subsegment(segment, activity[segment.key]) for segment in segments]
 
 
 def write_turns_folder(folder: str | Path, data: DataFolder, turns: Sequence[Turn], vectors: Iterable[Vector]) -> None:

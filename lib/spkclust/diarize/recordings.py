@@ -10,20 +10,20 @@ from spkclust.arrays import Vector
 from spkclust.audio.decoding import open_audio
 from spkclust.audio.sources import map_data
 from spkclust.cluster.options import CountOptions
-from spkclust.diarize.pieces import Piece, embedder_of_pieces, find_pieces
-from spkclust.diarize.speakers import EmbeddedPieces, find_speakers
+from spkclust.diarize.segmentation import SegmentationNetwork
+from spkclust.diarize.speakers import EmbeddedSubsegments, find_speakers
+from spkclust.diarize.subsegments import Subsegment, embedder_of_subsegments, find_subsegments
 from spkclust.diarize.turns import rebuild_turns
+from spkclust.embed.embedding import Embedding
+from spkclust.embed.network.embedder import NetworkEmbedder
 from spkclust.errors import InputError, some
-from spkclust.features.embedding import Embedding
-from spkclust.features.pipeline import NoSpeechError
+from spkclust.features.vad import NoSpeechError
+from spkclust.formats.rttm import Spans, Turn
+from spkclust.formats.streams import is_plain_file
 from spkclust.kaldi.data import DataFolder, Segment
-from spkclust.kaldi.rttm import Spans, Turn
-from spkclust.kaldi.streams import is_plain_file
 from spkclust.model import hub
 from spkclust.model.folders import load_model
 from spkclust.model.model import Model
-from spkclust.network.embedder import NetworkEmbedder
-from spkclust.network.segmentation import SegmentationNetwork
 
 
 def load_segmentation(
@@ -68,8 +68,8 @@ def segment_recordings(
     channel: int = -1,
     on_skipped: Callable[[str, InputError], None] | None = None,
     on_progress: Callable[[float], None] = lambda seconds: None,
-) -> Iterator[Piece]:
-    """The pieces of each recording in turn.
+) -> Iterator[Subsegment]:
+    """The subsegments of each recording in turn.
 
     Args:
         on_skipped: told of each recording with no speech, and of each unreadable one, which without it is an error.
@@ -85,43 +85,43 @@ def segment_recordings(
         try:
             with open_audio(location) as reader:
                 blocks = watched(reader.segment_blocks(Segment(key, key), channel), reader.rate)
-                pieces = list(
-                    find_pieces(key, blocks, reader.rate, network, None if marks is None else marks.get(key, []))
+                subsegments = list(
+                    find_subsegments(key, blocks, reader.rate, network, None if marks is None else marks.get(key, []))
                 )
         except InputError as error:
             if not on_skipped:
                 raise InputError(f"key {key} ({location}): {error}") from None
             on_skipped(key, error)
             continue
-        if on_skipped and not pieces:
+        if on_skipped and not subsegments:
             on_skipped(key, NoSpeechError("no speech, but silence, noise or music"))
-        yield from pieces
+        yield from subsegments
 
 
 def embed_spans(
-    model: Model, recordings: Mapping[str, str], segments: Sequence[Segment], pieces: Sequence[Piece] = ()
+    model: Model, recordings: Mapping[str, str], segments: Sequence[Segment], subsegments: Sequence[Subsegment] = ()
 ) -> dict[str, Embedding]:
-    """By key, for the segments that have usable speech. Some of them may be `pieces`."""
-    embed = embedder_of_pieces(model, {piece.segment.key: piece.activity for piece in pieces})
+    """By key, for the segments that have usable speech. Some of them may be `subsegments`."""
+    embed = embedder_of_subsegments(model, {subsegment.segment.key: subsegment.activity for subsegment in subsegments})
     results = map_data(embed, DataFolder(dict(recordings), list(segments), {}), channel=model.embedder.channel)
     return {segment.key: result for segment, _, result in results if isinstance(result, Embedding)}
 
 
-def label_pieces(
-    pieces: Sequence[Piece],
+def label_subsegments(
+    subsegments: Sequence[Subsegment],
     vectors: Mapping[str, Vector],
     model: Model,
     *,
     link: bool = True,
     count: CountOptions | None = None,
 ) -> dict[str, int]:
-    """A speaker from 1 for the key of each piece that has a vector."""
-    usable = [piece for piece in pieces if piece.segment.key in vectors]
+    """A speaker from 1 for the key of each subsegment that has a vector."""
+    usable = [subsegment for subsegment in subsegments if subsegment.segment.key in vectors]
     if not usable:
         return {}
-    embedded = EmbeddedPieces.of(usable, np.stack([vectors[piece.segment.key] for piece in usable]))
+    embedded = EmbeddedSubsegments.of(usable, np.stack([vectors[subsegment.segment.key] for subsegment in usable]))
     labels = find_speakers(embedded, model, link=link, count=count) + 1
-    return dict(zip((piece.segment.key for piece in usable), labels.tolist(), strict=True))
+    return dict(zip((subsegment.segment.key for subsegment in usable), labels.tolist(), strict=True))
 
 
 def find_turns(
@@ -133,10 +133,12 @@ def find_turns(
     count: CountOptions | None = None,
 ) -> list[Turn]:
     """All the stages in one process."""
-    pieces = list(segment_recordings(recordings, network, channel=model.embedder.channel))
-    embeddings = embed_spans(model, recordings, [x.segment for x in pieces], pieces)
-    labels = label_pieces(pieces, {key: x.vector for key, x in embeddings.items()}, model, link=link, count=count)
-    return rebuild_turns(pieces, {key: str(label) for key, label in labels.items()})
+    subsegments = list(segment_recordings(recordings, network, channel=model.embedder.channel))
+    embeddings = embed_spans(model, recordings, [x.segment for x in subsegments], subsegments)
+    labels = label_subsegments(
+        subsegments, {key: x.vector for key, x in embeddings.items()}, model, link=link, count=count
+    )
+    return rebuild_turns(subsegments, {key: str(label) for key, label in labels.items()})
 
 
 def diarize_files(

@@ -1,4 +1,4 @@
-"""From pieces to speakers: within each recording, and then across them."""
+"""From subsegments to speakers: within each recording, and then across them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,49 +11,56 @@ from spkclust.cluster.given import link_clusters
 from spkclust.cluster.options import CountOptions
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.diarize import _tuned as tuned
-from spkclust.diarize.pieces import Piece
+from spkclust.diarize.subsegments import Subsegment
 from spkclust.model.model import Model
 
 
 @dataclass(frozen=True)
-class EmbeddedPieces:
-    """The pieces that have a vector, as arrays."""
+class EmbeddedSubsegments:
+    """The subsegments that have a vector, as arrays."""
 
     vectors: Matrix
     seconds: Vector
     weights: Vector
-    """Each piece's share of the frames that it covers, so that speech seen twice counts once."""
+    """Each subsegment's share of the frames that it covers, so that speech seen twice counts once."""
     recordings: Labels
 
     @classmethod
-    def of(cls, pieces: Sequence[Piece], vectors: Matrix) -> "EmbeddedPieces":
-        weights = np.array([max(0.1, x.activity[:, 0] @ x.activity[:, 1] / x.activity[:, 1].sum()) for x in pieces])
+    def of(cls, subsegments: Sequence[Subsegment], vectors: Matrix) -> "EmbeddedSubsegments":
+        weights = np.array(
+            [max(0.1, x.activity[:, 0] @ x.activity[:, 1] / x.activity[:, 1].sum()) for x in subsegments]
+        )
         return cls(
             vectors,
-            np.array([x.seconds for x in pieces]),
+            np.array([x.seconds for x in subsegments]),
             weights,
-            compact_labels(np.array([x.segment.recording for x in pieces])),
+            compact_labels(np.array([x.segment.recording for x in subsegments])),
         )
 
-    def __getitem__(self, rows: Labels) -> "EmbeddedPieces":
-        return EmbeddedPieces(*(column[rows] for column in vars(self).values()))
+    def __getitem__(self, rows: Labels) -> "EmbeddedSubsegments":
+        return EmbeddedSubsegments(*(column[rows] for column in vars(self).values()))
 
 
-def _within_recording(pieces: EmbeddedPieces, model: Model, count: CountOptions) -> Labels:
+def _within_recording(subsegments: EmbeddedSubsegments, model: Model, count: CountOptions) -> Labels:
     def cluster(least: int, most: int) -> Labels:
-        known = {"seconds": pieces.seconds, "weights": pieces.weights, "min_clusters": least, "max_clusters": most}
-        return cluster_speakers(pieces.vectors, model.backend, calibration=model.calibration, **known).labels  # type: ignore[arg-type]
+        known = {
+            "seconds": subsegments.seconds,
+            "weights": subsegments.weights,
+            "min_clusters": least,
+            "max_clusters": most,
+        }
+        return cluster_speakers(subsegments.vectors, model.backend, calibration=model.calibration, **known).labels  # type: ignore[arg-type]
 
-    least, most = count.bounds(len(pieces.seconds), refuse=False)
+    least, most = count.bounds(len(subsegments.seconds), refuse=False)
     labels = cluster(least, most)
-    lasting = int((np.bincount(labels, pieces.seconds * pieces.weights) >= tuned.LEAST_SPEAKER_SECONDS).sum())
+    lasting = int((np.bincount(labels, subsegments.seconds * subsegments.weights) >= tuned.LEAST_SPEAKER_SECONDS).sum())
     return labels if max(lasting, least) > labels.max() else cluster(least, max(lasting, least))
 
 
 def find_speakers(
-    pieces: EmbeddedPieces, model: Model, *, link: bool = True, count: CountOptions | None = None
+    subsegments: EmbeddedSubsegments, model: Model, *, link: bool = True, count: CountOptions | None = None
 ) -> Labels:
-    """A label from 0 for each piece, the most talkative speaker first.
+    """A label from 0 for each subsegment, the most talkative speaker first.
 
     One recording has one channel, in which speakers are easier told apart than across recordings. So each is
     clustered alone, and then their speakers are linked.
@@ -62,15 +69,16 @@ def find_speakers(
         link: give a speaker one label in all recordings. Without it, no two recordings share a label.
         count: of the speakers in all; without `link`, in each recording.
     """
-    count, labels = count or CountOptions(), np.zeros(len(pieces.seconds), int)
-    recordings = members_of(pieces.recordings)
+    count = count or CountOptions()
+    labels = np.zeros(len(subsegments.seconds), int)
+    recordings = members_of(subsegments.recordings)
     is_linked = link and len(recordings) > 1
     each = CountOptions(max_clusters=count.num_clusters or count.max_clusters) if is_linked else count
     for rows in recordings:
-        labels[rows] = rows[0] * len(labels) + _within_recording(pieces[rows], model, each)
+        labels[rows] = rows[0] * len(labels) + _within_recording(subsegments[rows], model, each)
     labels = compact_labels(labels)
     if is_linked:
         labels = link_clusters(
-            pieces.vectors, labels, model.scorer, count, seconds=pieces.seconds, weights=pieces.weights
+            subsegments.vectors, labels, model.scorer, count, seconds=subsegments.seconds, weights=subsegments.weights
         )
-    return number_by_size(labels, pieces.seconds * pieces.weights)
+    return number_by_size(labels, subsegments.seconds * subsegments.weights)

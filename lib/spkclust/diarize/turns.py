@@ -1,4 +1,4 @@
-"""From labelled pieces back to turns, overlap included."""
+"""From labelled subsegments back to turns, overlap included."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -7,8 +7,8 @@ from scipy import sparse
 
 from spkclust.arrays import Array, Labels, Vector
 from spkclust.diarize import _tuned as tuned
-from spkclust.diarize.pieces import FRAME_SECONDS, Piece, frame_time, runs_of
-from spkclust.kaldi.rttm import Turn
+from spkclust.diarize.subsegments import FRAME_SECONDS, Subsegment, frame_time, runs_of
+from spkclust.formats.rttm import Turn
 
 _LEAST_TURN_FRAMES = 6
 _BLOCK_FRAMES = 1 << 13
@@ -25,7 +25,8 @@ def _two_best(votes: sparse.csr_array) -> Labels:
 
 
 def _nearest_known(speakers: Labels) -> Array:
-    known, frames = np.flatnonzero(speakers >= 0), np.arange(len(speakers))
+    known = np.flatnonzero(speakers >= 0)
+    frames = np.arange(len(speakers))
     return speakers[known[np.searchsorted((known[1:] + known[:-1]) / 2, frames)]]
 
 
@@ -40,21 +41,22 @@ def _second_speakers(best: Labels, first: Labels, overlapped: Array) -> Labels:
     return second
 
 
-def _recording_turns(recording: str, pieces: list[Piece], labels: Mapping[str, str], bridge: bool) -> Iterable[Turn]:
-    names = sorted({labels[x.segment.key] for x in pieces if x.segment.key in labels})
+def _recording_turns(
+    recording: str, subsegments: list[Subsegment], labels: Mapping[str, str], bridge: bool
+) -> Iterable[Turn]:
+    names = sorted({labels[x.segment.key] for x in subsegments if x.segment.key in labels})
     if not names:
         return
-    # A piece too short to embed is still speech, and goes to whoever talks nearest to it.
-    pieces = [x for x in pieces if x.segment.key in labels or x.seconds < tuned.JUDGED_SECONDS]
-    frames = np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in pieces])
-    votes, numbers = (
-        np.concatenate([x.activity[:, 0] for x in pieces]),
-        {name: number for number, name in enumerate(names)},
-    )
+    # A subsegment too short to embed is still speech, and goes to whoever talks nearest to it.
+    subsegments = [x for x in subsegments if x.segment.key in labels or x.seconds < tuned.JUDGED_SECONDS]
+    frames = np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in subsegments])
+    votes = np.concatenate([x.activity[:, 0] for x in subsegments])
+    numbers = {name: number for number, name in enumerate(names)}
     speakers = np.repeat(
-        [numbers.get(labels.get(x.segment.key, ""), -1) for x in pieces], [len(x.activity) for x in pieces]
+        [numbers.get(labels.get(x.segment.key, ""), -1) for x in subsegments], [len(x.activity) for x in subsegments]
     )
-    expected, known = np.bincount(frames, votes), speakers >= 0
+    expected = np.bincount(frames, votes)
+    known = speakers >= 0
     best = _two_best(
         sparse.csr_array((votes[known], (frames[known], speakers[known])), shape=(len(expected), len(names)))
     )
@@ -69,47 +71,48 @@ def _recording_turns(recording: str, pieces: list[Piece], labels: Mapping[str, s
                 )
 
 
-def rebuild_turns(pieces: Iterable[Piece], labels: Mapping[str, str], *, bridge: bool = True) -> list[Turn]:
-    """Each frame goes to as many speakers as its pieces expect, those with the most votes.
+def rebuild_turns(subsegments: Iterable[Subsegment], labels: Mapping[str, str], *, bridge: bool = True) -> list[Turn]:
+    """Each frame goes to as many speakers as its subsegments expect, those with the most votes.
 
     Args:
-        labels: by the key of each piece that has one.
+        labels: by the key of each subsegment that has one.
         bridge: keep a speaker's short pauses inside the turn, and pad its ends. Not wanted where the user has marked
             the speech.
     """
-    by_recording: dict[str, list[Piece]] = {}
-    for piece in pieces:
-        by_recording.setdefault(piece.segment.recording, []).append(piece)
+    by_recording: dict[str, list[Subsegment]] = {}
+    for subsegment in subsegments:
+        by_recording.setdefault(subsegment.segment.recording, []).append(subsegment)
     return sorted(turn for name, own in by_recording.items() for turn in _recording_turns(name, own, labels, bridge))
 
 
 def speaker_vectors(
-    pieces: Iterable[Piece], labels: Mapping[str, str], vectors: Mapping[str, Vector]
+    subsegments: Iterable[Subsegment], labels: Mapping[str, str], vectors: Mapping[str, Vector]
 ) -> dict[str, Vector]:
-    """Each speaker's mean vector, with the pieces weighted by their speech."""
-    members: dict[str, list[Piece]] = {}
-    for piece in pieces:
-        if piece.segment.key in labels and piece.segment.key in vectors:
-            members.setdefault(labels[piece.segment.key], []).append(piece)
+    """Each speaker's mean vector, with the subsegments weighted by their speech."""
+    members: dict[str, list[Subsegment]] = {}
+    for subsegment in subsegments:
+        if subsegment.segment.key in labels and subsegment.segment.key in vectors:
+            members.setdefault(labels[subsegment.segment.key], []).append(subsegment)
     return {label: _mean_vector(members[label], vectors) for label in sorted(members, key=lambda x: (len(x), x))}
 
 
-def _mean_vector(pieces: Sequence[Piece], vectors: Mapping[str, Vector]) -> Vector:
-    return np.average([vectors[x.segment.key] for x in pieces], axis=0, weights=[x.seconds for x in pieces]).astype(
-        np.float32
-    )
+def _mean_vector(subsegments: Sequence[Subsegment], vectors: Mapping[str, Vector]) -> Vector:
+    return np.average(
+        [vectors[x.segment.key] for x in subsegments], axis=0, weights=[x.seconds for x in subsegments]
+    ).astype(np.float32)
 
 
 def turn_vectors(
-    turns: Iterable[Turn], pieces: Iterable[Piece], labels: Mapping[str, str], vectors: Mapping[str, Vector]
+    turns: Iterable[Turn], subsegments: Iterable[Subsegment], labels: Mapping[str, str], vectors: Mapping[str, Vector]
 ) -> Iterator[Vector]:
-    """For each turn, the mean vector of its speaker's pieces that reach into it, or that of the nearest."""
-    members: dict[tuple[str, str], list[Piece]] = {}
-    for piece in pieces:
-        if piece.segment.key in labels:
-            members.setdefault((piece.segment.recording, labels[piece.segment.key]), []).append(piece)
+    """For each turn, the mean vector of its speaker's subsegments that reach into it, or that of the nearest."""
+    members: dict[tuple[str, str], list[Subsegment]] = {}
+    for subsegment in subsegments:
+        if subsegment.segment.key in labels:
+            members.setdefault((subsegment.segment.recording, labels[subsegment.segment.key]), []).append(subsegment)
     times = {key: np.array([(x.segment.start, x.segment.end) for x in own]).T for key, own in members.items()}
     for turn in turns:
-        own, (starts, ends) = members[turn.recording, turn.speaker], times[turn.recording, turn.speaker]
+        own = members[turn.recording, turn.speaker]
+        starts, ends = times[turn.recording, turn.speaker]
         gaps = np.maximum(starts - turn.end, turn.start - ends)
         yield _mean_vector([own[row] for row in np.flatnonzero((gaps < 0) | (gaps == gaps.min()))], vectors)

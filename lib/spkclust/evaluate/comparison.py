@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix
-from spkclust.cluster.kmeans import cosine_kmeans
-from spkclust.cluster.lctd import MAX_WITHOUT_SVD, default_num_eigenvectors, embed
-from spkclust.cluster.options import DISTANCES, LctdOptions
+from spkclust.cluster.lctd.clustering import MAX_WITHOUT_SVD, default_num_eigenvectors, embed
+from spkclust.cluster.lctd.kmeans import cosine_kmeans
+from spkclust.cluster.lctd.options import DISTANCES, LctdOptions
 from spkclust.evaluate.purity import Purity, score_purity
 from spkclust.scoring.neighbours import exact_search
 

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from spkclust.arrays import Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.kaldi.rttm import Spans, Turn, channel_number, join_neighbours, spans_of
+from spkclust.formats.rttm import Spans, Turn, channel_number, join_neighbours, spans_of
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ class _Tally:
         times = [*collars, *(scored or []), *((turn.start, turn.end) for turns in sides for turn in turns)]
         edges = np.unique([(0, 1), *times])
         truth, guess = (_activity(edges, turns, numbers) for turns, numbers in zip(sides, self._numbers, strict=True))
-        talking, guessed = truth.sum(axis=0), guess.sum(axis=0)
+        talking = truth.sum(axis=0)
+        guessed = guess.sum(axis=0)
         seconds = np.diff(edges) * ~_covered(edges, collars) * (overlap | (talking < 2))
         seconds *= True if scored is None else _covered(edges, scored)
         self._shared += ((truth * seconds) @ guess.T).toarray()
@@ -82,7 +83,8 @@ class _Tally:
         number.
         """
         rows, columns = linear_sum_assignment(self._shared, maximize=True)
-        right, speakers = self._shared[rows, columns], np.count_nonzero(self._talk[0] > 1e-9)
+        right = self._shared[rows, columns]
+        speakers = np.count_nonzero(self._talk[0] > 1e-9)
         overlaps = right / np.maximum(self._talk[0][rows] + self._talk[1][columns] - right, 1e-9)
         confusion = max(0.0, self._paired - right.sum())
         return np.array(
@@ -114,7 +116,8 @@ def score_diarization(
         linked: match speakers once for all recordings, and not within each.
     """
     truth, guess = _by_recording(reference), _by_recording(found)
-    names, totals = sorted(truth if uem is None else uem), np.zeros(6)
+    names = sorted(truth if uem is None else uem)
+    totals = np.zeros(6)
     for group in [names] if linked else [[name] for name in names]:
         tally = _Tally(*([turn for name in group for turn in side.get(name, [])] for side in (truth, guess)))
         for name in group:

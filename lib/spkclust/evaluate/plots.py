@@ -19,7 +19,8 @@ Curves = Mapping[str, Mapping[int, Sequence[float]]]
 
 def render(figure: Figure, name: str | Path) -> bytes:
     """The picture in the format that the name's ending asks for."""
-    kind, picture = Path(name).suffix.lstrip(".").lower() or "png", io.BytesIO()
+    kind = Path(name).suffix.lstrip(".").lower() or "png"
+    picture = io.BytesIO()
     if kind not in ("png", "pdf", "svg"):
         raise InputError(f"{name}: a picture's name must end in .png, .pdf or .svg")
     figure.savefig(picture, format=kind, dpi=110)
@@ -27,7 +28,8 @@ def render(figure: Figure, name: str | Path) -> bytes:
 
 
 def _panels(count: int) -> tuple[Figure, Iterable[Any]]:
-    columns, rows = min(count, 2), -(-count // 2)
+    columns = min(count, 2)
+    rows = -(-count // 2)
     figure = Figure((5.5 * columns, 4 * rows), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False).flat
 
@@ -63,7 +65,8 @@ def det_figure(curves: Mapping[str, ErrorRates]) -> Figure:
     for name, rates in curves.items():
         x, y = (ndtri(np.clip(values, 1e-6, 1 - 1e-6)) for values in (rates.false_alarms, rates.misses))
         axis.plot(x, y, label=f" {name}: EER {rates.eer:.2%}".replace("$", r"\$"))
-    places, labels = ndtri(ticks / 100), [f"{tick:g}" for tick in ticks]
+    places = ndtri(ticks / 100)
+    labels = [f"{tick:g}" for tick in ticks]
     axis.set(
         xticks=places, xticklabels=labels, yticks=places, yticklabels=labels, xlim=places[[0, -1]], ylim=places[[0, -1]]
     )

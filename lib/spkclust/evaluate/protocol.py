@@ -6,7 +6,8 @@ import numpy as np
 
 from spkclust.arrays import Labels, Matrix, compact_labels
 from spkclust.backend.model import Backend
-from spkclust.cluster.options import MeanShiftOptions
+from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.meanshift.options import MeanShiftOptions
 from spkclust.evaluate.purity import Purity, score_purity
 from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.records import Arrival
@@ -58,7 +59,7 @@ def run_session(
         clusterer = IncrementalClusterer(store, backend, rule=rule, options=settings, recluster_every=recluster_every)
         first = [answer.speaker for answer in clusterer.add_offline(early)] if early else []
         later = [answer.speaker for batch in clusterer.add(late) for answer in batch]
-        full = clusterer.rule.cluster(vectors[everything], np.full(len(everything), -1)).labels
+        full = clusterer.rule.cluster(vectors[everything], Constraints.none(len(everything))).labels
     views = ((session.offline, first), (session.online, later), (everything, first + later), (everything, list(full)))
     return {
         name: score_purity(speakers[rows], labels)

@@ -40,9 +40,11 @@ class TrialScorer:
         # As in Kaldi's recipes and NIST's baseline: normalise, average, and normalise again.
         models = unit_rows(sum_by_label(enrolment, owners, len(rows)))
         if backend is None or cosine:
-            self._models, self._tests = models, unit_rows(tests)
+            self._models = models
+            self._tests = unit_rows(tests)
             return
-        plda, counts = backend.plda, rows if counts is None else counts
+        plda = backend.plda
+        counts = rows if counts is None else counts
         how = {"normalize_length": normalize_length, "simple": simple_length_normalization}
         self._models = plda.enrolment_terms(plda.apply(models * models.shape[1] ** 0.5, counts=counts, **how), counts)
         self._tests = plda.test_terms(plda.apply(tests, **how))

@@ -5,10 +5,10 @@ from spkclust.exports import lazy_exports
 __all__, __getattr__ = lazy_exports(
     __name__,
     {
-        "options": "AugmentOptions FeatureOptions MfccOptions",
+        "options": "FeatureOptions MfccOptions",
         "mfcc": "compute_fbank compute_mfcc",
-        "pipeline": "NoSpeechError compute_features",
-        "embedding": "Embedder Embedding",
-        "files": "read_front_end write_front_end",
+        "pipeline": "compute_features",
+        "vad": "NoSpeechError",
+        "files": "read_front_end",
     },
 )

@@ -23,7 +23,8 @@ def _smooth_curve(frequencies: Vector, spread_db: float, rng: np.random.Generato
 
 
 def _band_gain(frequencies: Vector, rng: np.random.Generator) -> Vector:
-    low, high = rng.uniform(40, 420), np.exp(rng.uniform(np.log(3000), np.log(8500)))
+    low = rng.uniform(40, 420)
+    high = np.exp(rng.uniform(np.log(3000), np.log(8500)))
     low_order, high_order = rng.integers(1, 7), rng.integers(2, 11)
     high_pass = 1 + (low / np.maximum(frequencies, 1)) ** (2 * low_order)
     return (high_pass * (1 + (frequencies / high) ** (2 * high_order))) ** -0.5

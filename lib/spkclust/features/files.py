@@ -6,8 +6,8 @@ from pathlib import Path
 
 from spkclust.errors import InputError, located
 from spkclust.features.options import FeatureOptions, MfccOptions
-from spkclust.kaldi.streams import write_files
-from spkclust.kaldi.text import read_option_file
+from spkclust.formats.streams import write_files
+from spkclust.formats.text import read_option_file
 from spkclust.resources import ROOT
 from spkclust.settings import parse_settings
 
@@ -18,7 +18,8 @@ def read_front_end(folder: str | Path) -> FeatureOptions:
     A Kaldi extractor folder has no features.conf. It gets the steps of Kaldi's SRE recipes with its own
     delta_opts, and their cepstra, VAD and sliding mean unless mfcc.conf, vad.conf and cmvn.conf lie beside it.
     """
-    folder, sre = Path(folder), ROOT / "conf" / "sre"
+    folder = Path(folder)
+    sre = ROOT / "conf" / "sre"
 
     def own_or_sre(name: str) -> list[tuple[str, str]]:
         return read_option_file(folder / name if (folder / name).exists() else sre / name)

@@ -6,17 +6,19 @@ from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
 from spkclust.arrays import Matrix, Vector, stacked_rows
-from spkclust.audio.samples import on_pcm_scale, pieces_of
+from spkclust.audio.samples import chunks_of, on_pcm_scale
 from spkclust.errors import InputError
-from spkclust.features._filters import Filters, Spectra
 from spkclust.features.options import MfccOptions
 from spkclust.parallel import slices
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512
-_PIECE_SAMPLES = 1 << 21
+_CACHED_SAMPLES = 1 << 16  # this many stay in the processor's cache through all the steps of an FFT
+_CHUNK_SAMPLES = 1 << 21
 
 
 def _mel(frequency: Vector | float) -> Vector:
@@ -57,14 +59,10 @@ def mel_filters(options: MfccOptions) -> Matrix:
 
 
 @cache
-def _mel_bank(options: MfccOptions) -> Filters:
-    return Filters(mel_filters(options))
-
-
-@cache
 def _cosine_transform(options: MfccOptions) -> Matrix:
     """(filters, cepstra), with the lifter folded in."""
-    bins, orders = options.num_mel_bins, np.arange(options.num_ceps)
+    bins = options.num_mel_bins
+    orders = np.arange(options.num_ceps)
     transform = np.sqrt(2 / bins) * np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, orders))
     transform[:, 0] = np.sqrt((2 if options.htk_compat else 1) / bins)
     if lifter := options.cepstral_lifter:
@@ -80,15 +78,46 @@ def _dithered(samples: Vector, options: MfccOptions) -> Vector:
     return samples + np.float32(options.dither) * rng.standard_normal(len(samples), np.float32)
 
 
-def filtered_spectra(blocks: Iterable[Vector], options: MfccOptions, filters: Filters) -> Iterator[Spectra]:
-    """The spectra of a segment that comes in blocks of samples, a few hundred frames at a time."""
-    from spkclust.features._spectra import frame_spectra  # LLVM takes time to load
+def _frame_spectra(frames: Matrix, options: MfccOptions) -> tuple[Matrix, Vector]:
+    """(power spectra, energies) of frames that are not yet centred, emphasised or windowed."""
+    count, size = frames.shape
+    power = np.empty((count, options.fft_size // 2 + 1), np.float32)
+    energies = np.empty(count, np.float32)
+    emphasis = np.float32(options.preemphasis_coefficient)
+    window = np.pad(_window(options), (0, options.fft_size - size))
+    for rows in slices(count, _CACHED_SAMPLES // options.fft_size):
+        padded = np.zeros((rows.stop - rows.start, options.fft_size), np.float32)
+        shaped = padded[:, :size]
+        offsets = frames[rows].mean(axis=1, keepdims=True) if options.remove_dc_offset else 0
+        np.subtract(frames[rows], offsets, out=shaped)
+        if options.raw_energy:
+            energies[rows] = np.vecdot(shaped, shaped)
+        # Emphasis runs over all the frames as one signal, and then each frame's first sample is put right.
+        firsts = padded[:, 0] * (1 - emphasis)
+        signal = padded.ravel()
+        signal[1:] -= emphasis * signal[:-1]
+        padded[:, 0] = firsts
+        padded *= window
+        if not options.raw_energy:
+            energies[rows] = np.vecdot(shaped, shaped)
+        squares = fft.rfft(padded).view(np.float32).ravel()
+        np.square(squares, out=squares)
+        np.add(squares[::2], squares[1::2], out=power[rows].ravel())
+    return power, energies
 
+
+def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
+    """(power spectra, energies) of a segment that comes in blocks of samples, a few hundred frames at a time."""
     size, shift = options.window_size, options.window_shift
-    pieces, left, total, done = pieces_of(blocks, _PIECE_SAMPLES), np.zeros(0, np.float32), 0, 0
-    for piece, following in pairwise(chain(pieces, [None])):
-        assert piece is not None
-        samples, is_first, total = _dithered(piece, options), not total, total + len(piece)
+    chunks = chunks_of(blocks, _CHUNK_SAMPLES)
+    left = np.zeros(0, np.float32)
+    total = 0
+    done = 0
+    for chunk, following in pairwise(chain(chunks, [None])):
+        assert chunk is not None
+        samples = _dithered(chunk, options)
+        is_first = not total
+        total = total + len(chunk)
         if not options.snip_edges and len(samples):
             samples = np.pad(samples, (size * is_first, size * (following is None)), "symmetric")
             samples = samples[(size + shift // 2 - size // 2) * is_first :]
@@ -98,14 +127,9 @@ def filtered_spectra(blocks: Iterable[Vector], options: MfccOptions, filters: Fi
             count = (total + shift // 2) // shift - done
         for block in slices(count, _BLOCK_FRAMES):
             stretch = samples[block.start * shift : (block.stop - 1) * shift + size]
-            yield frame_spectra(stretch, _window(options), options, filters)
-        left, done = samples[count * shift :], done + count
-
-
-def power_spectra(blocks: Iterable[Vector], options: MfccOptions) -> Iterator[tuple[Matrix, Vector]]:
-    """(whole power spectra, energies), as `filtered_spectra` gives them."""
-    bins = options.fft_size // 2 + 1
-    return ((x.power, x.energies) for x in filtered_spectra(blocks, options, Filters(np.zeros((bins, 0)), bins)))
+            yield _frame_spectra(sliding_window_view(stretch, size)[::shift], options)
+        left = samples[count * shift :]
+        done = done + count
 
 
 def cepstra_of(filter_energies: Matrix, energies: Vector, options: MfccOptions) -> Matrix:
@@ -130,7 +154,8 @@ def compute_mfcc(samples: Vector, options: MfccOptions | None = None) -> Matrix:
 
 def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:
     """`compute_mfcc` for a segment that comes in blocks. Only the result is held."""
-    parts = (cepstra_of(x.outputs, x.energies, options) for x in filtered_spectra(blocks, options, _mel_bank(options)))
+    filters = mel_filters(options)
+    parts = (cepstra_of(power @ filters, energies, options) for power, energies in power_spectra(blocks, options))
     cepstra = stacked_rows(parts, options.num_ceps)
     if options.subtract_mean and len(cepstra):
         cepstra -= cepstra.mean(axis=0, dtype=np.float64)
@@ -139,7 +164,7 @@ def mfcc_of_blocks(blocks: Iterable[Vector], options: MfccOptions) -> Matrix:
 
 def compute_fbank(samples: Vector, options: MfccOptions) -> Matrix:
     """(frames, num_mel_bins) log filter banks of one segment, as Kaldi's compute-fbank-feats gives them."""
-    energies = (x.outputs for x in filtered_spectra([samples], options, _mel_bank(options)))
+    energies = (power @ mel_filters(options) for power, _ in power_spectra([samples], options))
     return np.log(np.maximum(stacked_rows(energies, options.num_mel_bins), _EPSILON))
 
 

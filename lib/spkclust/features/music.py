@@ -26,12 +26,16 @@ def steadiness(power: Matrix, options: MfccOptions) -> Vector:
     """For every other frame, the correlation of its spectrum's fine structure with that of a moment before; else
     NaN.
     """
-    from spkclust.features._listening import fine_products  # LLVM takes time to load
-
-    (band, reach), lag = _band_and_reach(options), max(1, round(500 * _LAG_SECONDS / options.frame_shift))
-    squares, products = fine_products(np.ascontiguousarray(power, np.float32), band, reach, lag)
-    lengths, result = np.sqrt(squares) + 1e-2, np.full(len(power), np.nan, np.float32)
-    result[2 * lag :: 2] = products[lag:] / (lengths[lag:] * lengths[:-lag])
+    band, reach = _band_and_reach(options)
+    lag = max(1, round(500 * _LAG_SECONDS / options.frame_shift))
+    spectra = power[::2, band]
+    logs = np.log(spectra + (1e-3 * spectra.max(axis=1, keepdims=True) + 1e-3))
+    totals = logs.cumsum(axis=1)
+    width = 2 * reach + 1
+    fine = logs[:, reach + 1 : -reach] - (totals[:, width:] - totals[:, :-width]) / width
+    fine /= np.sqrt(np.einsum("tf,tf->t", fine, fine))[:, None] + 1e-2
+    result = np.full(len(power), np.nan, np.float32)
+    result[2 * lag :: 2] = np.einsum("tf,tf->t", fine[lag:], fine[:-lag])
     return result
 
 
@@ -39,6 +43,5 @@ def is_music(levels: Vector, steady: Vector, options: MfccOptions) -> bool:
     """Whether a segment's louder frames are too steady for speech. Their levels are in dB."""
     measured = (levels >= percentiles(levels[levels > levels.max() - 40], 50)) & ~np.isnan(steady)
     seconds = 4 * np.count_nonzero(measured) * options.frame_shift / 1000
-    quiet, loud = percentiles(levels, 15, 85)
-    least = _STEADY_WITH_PAUSES if loud - quiet > _PAUSE_DB else _STEADY
+    least = _STEADY_WITH_PAUSES if np.ptp(percentiles(levels, 15, 85)) > _PAUSE_DB else _STEADY
     return bool(seconds and percentiles(steady[measured], 50)[0] > max(least, _STEADY_FOR_A_SECOND / seconds**0.5))

@@ -21,7 +21,9 @@ def add_deltas(features: Matrix, *, order: int = 2, window: int = 2) -> Matrix:
     """(frames, dim) to (frames, dim * (order + 1)); the first and last frames repeat past the ends."""
     if not order:
         return features
-    (count, dim), reach, filters = features.shape, order * window, _delta_filters(order, window)
+    count, dim = features.shape
+    reach = order * window
+    filters = _delta_filters(order, window)
     padded = features.take(np.arange(-reach, count + reach), axis=0, mode="clip")
     shifted = np.ndarray((filters.shape[1], count * dim), padded.dtype, padded, strides=padded.strides)
     return (filters @ np.ascontiguousarray(shifted)).reshape(-1, count, dim).transpose(1, 0, 2).reshape(count, -1)
@@ -36,7 +38,8 @@ def apply_cmvn(
     features: Matrix, *, variance: bool = False, window: int = 0, center: bool = True, min_window: int = 100
 ) -> Matrix:
     """Subtract the mean, and with `variance` divide by the deviation, over all frames or a sliding window."""
-    count, frames = len(features), np.arange(len(features))
+    count = len(features)
+    frames = np.arange(len(features))
     centred = features - features.mean(axis=0, dtype=np.float64)
     if not window or (center and count <= window):
         variances = np.mean(centred**2, axis=0) if variance else None
@@ -46,7 +49,8 @@ def apply_cmvn(
             ends = starts + window
         else:
             ends = np.maximum(frames + 1, min_window)
-            starts, ends = np.maximum(frames - window - np.maximum(ends - count, 0), 0), np.minimum(ends, count)
+            starts = np.maximum(frames - window - np.maximum(ends - count, 0), 0)
+            ends = np.minimum(ends, count)
         sizes = (ends - starts)[:, None]
         means = _window_sums(centred, starts, ends) / sizes
         variances = _window_sums(centred**2, starts, ends) / sizes - means**2 if variance else None
@@ -59,6 +63,7 @@ def energy_vad(
 ) -> Array:
     """The voiced frames as a mask: those where enough of the neighbourhood is above the threshold."""
     frames = np.arange(len(log_energy))
-    starts, ends = np.maximum(frames - context, 0), np.minimum(frames + context + 1, len(frames))
+    starts = np.maximum(frames - context, 0)
+    ends = np.minimum(frames + context + 1, len(frames))
     votes = _window_sums(log_energy > threshold + mean_scale * log_energy.mean(), starts, ends)
     return votes >= (ends - starts).astype(np.float32) * np.float32(proportion)

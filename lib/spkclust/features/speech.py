@@ -18,7 +18,7 @@ _TONE_BAND_HZ = 4000
 _VOICED, _WEAKLY_VOICED = 4.8, 3.2  # on noise the measure is about 2.3, and seldom passes 4.8
 _STEADY_CHANGE = 0.07
 _PURE_SHARE = 0.985
-_SWEEP_HZ, _TONE_BINS = 100, 2  # on each side of a peak
+_SWEEP_HZ = 100
 _ABOVE_FLOOR_DB = 4.0
 _LEAST_VARIATION_DB = 3.0
 _BURST_BELOW_SPEECH_DB = 20.0
@@ -44,30 +44,36 @@ def _combs(options: MfccOptions) -> Matrix:
 
 def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
     """(frames, 3) from power spectra: level in dB, voicing, and 1 for a frame that looks like a beep."""
-    from spkclust.features._listening import floored_logs, lasting_maxima, tone_sums  # LLVM takes time to load
-
-    combs, tiny, power = _combs(options), np.float32(1e-2), np.ascontiguousarray(power, np.float32)
-    energy, logs = floored_logs(power, len(combs), float(tiny), 3e-5)
-    voicing = lasting_maxima(logs @ combs)
+    combs = _combs(options)
+    tiny = np.float32(1e-2)
+    low = power[:, : len(combs)]
+    energy = np.einsum("tf->t", low) + tiny
+    ripple = np.log(low + 3e-5 * energy[:, None]) @ combs
+    ripple = np.concatenate([ripple[:1], ripple, ripple[-1:]])
+    voicing = (ripple[:-2] + ripple[1:-1] + ripple[2:]).max(axis=1) / 3
     # A beep is steadier, or purer, than any voice.
-    bins_a_hertz = options.fft_size / options.sample_frequency
-    reaches = max(_TONE_BINS, round(_SWEEP_HZ * bins_a_hertz)), _TONE_BINS
-    total, change, beside_a_sweep, beside_two_tones = tone_sums(power, int(_TONE_BAND_HZ * bins_a_hertz), *reaches).T
-    total += tiny
-    steady = change < _STEADY_CHANGE * total
-    steady[:1] = False
+    band = power[:, : int(_TONE_BAND_HZ * options.fft_size / options.sample_frequency)].copy()
+    total = np.einsum("tf->t", band) + tiny
+    steady = np.append(False, np.einsum("tf->t", np.abs(band[1:] - band[:-1])) < _STEADY_CHANGE * total[1:])
+    hertz_a_bin = options.sample_frequency / options.fft_size
+    rows = np.arange(len(band))[:, None]
+    peaks = band.argmax(axis=1)[:, None]
+
+    def without(spectra: Matrix, peaks: Array, hertz: float) -> Matrix:
+        reach = max(2, round(hertz / hertz_a_bin))
+        spectra[rows, (peaks + np.arange(-reach, reach + 1)).clip(0, spectra.shape[1] - 1)] = 0
+        return spectra
+
+    beside_a_sweep = np.einsum("tf->t", without(band.copy(), peaks, _SWEEP_HZ))
+    beside_a_tone = without(band, peaks, 0)
+    beside_two_tones = np.einsum("tf->t", without(beside_a_tone, beside_a_tone.argmax(axis=1)[:, None], 0))
     pure = np.minimum(2 * beside_a_sweep, beside_two_tones) + tiny < (1 - _PURE_SHARE) * total
     return np.column_stack([10 * np.log10(energy), voicing, (steady | pure) & (total > 1)])
 
 
-@cache
-def _ones(count: int) -> Array:
-    return np.ones(count)
-
-
 def _count_near(mask: Array, reach: int) -> Array:
     """How many frames within `reach` of each frame are set."""
-    return np.correlate(mask, _ones(2 * reach + 1), "full")[reach : reach + len(mask)]
+    return np.convolve(mask, np.ones(2 * reach + 1))[reach : reach + len(mask)]
 
 
 def select_frames(measures: Matrix, options: MfccOptions, margin: float = MARGIN_SECONDS) -> Array:

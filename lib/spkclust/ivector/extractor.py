@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from spkclust.arrays import Array, Matrix, Vector, percentiles
+from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.ivector._linalg import pack, packed_diagonal, transposed
+from spkclust.ivector._linalg import inverse_factors, pack, solve_packed, transposed, unpack
 from spkclust.ivector.statistics import stacked_statistics
 from spkclust.ivector.ubm import Ubm
-from spkclust.parallel import batched, map_blocks
-from spkclust.processes import map_in_workers
+from spkclust.parallel import batched, map_blocks, map_in_workers, slices
 
 BLOCK_SEGMENTS = 128
 BLOCK_VALUES = 1 << 21
@@ -65,17 +64,32 @@ class Extractor:
 
     def _equations(self, statistics: Array) -> tuple[Matrix, Matrix]:
         """Each segment's linear term, and its packed posterior precision."""
-        from spkclust.ivector._products import sparse_products  # LLVM takes time to load
-
-        linear, quadratic = map(sparse_products, (statistics, statistics[:, :, :1]), self._terms)
-        quadratic[:, packed_diagonal(self.ivector_dim)] += 1
+        to_linear, to_quadratic = self._terms
+        count, gaussians, width = statistics.shape
+        counts = np.ascontiguousarray(statistics[:, :, 0])
+        # One short segment meets few of the Gaussians, and its time goes into reading their terms.
+        if count == 1 and 0 < 2 * len(met := np.flatnonzero(counts)) < gaussians:
+            by_gaussian = to_linear.reshape(gaussians, width, -1)
+            groups = [met[block] for block in slices(len(met), BLOCK_VALUES // to_quadratic.shape[1])]
+            linear = reduce(np.add, (np.tensordot(statistics[:, group], by_gaussian[group]) for group in groups))
+            quadratic = reduce(np.add, (np.dot(counts[:, group], to_quadratic[group]) for group in groups))
+        else:
+            linear, quadratic = statistics.reshape(count, -1) @ to_linear, counts @ to_quadratic
+        quadratic[:, np.arange(1, self.ivector_dim + 1).cumsum() - 1] += 1
         return linear, quadratic
+
+    def _posteriors(self, statistics: Array) -> Iterator[tuple[slice, Matrix, Matrix, Array]]:
+        """(segments, linear terms, i-vectors, K) in chunks; the posterior covariance is K' K."""
+        linear, quadratic = self._equations(statistics)
+        rank = self.ivector_dim
+        for chunk in slices(len(statistics), BLOCK_VALUES // rank**2):
+            factors = inverse_factors(unpack(quadratic[chunk], rank))
+            ivectors = (transposed(factors) @ (factors @ linear[chunk, :, None]))[:, :, 0]
+            yield chunk, linear[chunk], ivectors, factors
 
     def extract(self, statistics: Array) -> Matrix:
         """(segments, gaussians, 1 + feature dim) statistics to (segments, i-vector dim)."""
-        from spkclust.ivector._cholesky import solve_packed  # LLVM takes time to load
-
-        return solve_packed(*self._equations(statistics))[0]
+        return solve_packed(*self._equations(statistics))
 
     def check_fits(self, ubm: Ubm) -> None:
         if ubm.means.shape != self.projections.shape[:2]:
@@ -88,7 +102,7 @@ class Extractor:
         weights = ubm.weights[:, None]
         spread = (weights * (ubm.means - ubm.weights @ ubm.means) ** 2).sum(axis=0) + 1e-10
         drift = (weights * (ubm.means - self.means) ** 2).sum(axis=0)
-        if len(weights) >= 8 and percentiles(drift / spread, 50)[0] > 1.4:
+        if len(weights) >= 8 and np.median(drift / spread) > 1.4:
             raise InputError("the extractor was not trained with this UBM: their Gaussians lie in different places")
 
 
@@ -102,7 +116,7 @@ def extract_ivectors(
     posterior_scale: float = 1.0,
     processes: bool = False,
 ) -> Iterator[tuple[str, Vector]]:
-    """Stream (key, i-vector) for (key, (frames, dim)) pairs, none empty. With `processes`, as `in_processes` says."""
+    """Stream (key, i-vector) for (key, (frames, dim)) pairs, none empty. For `processes`, see `map_in_workers`."""
     extractor.prepare()
 
     def solve(batch: list[tuple[str, Matrix]]) -> list[tuple[str, Vector]]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from spkclust.arrays import Array
 from spkclust.errors import InputError, located
-from spkclust.ivector._linalg import positive_diagonals, unpack
+from spkclust.formats.streams import write_bytes
+from spkclust.ivector._linalg import unpack
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm, Ubm
 from spkclust.kaldi.model_files import checked, encode_model, read_field, read_model_file
 from spkclust.kaldi.objects import ObjectReader, encode_array, encode_integer, encode_symmetric
-from spkclust.kaldi.streams import write_bytes
 
 if TYPE_CHECKING:
     from spkclust.ivector.extractor import Extractor
@@ -21,11 +21,10 @@ def _precisions(reader: ObjectReader, token: str, count: int, dim: int) -> Array
     reader.expect(token)
     triangles = [checked(reader.array(packed=True), token, dim * (dim + 1) // 2) for _ in range(count)]
     precisions = unpack(np.stack(triangles).astype(np.float64), dim)
-    if positive_diagonals(precisions) is None:
-        try:
-            np.linalg.cholesky(precisions)
-        except np.linalg.LinAlgError:
-            raise InputError(f"{token} is not positive definite") from None
+    try:
+        np.linalg.cholesky(precisions)
+    except np.linalg.LinAlgError:
+        raise InputError(f"{token} is not positive definite") from None
     return precisions
 
 
@@ -46,8 +45,6 @@ def _parse_ubm(reader: ObjectReader) -> Ubm:
         return DiagonalUbm(weights, scaled_means / precisions, 1 / precisions)
     precisions = _precisions(reader, "<INV_COVARS>", *scaled_means.shape)
     reader.expect("</FullGMM>")
-    if (diagonals := positive_diagonals(precisions)) is not None:
-        return FullUbm(weights, scaled_means / diagonals, precisions)
     try:
         return FullUbm(weights, np.linalg.solve(precisions, scaled_means[:, :, None])[:, :, 0], precisions)
     except np.linalg.LinAlgError:
@@ -86,7 +83,8 @@ def read_extractor(name: str | Path) -> "Extractor":
 
 def read_ubm_and_extractor(ubm_name: str | Path, extractor_name: str | Path) -> tuple[Ubm, "Extractor"]:
     """Both models, checked to belong together."""
-    ubm, extractor = read_ubm(ubm_name), read_extractor(extractor_name)
+    ubm = read_ubm(ubm_name)
+    extractor = read_extractor(extractor_name)
     with located(f"{ubm_name} and {extractor_name} do not belong together"):
         extractor.check_fits(ubm)
     return ubm, extractor
@@ -94,10 +92,14 @@ def read_ubm_and_extractor(ubm_name: str | Path, extractor_name: str | Path) -> 
 
 def encode_ubm(ubm: Ubm) -> bytes:
     if isinstance(ubm, DiagonalUbm):
-        name, means_token, scaled = "DiagGMM", "<MEANS_INVVARS>", ubm.means / ubm.variances
+        name = "DiagGMM"
+        means_token = "<MEANS_INVVARS>"
+        scaled = ubm.means / ubm.variances
         precisions = b"<INV_VARS> " + encode_array((1 / ubm.variances).astype(np.float32))
     else:
-        name, means_token, scaled = "FullGMM", "<MEANS_INVCOVARS>", (ubm.precisions @ ubm.means[..., None])[..., 0]
+        name = "FullGMM"
+        means_token = "<MEANS_INVCOVARS>"
+        scaled = (ubm.precisions @ ubm.means[..., None])[..., 0]
         precisions = b"<INV_COVARS> " + b"".join(map(encode_symmetric, ubm.precisions.astype(np.float32)))
     constants = ubm.log_norms - 0.5 * (scaled * ubm.means).sum(axis=1)
     fields = {"<GCONSTS>": constants, "<WEIGHTS>": ubm.weights, means_token: scaled}

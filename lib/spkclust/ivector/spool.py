@@ -23,7 +23,8 @@ class Spool:
     def batches(self, size: int) -> Iterator[Array]:
         """(segments, gaussians, 1 + dim) arrays. They are mapped, so the threads that use them do the reading."""
         for block in slices(self.count, size):
-            offset, shape = 4 * block.start * int(np.prod(self._shape)), (block.stop - block.start, *self._shape)
+            offset = 4 * block.start * int(np.prod(self._shape))
+            shape = (block.stop - block.start, *self._shape)
             yield np.asarray(np.memmap(self._file, np.float32, "r", offset, shape))
 
 
@@ -31,7 +32,8 @@ class Spool:
 def spooled(statistics: Iterable[Matrix], folder: str | None = None) -> Iterator[Spool]:
     """Write float32 statistics of one shape to a file in `folder`, or else TMPDIR, which goes when the block ends."""
     with tempfile.TemporaryFile(dir=folder) as file:
-        count, shape = 0, tuple[int, ...]()
+        count = 0
+        shape = tuple[int, ...]()
         for sums in statistics:
             try:
                 file.write(sums.data)
@@ -39,5 +41,6 @@ def spooled(statistics: Iterable[Matrix], folder: str | None = None) -> Iterator
             except OSError as error:
                 error.filename = f"a temporary file in {folder or tempfile.gettempdir()} (see --temp-dir)"
                 raise
-            count, shape = count + 1, sums.shape
+            count = count + 1
+            shape = sums.shape
         yield Spool(file, shape, count)

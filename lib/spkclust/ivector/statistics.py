@@ -1,73 +1,55 @@
 """Pruned frame posteriors and the Baum-Welch statistics of segments."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
+from scipy import sparse
 
 from spkclust.arrays import Array, Matrix
-from spkclust.ivector.ubm import FullUbm, Ubm
+from spkclust.ivector.ubm import DiagonalUbm, FullUbm, Ubm
 from spkclust.parallel import batched, parallel_map, slices
 
-if TYPE_CHECKING:  # SciPy and LLVM take time to load, and many commands only read a model
-    from scipy import sparse
-
-    from spkclust.ivector._posteriors import Posteriors
-
-_BLOCK_SCORES = 1 << 17
+_BLOCK_SCORES = 1 << 19
 _BATCH_FRAMES = 1 << 15
 _BATCH_STATISTICS = 1 << 22
 
 
-def _score_blocks(ubm: Ubm, count: int) -> list[slice]:
-    return slices(count, max(512, _BLOCK_SCORES // len(ubm.weights)))
+def _diagonal_candidates(ubm: DiagonalUbm, frames: Matrix, count: int, min_post: float) -> tuple[Array, Array]:
+    """Flat (frame, Gaussian) positions worth an exponential, with their likelihoods relative to the frame's best."""
+    scores = ubm.log_densities(frames)
+    best = scores[np.arange(len(scores)), scores.argmax(axis=1)]
+    wanted = scores >= (best + np.float32(np.log(max(min_post, 1e-30))))[:, None]
+    positions = np.flatnonzero(wanted)
+    rows = positions // scores.shape[1]
+    crowded = np.flatnonzero(np.bincount(rows) > count)
+    if crowded.size:
+        wanted[crowded[:, None], np.argpartition(scores[crowded], -count, axis=1)[:, :-count]] = False
+        kept = wanted.ravel()[positions]
+        positions = positions[kept]
+        rows = rows[kept]
+    return positions, np.exp(scores.ravel()[positions] - best[rows])
 
 
-def _full_scores(ubm: FullUbm, frames: Matrix, count: int) -> tuple[Array, Matrix]:
-    """The `count` Gaussians that the diagonal model picks for each frame, and their scores by the full one."""
+def _full_candidates(ubm: FullUbm, frames: Matrix, count: int) -> tuple[Array, Array]:
+    """The diagonal model picks `count` Gaussians a frame, and the full one scores them."""
+    gaussians = len(ubm.weights)
     chosen = np.concatenate(
         [
             np.argpartition(ubm.diagonal.log_densities(frames[block]), -count, axis=1)[:, -count:].copy()
-            for block in _score_blocks(ubm, len(frames))
+            for block in slices(len(frames), _BLOCK_SCORES // gaussians)
         ]
     )
-    scores, order = np.empty(chosen.size, np.float32), np.argsort(chosen, axis=None)
-    for gaussian, places in enumerate(np.split(order, np.bincount(chosen.ravel()).cumsum()[:-1])):
+    scores = np.empty(chosen.size, np.float32)
+    order = np.argsort(chosen, axis=None)
+    for gaussian, places in enumerate(np.split(order, np.bincount(chosen.ravel(), minlength=gaussians).cumsum()[:-1])):
         whitened = (frames[places // count] - ubm.means[gaussian].astype(np.float32)) @ ubm._whiteners[gaussian]
         scores[places] = ubm.log_norms[gaussian] - 0.5 * np.einsum("td,td->t", whitened, whitened)
-    return chosen, scores.reshape(chosen.shape)
+    table = scores.reshape(chosen.shape)
+    positions = chosen + gaussians * np.arange(len(frames))[:, None]
+    return positions.ravel(), np.exp(table - table.max(axis=1, keepdims=True)).ravel()
 
 
-def _has_correlations(ubm: Ubm) -> TypeGuard[FullUbm]:
-    return isinstance(ubm, FullUbm) and not ubm._is_diagonal
-
-
-def _posterior_blocks(
-    ubm: Ubm, frames: Matrix, num_gselect: int, min_post: float
-) -> Iterator[tuple[slice, "Posteriors"]]:
-    from spkclust.ivector._posteriors import pruned_posteriors
-
-    count = min(num_gselect, len(ubm.weights))
-    if _has_correlations(ubm):
-        chosen, scores = _full_scores(ubm, frames, count)
-        found = pruned_posteriors(scores, count, min_post, shortlist=False)
-        rows = np.repeat(np.arange(len(frames)), np.diff(found.starts))
-        yield slice(0, len(frames)), replace(found, gaussians=chosen[rows, found.gaussians])
-    else:
-        for block in _score_blocks(ubm, len(frames)):
-            yield block, pruned_posteriors(ubm.diagonal.log_densities(frames[block]), count, min_post, shortlist=True)
-
-
-def _sparse(blocks: Sequence["Posteriors"], gaussians: int) -> "sparse.csr_array":
-    from scipy import sparse
-
-    starts = np.concatenate([[0], *(np.diff(x.starts) for x in blocks)]).cumsum()
-    entries = np.concatenate([x.weights for x in blocks]), np.concatenate([x.gaussians for x in blocks])
-    return sparse.csr_array((*entries, starts), shape=(len(starts) - 1, gaussians))
-
-
-def frame_posteriors(ubm: Ubm, frames: Matrix, *, num_gselect: int = 20, min_post: float = 0.025) -> "sparse.csr_array":
+def pruned_posteriors(ubm: Ubm, frames: Matrix, *, num_gselect: int = 20, min_post: float = 0.025) -> sparse.csr_array:
     """Posteriors over each frame's best Gaussians, with small ones dropped and the rest rescaled.
 
     Args:
@@ -75,14 +57,29 @@ def frame_posteriors(ubm: Ubm, frames: Matrix, *, num_gselect: int = 20, min_pos
     Returns:
         sparse (frames, gaussians) with rows that sum to 1.
     """
-    return _sparse([found for _, found in _posterior_blocks(ubm, frames, num_gselect, min_post)], len(ubm.weights))
+    gaussians = len(ubm.weights)
+    count = min(num_gselect, gaussians)
+    if isinstance(ubm, FullUbm) and not ubm._is_diagonal:
+        positions, weights = _full_candidates(ubm, frames, count)
+    else:
+        blocks = slices(len(frames), max(512, _BLOCK_SCORES // gaussians))
+        found = [_diagonal_candidates(ubm.diagonal, frames[block], count, min_post) for block in blocks]
+        positions = np.concatenate([x + block.start * gaussians for block, (x, _) in zip(blocks, found, strict=True)])
+        weights = np.concatenate([x for _, x in found])
+    rows = positions // gaussians
+    kept = np.flatnonzero(weights >= np.minimum(min_post * np.bincount(rows, weights), 1)[rows])
+    rows = rows[kept]
+    weights = weights[kept]
+    weights /= np.bincount(rows, weights).astype(np.float32)[rows]
+    starts = np.append(0, np.bincount(rows, minlength=len(frames)).cumsum())
+    return sparse.csr_array((weights, positions[kept] - rows * gaussians, starts), shape=(len(frames), gaussians))
 
 
-def _second_moments(posteriors: "sparse.csr_array", frames: Matrix) -> Array:
-    by_gaussian, width = posteriors.tocsc(), 1 + frames.shape[1]
-    weighted = np.column_stack([np.ones(len(frames), np.float32), frames]).take(by_gaussian.indices, axis=0)
+def _second_moments(posteriors: sparse.csr_array, extended: Matrix) -> Array:
+    by_gaussian = posteriors.tocsc()
+    weighted = extended.take(by_gaussian.indices, axis=0)
     weighted *= np.sqrt(by_gaussian.data)[:, None]
-    moments = np.empty((posteriors.shape[1], width, width), np.float32)
+    moments = np.empty((posteriors.shape[1], extended.shape[1], extended.shape[1]), np.float32)
     for gaussian, rows in enumerate(np.split(weighted, by_gaussian.indptr[1:-1])):
         np.dot(rows.T, rows, out=moments[gaussian])
     return moments
@@ -91,21 +88,17 @@ def _second_moments(posteriors: "sparse.csr_array", frames: Matrix) -> Array:
 def _batch_statistics(
     ubm: Ubm, segments: Sequence[Matrix], num_gselect: int, min_post: float, with_moments: bool = False
 ) -> tuple[Array, Array | None]:
-    from spkclust.ivector._posteriors import add_frames, diagonal_statistics
-
     gaussians, dim = ubm.means.shape
-    if not with_moments and not _has_correlations(ubm):
-        return diagonal_statistics(
-            segments, ubm.diagonal._density_terms, gaussians, min(num_gselect, gaussians), min_post
-        ), None
-    frames = np.concatenate(segments, dtype=np.float32)
-    owners = np.repeat(np.arange(len(segments)), [len(segment) for segment in segments])
-    sums, blocks = np.zeros((len(segments), gaussians, 1 + dim), np.float32), []
-    for block, found in _posterior_blocks(ubm, frames, num_gselect, min_post):
-        add_frames(sums, frames[block], owners[block], found)
-        if with_moments:
-            blocks.append(found)
-    return sums, _second_moments(_sparse(blocks, gaussians), frames) if with_moments else None
+    lengths = [len(segment) for segment in segments]
+    extended = np.empty((sum(lengths), 1 + dim), np.float32)
+    extended[:, 0] = 1
+    np.concatenate(segments, out=extended[:, 1:])
+    posteriors = pruned_posteriors(ubm, extended[:, 1:], num_gselect=num_gselect, min_post=min_post)
+    entries = np.diff(posteriors.indptr[np.cumsum([0, *lengths])])
+    targets = posteriors.indices + np.repeat(gaussians * np.arange(len(segments)), entries)
+    shape = (len(segments) * gaussians, len(extended))
+    sums = sparse.csc_array((posteriors.data, targets, posteriors.indptr), shape=shape) @ extended
+    return sums.reshape(len(segments), gaussians, -1), _second_moments(posteriors, extended) if with_moments else None
 
 
 def segment_statistics(ubm: Ubm, frames: Matrix) -> Matrix:

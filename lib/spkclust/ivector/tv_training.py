@@ -7,7 +7,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix
 from spkclust.errors import InputError
-from spkclust.ivector._linalg import transposed, unpack
+from spkclust.ivector._linalg import pack, transposed, unpack
 from spkclust.ivector.extractor import BLOCK_SEGMENTS, BLOCK_VALUES, Extractor
 from spkclust.ivector.spool import Spool
 from spkclust.ivector.ubm import Ubm
@@ -34,7 +34,8 @@ class TvStatistics:
 
 
 def _pooled_covariance(moments: Array) -> Matrix:
-    counts, first = np.maximum(moments[:, 0, 0], 1e-10), moments[:, 0, 1:]
+    counts = np.maximum(moments[:, 0, 0], 1e-10)
+    first = moments[:, 0, 1:]
     pooled = (moments[:, 1:, 1:].sum(axis=0) - (first.T / counts) @ first) / counts.sum()
     variances = np.abs(np.diag(pooled))
     return pooled + np.diag(1e-4 * variances + 1e-6 * variances.mean() + 1e-10)
@@ -65,17 +66,19 @@ def initialize_extractor(ubm: Ubm, moments: Array, *, ivector_dim: int = 100, se
 
 
 def _add_batch(total: TvStatistics, extractor: Extractor, statistics: Array) -> None:
-    from spkclust.ivector._cholesky import solve_packed  # LLVM takes time to load
-
     count, gaussians, width = statistics.shape
     ivectors = np.empty((count, extractor.ivector_dim), np.float32)
     products = np.empty((count, total.quadratic.shape[1]), np.float32)
 
     def expect(block: slice) -> float:
-        linear, precisions = extractor._equations(statistics[block])
-        ivectors[block], log_determinant = solve_packed(linear, precisions, to_moments=True)
-        products[block] = precisions
-        return 0.5 * (float(np.sum(linear * ivectors[block], dtype=np.float64)) - log_determinant)
+        evidence = 0.0
+        for chunk, linear, means, factors in extractor._posteriors(statistics[block]):
+            evidence += 0.5 * np.sum(linear * means, dtype=np.float64)
+            evidence += np.log(np.einsum("nii->ni", factors)).sum(dtype=np.float64)
+            rows = np.concatenate([factors, means[:, None]], axis=1)
+            ivectors[block][chunk] = means
+            products[block][chunk] = pack(transposed(rows) @ rows)
+        return float(evidence)
 
     def add(block: slice) -> None:
         total.quadratic[block] += np.ascontiguousarray(statistics[:, block, 0].T) @ products
@@ -98,7 +101,8 @@ def _batch_segments(extractor: Extractor) -> int:
 
 def _stacked(statistics: Iterable[Matrix], shape: tuple[int, int, int]) -> Iterator[Array]:
     """Each batch overwrites the one before."""
-    buffer, filled = np.empty(shape, np.float32), 0
+    buffer = np.empty(shape, np.float32)
+    filled = 0
     for sums in statistics:
         buffer[filled] = sums
         filled = (filled + 1) % len(buffer)
@@ -110,7 +114,8 @@ def _stacked(statistics: Iterable[Matrix], shape: tuple[int, int, int]) -> Itera
 
 def accumulate_tv(extractor: Extractor, statistics: Iterable[Matrix] | Spool) -> TvStatistics:
     """The E step over a stream of (gaussians, 1 + feature dim) segment statistics."""
-    (linear, quadratic), (gaussians, dim, rank) = extractor._terms, extractor.projections.shape
+    linear, quadratic = extractor._terms
+    gaussians, dim, rank = extractor.projections.shape
     total = TvStatistics(np.zeros_like(linear), np.zeros_like(quadratic), np.zeros((1 + rank, 1 + rank)), 0)
     size = _batch_segments(extractor)
     batches = (
@@ -123,7 +128,9 @@ def accumulate_tv(extractor: Extractor, statistics: Iterable[Matrix] | Spool) ->
 
 def tv_objective(extractor: Extractor, statistics: TvStatistics, moments: Array) -> float:
     """Log-likelihood per frame, given the frame posteriors, of the model that gave `statistics`."""
-    counts, first, means = moments[:, 0, 0], moments[:, 0, 1:], extractor.means
+    counts = moments[:, 0, 0]
+    first = moments[:, 0, 1:]
+    means = extractor.means
     precisions = extractor.precisions.astype(np.float64, copy=False)
     distances = np.vdot(precisions, moments[:, 1:, 1:]) + np.einsum(
         "gd,gde,ge->", counts[:, None] * means - 2 * first, precisions, means
@@ -149,7 +156,8 @@ def update_extractor(extractor: Extractor, statistics: TvStatistics, moments: Ar
     offset = extractor.prior_offset
     standardise, new_offset = _standardising_map(statistics.prior, offset)
     pooled = _pooled_covariance(moments)
-    projections, precisions = np.empty_like(extractor.projections), extractor.precisions.astype(np.float64)
+    projections = np.empty_like(extractor.projections)
+    precisions = extractor.precisions.astype(np.float64)
 
     def update(block: slice) -> None:
         projections[block] = extractor.projections[block] @ standardise.astype(np.float32)

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
-from spkclust.ivector._linalg import positive_diagonals
 
 _LOG_2PI = np.log(2 * np.pi)
 
@@ -39,21 +38,17 @@ class DiagonalUbm:
 
     def _expand(self, frames: Matrix) -> Matrix:
         """[1, x, x^2], centred so that float32 is enough."""
-        from spkclust.ivector._expansion import expanded  # LLVM takes time to load
-
-        return expanded(frames, self._centre)
-
-    @cached_property
-    def _density_terms(self) -> Array:
-        from spkclust.ivector._posteriors import density_terms
-
-        return density_terms(self.log_norms, self.means, self.variances)
+        dim = frames.shape[1]
+        centred = np.subtract(frames, self._centre, dtype=np.float32)
+        expanded = np.empty((len(frames), 1 + 2 * dim), np.float32)
+        expanded[:, 0] = 1
+        expanded[:, 1 : 1 + dim] = centred
+        expanded[:, 1 + dim :] = np.square(centred, out=centred)
+        return expanded
 
     def log_densities(self, frames: Matrix) -> Matrix:
         """(frames, gaussians) logs of weight times density."""
-        from spkclust.ivector._posteriors import log_densities
-
-        return log_densities(frames, self._density_terms, len(self.weights))
+        return self._expand(frames) @ self._coefficients
 
     @property
     def diagonal(self) -> "DiagonalUbm":
@@ -88,8 +83,6 @@ class FullUbm:
     @cached_property
     def diagonal(self) -> DiagonalUbm:
         """The same model without its correlations."""
-        if self._is_diagonal:
-            return DiagonalUbm(self.weights, self.means, 1 / np.einsum("gdd->gd", self.precisions))
         return DiagonalUbm(self.weights, self.means, np.einsum("gdd->gd", np.linalg.inv(self.precisions)))
 
     @property
@@ -98,7 +91,7 @@ class FullUbm:
 
     @cached_property
     def _is_diagonal(self) -> bool:
-        return positive_diagonals(self.precisions) is not None
+        return np.count_nonzero(self.precisions) == self.means.size
 
 
 Ubm = DiagonalUbm | FullUbm

@@ -7,8 +7,8 @@ import numpy as np
 
 from spkclust.arrays import Matrix, Vector
 from spkclust.errors import InputError
+from spkclust.formats.keys import generator_for
 from spkclust.ivector.ubm import DiagonalUbm
-from spkclust.kaldi.keys import generator_for
 from spkclust.parallel import batched, map_blocks, parallel_map, slices
 
 _BLOCK_SCORES = 1 << 18
@@ -26,7 +26,8 @@ def sample_frames(features: Iterable[tuple[str, Matrix]], count: int, *, seed: i
     """
     kept = np.zeros((0, 0), np.float32)
     priorities = np.full(count + count // 2 + 1, np.inf)
-    free, cutoff = np.arange(len(priorities)), np.inf
+    free = np.arange(len(priorities))
+    cutoff = np.inf
     for key, frames in features:
         if not kept.size:
             kept = np.empty((len(priorities), frames.shape[1]), np.float32)
@@ -35,10 +36,12 @@ def sample_frames(features: Iterable[tuple[str, Matrix]], count: int, *, seed: i
         while len(waiting):
             taken, waiting = waiting[: len(free)], waiting[len(free) :]
             places, free = free[: len(taken)], free[len(taken) :]
-            kept[places], priorities[places] = frames.take(taken, axis=0), draws[taken]
+            kept[places] = frames.take(taken, axis=0)
+            priorities[places] = draws[taken]
             if not len(free):
                 free = np.argpartition(priorities, count)[count:]
-                cutoff, priorities[free] = priorities[free].min(), np.inf
+                cutoff = priorities[free].min()
+                priorities[free] = np.inf
     order = np.argsort(priorities)[: min(count, len(priorities) - len(free))]
     sample = np.empty((len(order), kept.shape[1]), np.float32)
     map_blocks(lambda block: kept.take(order[block], 0, sample[block], "clip"), len(order), 1 << 15)
@@ -62,7 +65,8 @@ class UbmStatistics:
 
 def _accumulate(ubm: DiagonalUbm, frames: Matrix) -> UbmStatistics:
     gaussians, dim = ubm.means.shape
-    sums, log_likelihood = np.zeros((gaussians, 1 + 2 * dim)), 0.0
+    sums = np.zeros((gaussians, 1 + 2 * dim))
+    log_likelihood = 0.0
     for block in slices(len(frames), max(512, _BLOCK_SCORES // gaussians)):
         expanded = ubm._expand(frames[block])
         scores = expanded @ ubm._coefficients
@@ -96,7 +100,8 @@ def update_ubm(ubm: DiagonalUbm, statistics: UbmStatistics) -> DiagonalUbm:
     counts, first, second = np.split(statistics.sums, [1, 1 + ubm.means.shape[1]], axis=1)
     total = counts.sum()
     floor = _variance_floor(second.sum(axis=0) / total - (first.sum(axis=0) / total) ** 2)
-    seen, divisor = counts >= _MIN_COUNT, np.maximum(counts, _MIN_COUNT)
+    seen = counts >= _MIN_COUNT
+    divisor = np.maximum(counts, _MIN_COUNT)
     means = np.where(seen, first / divisor, ubm.means)
     variances = np.where(seen, np.maximum(second / divisor - means**2, floor), ubm.variances)
     weights = np.maximum(counts[:, 0] / total, 1e-10)
@@ -107,8 +112,11 @@ def _replace_starved(ubm: DiagonalUbm, rng: np.random.Generator) -> DiagonalUbm:
     """Move Gaussians with almost no weight next to the heaviest ones."""
     order = np.argsort(ubm.weights)
     count = min(int((ubm.weights < 0.15 / len(order)).sum()), len(order) // 2)
-    starved, heavy = order[:count], order[::-1][:count]
-    weights, means, variances = ubm.weights.copy(), ubm.means.copy(), ubm.variances.copy()
+    starved = order[:count]
+    heavy = order[::-1][:count]
+    weights = ubm.weights.copy()
+    means = ubm.means.copy()
+    variances = ubm.variances.copy()
     step = 0.2 * np.sqrt(variances[heavy]) * rng.standard_normal((count, means.shape[1]))
     weights[starved] = weights[heavy] = (weights[heavy] + weights[starved]) / 2
     means[starved], means[heavy], variances[starved] = means[heavy] + step, means[heavy] - step, variances[heavy]

@@ -33,7 +33,9 @@ def stop_descendants(pid: int) -> None:
 def run_here(jobs: JobArray, *, at_once: int | None = None) -> None:
     """Run all the jobs, by default as many at a time as there are cores. Raises InputError if any fails."""
     jobs.make_log_folders()
-    waiting, running, failures = list(reversed(jobs.numbers)), dict[int, tuple[int, subprocess.Popen[bytes]]](), {}
+    waiting = list(reversed(jobs.numbers))
+    running = dict[int, tuple[int, subprocess.Popen[bytes]]]()
+    failures = {}
     try:
         while waiting or running:
             while waiting and len(running) < (at_once or num_cores()):

@@ -62,7 +62,8 @@ def run_on_slurm(jobs: JobArray, script: str, sbatch_options: Sequence[str] = ()
     if answer.returncode:
         raise InputError(f"sbatch refused the jobs: {' '.join(answer.stderr.split())}")
     array, _, cluster = answer.stdout.strip().partition(";")
-    where, pause = [f"--clusters={cluster}"] if cluster else [], 0.2
+    where = [f"--clusters={cluster}"] if cluster else []
+    pause = 0.2
     try:
         time.sleep(pause)
         while not _has_ended(array, where):

@@ -5,9 +5,8 @@ from spkclust.exports import lazy_exports
 __all__, __getattr__ = lazy_exports(
     __name__,
     {
-        "tables": "read_table read_matrices read_vectors load_vectors read_labels open_table TableWriter",
+        "tables": "read_table read_matrices read_vectors load_vectors read_labels open_table",
         "data": "DataFolder Segment read_segments read_wav_scp",
-        "rttm": "Turn read_rttm read_uem rttm_bytes",
-        "trials": "Trials read_trials write_trials",
+        ".formats.rttm": "Turn read_rttm read_uem rttm_bytes",
     },
 )

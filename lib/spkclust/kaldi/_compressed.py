@@ -46,7 +46,8 @@ def encode(matrix: Matrix, form: str) -> bytes:
     scaled = (matrix - low) / span
     if form != "CM":
         return header + np.rint(scaled * np.iinfo(_LINEAR[form]).max).astype(_LINEAR[form]).tobytes()
-    levels, steps = scaled.astype(np.float32) * 65535, np.arange(4, dtype=np.float32)[:, None]
+    levels = scaled.astype(np.float32) * 65535
+    steps = np.arange(4, dtype=np.float32)[:, None]
     percentiles = np.rint(np.sort(levels, axis=0)[[0, rows // 4, 3 * (rows // 4), rows - 1]])
     percentiles = np.maximum.accumulate(np.minimum(percentiles - steps, 65532)) + steps  # strictly rising
     codes = np.clip(np.rint(_interpolate(levels, percentiles, _KNOTS[:, None])), 0, 255)

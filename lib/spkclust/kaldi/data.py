@@ -9,9 +9,9 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 from spkclust.errors import InputError
-from spkclust.kaldi.streams import commands_allowed, is_command, is_plain_file, split_offset, write_files
+from spkclust.formats.streams import commands_allowed, is_command, is_plain_file, split_offset, write_files
+from spkclust.formats.text import read_keyed_lines, read_lines
 from spkclust.kaldi.tables import SPEAKER_NAMES_FILE, read_labels
-from spkclust.kaldi.text import read_keyed_lines, read_lines
 
 LISTS = ("wav.scp", "segments", "utt2spk", "spk2utt", "unlabelled", "reco2file_and_channel", SPEAKER_NAMES_FILE)
 """What `DataFolder.write` writes or removes."""
@@ -180,7 +180,8 @@ class DataFolder:
         Kaldi needs a speaker for every segment, so one that has none is its own, and is listed in `unlabelled`.
         Kaldi takes neither an end of -1 nor a channel in `segments`: `audio.preparing.for_kaldi` removes both.
         """
-        folder, used = Path(folder), {segment.recording for segment in self.segments}
+        folder = Path(folder)
+        used = {segment.recording for segment in self.segments}
         speakers, true_names = _in_kaldi_order({x.key: self.speakers.get(x.key, x.key) for x in self.segments})
         members: dict[str, list[str]] = {}
         for key in sorted(speakers):

@@ -8,8 +8,8 @@ import numpy as np
 
 from spkclust.arrays import Array
 from spkclust.errors import InputError, located
+from spkclust.formats.streams import open_input
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, encode_array
-from spkclust.kaldi.streams import open_input
 
 _Model = TypeVar("_Model")
 

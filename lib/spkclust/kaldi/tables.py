@@ -14,13 +14,13 @@ import numpy as np
 
 from spkclust.arrays import Array, Matrix, Vector
 from spkclust.errors import InputError
-from spkclust.kaldi.keyed_sheets import read_label_sheet
+from spkclust.formats.keyed_sheets import read_label_sheet
+from spkclust.formats.sheets import is_sheet
+from spkclust.formats.streams import is_plain_file, open_input, open_output, split_offset, write_bytes
+from spkclust.formats.text import distinct_keys, open_text, read_keyed_lines
+from spkclust.formats.vector_files import is_vector_file, read_vector_file, vector_file_bytes
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, array_parts, encode_integer, read_word
-from spkclust.kaldi.sheets import is_sheet
 from spkclust.kaldi.specifiers import Specifier, is_specifier, parse_specifier
-from spkclust.kaldi.streams import is_plain_file, open_input, open_output, split_offset, write_bytes
-from spkclust.kaldi.text import distinct_keys, open_text, read_keyed_lines
-from spkclust.kaldi.vector_files import is_vector_file, read_vector_file, vector_file_bytes
 
 SPEAKER_NAMES_FILE = "spk2name"
 """Beside an utt2spk whose speakers were numbered to sort as Kaldi wants: their true names."""
@@ -187,7 +187,9 @@ def _load_plain_vectors(rspecifier: str, dim: int | None) -> tuple[list[str], Ma
         if not first or not length or dim not in (None, length):
             return None
         entry = re.compile(rb"([!-~]{1,4096})%s(.{%d})" % (re.escape(first[1]), 4 * length), re.DOTALL)
-        keys, data, left = list[str](), bytearray(), b""
+        keys = list[str]()
+        data = bytearray()
+        left = b""
         while chunk := stream.read(1 << 20):
             *parts, left = entry.split(left + chunk)
             if any(parts[::3]) or len(left) > 1 << 19:
@@ -205,7 +207,8 @@ def load_vectors(rspecifier: str, *, dim: int | None = None) -> tuple[list[str],
     """All keys, and a (keys, dim) float32 matrix."""
     if loaded := _load_plain_vectors(rspecifier, dim):
         return loaded
-    keys, data = [], bytearray()
+    keys = []
+    data = bytearray()
     for key, vector in read_vectors(rspecifier, dim=dim):
         keys.append(key)
         data += vector.tobytes()
@@ -329,7 +332,10 @@ class _FileWriter(TableWriter):
     """Gathers the entries of a .npy, .npz, .csv or .tsv file, which is written whole at each flush."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._keys, self._values, self._written = name, list[str](), list[Any](), -1
+        self._name = name
+        self._keys = list[str]()
+        self._values = list[Any]()
+        self._written = -1
 
     def write(self, key: str, value: Array, *, compress: str | None = None) -> None:
         if value.ndim != 1 or (self._values and value.shape != self._values[0].shape):

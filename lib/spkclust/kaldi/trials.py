@@ -9,8 +9,8 @@ import numpy as np
 
 from spkclust.arrays import Array, Labels, Vector
 from spkclust.errors import InputError
-from spkclust.kaldi.streams import is_command, open_output
-from spkclust.kaldi.text import open_text, read_lines
+from spkclust.formats.streams import is_command, open_output
+from spkclust.formats.text import open_text, read_lines
 from spkclust.parallel import slices
 from spkclust.settings import check_choice
 

@@ -58,7 +58,8 @@ def calibrate(
         seconds: of speech in each row.
     """
     rng = np.random.default_rng(seed)
-    order, speakers = rng.permutation(content_order(vectors)), compact_labels(speakers)
+    order = rng.permutation(content_order(vectors))
+    speakers = compact_labels(speakers)
     people = speakers if people is None else compact_labels(people)
     versions = _one_version_each(order, speakers, people, order if sources is None else compact_labels(sources))
     if len(versions) < LEAST_PEOPLE:
@@ -74,7 +75,8 @@ def calibrate(
         embeddings = scorer.embeddings(vectors[held], None if seconds is None else seconds[held])
         subsets = [rows for _ in range(_SUBSETS_A_FOLD) if len(rows := draw_subset(speakers[held], rng)) > 1]
         found += [collect_trials(embeddings[rows], speakers[held][rows], scorer.margins, rng) for rows in subsets]
-    trials, model = Trials.joined(found), load_same_speaker(start.same_speaker)
+    trials = Trials.joined(found)
+    model = load_same_speaker(start.same_speaker)
     trials = replace(trials, weights=trials.weights / trials.weights.sum())
     classifier = model.classifier.refitted(trials, prior=_PRIOR / len(versions))
     return replace(start, same_speaker=replace(model, classifier=classifier).to_bytes())

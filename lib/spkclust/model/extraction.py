@@ -9,8 +9,8 @@ import numpy as np
 
 from spkclust.arrays import Labels
 from spkclust.cluster.speakers import Clustering, cluster_speakers
+from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
-from spkclust.features.embedding import Embedding
 from spkclust.model.folders import load_model
 from spkclust.model.model import Model
 from spkclust.parallel import parallel_map
@@ -35,7 +35,7 @@ def cluster_embeddings(model: Model, embeddings: Sequence[Embedding], **options:
         model.backend,
         calibration=model.calibration,
         seconds=np.array([x.seconds for x in embeddings]),
-        contours=[x.contour for x in embeddings],
+        fingerprints=[x.fingerprint for x in embeddings],
         **options,
     )
 
@@ -51,8 +51,10 @@ def cluster_files(paths: Sequence[str | Path], model: Model | str | Path | None 
     """
     if isinstance(paths, str | Path):
         raise InputError(f"expected a list of audio files, got the one path {paths}")
-    model, paths = model if isinstance(model, Model) else load_model(model), list(paths)
-    labels, usable = np.full(len(paths), -1), {}
+    model = model if isinstance(model, Model) else load_model(model)
+    paths = list(paths)
+    labels = np.full(len(paths), -1)
+    usable = {}
     for row, result in enumerate(embed_files(model, paths)):
         if isinstance(result, InputError):
             warnings.warn(f"{paths[row]}: {result}; skipped", stacklevel=2)

@@ -13,17 +13,17 @@ from spkclust.backend.files import (
     read_origin,
 )
 from spkclust.backend.model import Backend, Calibration
+from spkclust.embed.ivector import IvectorEmbedder
+from spkclust.embed.network.embedder import FAMILIES, NetworkEmbedder
+from spkclust.embed.network.options import FbankOptions
 from spkclust.errors import InputError
 from spkclust.features.files import front_end_files, read_front_end
-from spkclust.ivector.embedder import Embedder
+from spkclust.formats.ownership import writing_into
+from spkclust.formats.streams import write_files
+from spkclust.formats.text import read_option_file
 from spkclust.ivector.files import encode_ubm, read_ubm_and_extractor
-from spkclust.kaldi.ownership import writing_into
-from spkclust.kaldi.streams import write_files
-from spkclust.kaldi.text import read_option_file
 from spkclust.model import hub
 from spkclust.model.model import Model
-from spkclust.network.embedder import FAMILIES, NetworkEmbedder
-from spkclust.network.options import FbankOptions
 from spkclust.resources import STARTERS
 from spkclust.settings import parse_settings
 
@@ -34,7 +34,7 @@ _IVECTOR_FILES = ("final.dubm", "final.ubm", "final.ie", "mfcc.conf", "features.
 _CAMPPLUS_ADDRESS = "speech_campplus_sv_zh_en_16k-common_advanced"  # in its metadata, under whatever file name
 
 
-def _ivector_embedder(folder: Path) -> Embedder:
+def _ivector_embedder(folder: Path) -> IvectorEmbedder:
     if not (folder / "final.ie").exists() or not any((folder / name).exists() for name in _IVECTOR_FILES[:2]):
         raise InputError(f"{folder} lacks final.ie, or both final.dubm and final.ubm, and holds no ONNX file either")
     front_end = read_front_end(folder)
@@ -44,7 +44,7 @@ def _ivector_embedder(folder: Path) -> Embedder:
         raise InputError(
             f"{folder}: the feature options give dimension {front_end.dim}, but the UBM takes {ubm.means.shape[1]}"
         )
-    return Embedder(front_end, ubm, extractor)
+    return IvectorEmbedder(front_end, ubm, extractor)
 
 
 def _network_embedder(folder: Path, networks: list[Path], device: str) -> NetworkEmbedder:
@@ -74,7 +74,8 @@ def _stored_network(path: Path, overrides: dict[str, Any], device: str) -> Netwo
 
 def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
     """The backend in a folder, checked to fit the embedder of the model called `name`."""
-    backend, origin = read_backend(folder), read_origin(folder)
+    backend = read_backend(folder)
+    origin = read_origin(folder)
     if origin and origin.fingerprint != embedder.fingerprint:
         raise InputError(f"the backend in {folder} was trained on vectors of {origin.model}, not of {name}")
     if backend.input_dim not in (None, embedder.dim):
@@ -104,7 +105,7 @@ def load_model(model: str | Path | None = None, *, device: str = "cpu", with_bac
     is_name = isinstance(model, str) and (model in STARTERS or model in hub.SPEAKER_NETWORKS)
     path = STARTERS[str(model)] if is_name and model in STARTERS else hub.locate(model, hub.SPEAKER_NETWORKS, "starter")
     name = str(model) if is_name else next((x for x in STARTERS if STARTERS[x] == path.resolve()), str(path.absolute()))
-    embedder: Embedder | NetworkEmbedder
+    embedder: IvectorEmbedder | NetworkEmbedder
     if not path.is_dir():
         embedder = NetworkEmbedder(path, device=device)
     elif networks := sorted(path.glob("*.onnx")):
@@ -144,10 +145,15 @@ def starter_in(folder: str | Path) -> str | None:
 
 def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True, overwrite: bool = False) -> None:
     """Make `folder` a model folder of this model. Another model there is replaced only if it is such a copy too."""
-    folder, source, embedder = Path(folder), Path(STARTERS.get(model.name, model.name)), model.embedder
+    folder = Path(folder)
+    source = Path(STARTERS.get(model.name, model.name))
+    embedder = model.embedder
     if source.is_dir() and folder.exists() and source.samefile(folder):
         return
-    names = [*(_BACKEND_FILES if with_backend else ()), *(_IVECTOR_FILES[:3] if isinstance(embedder, Embedder) else ())]
+    names = [
+        *(_BACKEND_FILES if with_backend else ()),
+        *(_IVECTOR_FILES[:3] if isinstance(embedder, IvectorEmbedder) else ()),
+    ]
     files = {name: (source / name).read_bytes() for name in names if (source / name).is_file()}
     if isinstance(embedder, NetworkEmbedder):
         files[_NETWORK_FILE] = embedder.network.path.read_bytes()
@@ -155,7 +161,7 @@ def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True, o
             but=vars(embedder.front_end).keys() - embedder.overrides.keys() - FAMILIES["3d-speaker"].keys()
         ).encode()
         stale = [*_IVECTOR_FILES, *(_BACKEND_FILES if with_backend else ())]
-    elif isinstance(embedder, Embedder):
+    elif isinstance(embedder, IvectorEmbedder):
         if "final.ubm" not in files:
             files["final.ubm"] = encode_ubm(embedder.ubm.full)
         if "final.dubm" not in files:

@@ -1,17 +1,16 @@
 """A model as commands see it."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from spkclust.arrays import Vector
 from spkclust.audio.decoding import open_audio
-from spkclust.audio.samples import resample
 from spkclust.backend.model import Backend, Calibration
-from spkclust.features.embedding import PIECE_SECONDS, Embedder, Embedding, embed_blocks
-from spkclust.features.pipeline import NoSpeechError
-from spkclust.ivector.embedder import Embedder as IvectorEmbedder
+from spkclust.embed.embedding import Embedder, Embedding, embed_blocks
+from spkclust.embed.ivector import IvectorEmbedder
+from spkclust.features.vad import NoSpeechError
 from spkclust.kaldi.data import Segment
 from spkclust.scoring.same_speaker import Scorer
 
@@ -41,7 +40,7 @@ class Model:
         return Scorer(self.backend, self.calibration)
 
     def prepare_for_processes(self) -> bool:
-        """Whether copies of this process can embed, as with `in_processes`. A network's runtime cannot be copied."""
+        """Whether copies of this process can embed, as in `map_in_workers`. A network's runtime cannot be copied."""
         if not isinstance(self.embedder, IvectorEmbedder):
             return False
         self.embedder.extractor.prepare()
@@ -57,12 +56,6 @@ class Model:
             return self.embed_blocks(blocks, rate)
         except NoSpeechError as reason:
             return reason
-
-    def try_embeddings(self, segments: Sequence[Vector], rate: int) -> list[Embedding | NoSpeechError]:
-        """`try_embedding` of each. I-vectors are quicker to find together."""
-        if isinstance(self.embedder, IvectorEmbedder) and all(len(x) <= PIECE_SECONDS * rate for x in segments):
-            return self.embedder.try_embeddings([resample(x, rate, self.embedder.rate) for x in segments])
-        return [self.try_embedding([samples], rate) for samples in segments]
 
     def embed_file(self, path: str | Path) -> Embedding:
         """The embedding of a whole file. Raises InputError, or NoSpeechError which is one."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.audio.folders import files_by_name
-from spkclust.cluster.given import exclusive_chances, query_log_odds
+from spkclust.cluster.given import exclusive_posteriors, query_log_odds
+from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
-from spkclust.features.embedding import Embedding
 from spkclust.model.extraction import embed_files
 from spkclust.model.model import Model
 
@@ -48,8 +48,8 @@ def name_clusters(
         model.scorer,
         seconds=np.append(np.full(len(labels), np.nan) if seconds is None else seconds, [x.seconds for _, x in known]),
     )
-    chances = exclusive_chances(log_odds)
+    posteriors = exclusive_posteriors(log_odds)
     matches = zip(
-        np.unique(labels).tolist(), chances.argmax(axis=1).tolist(), chances.max(axis=1).tolist(), strict=True
+        np.unique(labels).tolist(), posteriors.argmax(axis=1).tolist(), posteriors.max(axis=1).tolist(), strict=True
     )
     return {str(label): (list(named)[number], chance) for label, number, chance in matches if chance >= SURE}

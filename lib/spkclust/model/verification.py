@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from spkclust.audio.folders import files_of
 from spkclust.cluster.given import query_log_odds
+from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
-from spkclust.features.embedding import Embedding
 from spkclust.model.folders import load_model
 from spkclust.model.model import Model
 from spkclust.model.naming import embed_named
-from spkclust.scoring.classifier import logistic
 from spkclust.scoring.same_speaker import FALSE_ACCEPT_RATES
 
 
@@ -31,14 +31,16 @@ class Verification:
 def verify_embeddings(
     model: Model, first: Sequence[Embedding], second: Sequence[Embedding], false_accept: float
 ) -> Verification:
-    both, scorer = [*first, *second], model.scorer
+    both = [*first, *second]
+    scorer = model.scorer
     labels = np.repeat([0, 1], [len(first), len(second)])
-    vectors, seconds = np.stack([x.vector for x in both]), np.array([x.seconds for x in both])
+    vectors = np.stack([x.vector for x in both])
+    seconds = np.array([x.seconds for x in both])
     # Each side is asked about in turn, so that their order does not matter.
     log_odds = np.mean(
         [query_log_odds(vectors, x, 1, scorer, seconds=seconds, adapt=False)[0, 0] for x in (labels, 1 - labels)]
     )
-    probability, threshold = logistic(np.array([log_odds, scorer.model.threshold_for(false_accept)])).tolist()
+    probability, threshold = expit(np.array([log_odds, scorer.model.threshold_for(false_accept)])).tolist()
     return Verification(probability >= threshold, probability, threshold)
 
 

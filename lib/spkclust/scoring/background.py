@@ -38,6 +38,11 @@ class Groups:
     def __len__(self) -> int:
         return len(self.homes)
 
+    def nearest_pairs(self, count: int) -> tuple[Labels, Labels]:
+        """(groups, clusters): each group with each of its `count` nearest."""
+        rows, ranks = np.nonzero(self.neighbours[:, :count] >= 0)
+        return rows, self.neighbours[rows, ranks]
+
 
 class Background:
     """Clusters, with the centring and WCCN that take out what they all share.

@@ -4,16 +4,13 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from spkclust.arrays import Array, Matrix, Vector
 
 _NETWORKS, _HIDDEN = 2, (32, 16)
 _WEIGHT_DECAY = 1.0  # strong, since a closer fit learns what only the fitting corpora have in common
 _RATES_AND_EPOCHS = ((4e-3, 5), (1e-3, 2), (2e-4, 1))
-
-
-def logistic(log_odds: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 @dataclass(frozen=True)
@@ -59,9 +56,11 @@ class Classifier:
 
         bounds = np.quantile(trials.features, [0.001, 0.999], axis=0).astype(np.float32)
         features = np.clip(trials.features, *bounds)
-        mean, deviation = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float) + 1e-3
+        mean = features.mean(axis=0, dtype=float)
+        deviation = features.std(axis=0, dtype=float) + 1e-3
         features = ((features - mean) / deviation).astype(np.float32)
-        rng, layers = np.random.default_rng(seed), []
+        rng = np.random.default_rng(seed)
+        layers = []
         for _ in range(_NETWORKS):
             network = MLPClassifier(
                 _HIDDEN, alpha=_WEIGHT_DECAY, batch_size=512, random_state=int(rng.integers(1 << 30))
@@ -88,7 +87,7 @@ class Classifier:
         def loss(output: Vector) -> tuple[float, Vector]:
             log_odds, change = inputs @ output, (output - start) / len(hidden)
             entropy = trials.weights @ (np.logaddexp(0, log_odds) - trials.targets * log_odds)
-            gradient = (trials.weights * (logistic(log_odds) - trials.targets)) @ inputs
+            gradient = (trials.weights * (expit(log_odds) - trials.targets)) @ inputs
             return entropy + prior * change @ (output - start) / 2, gradient + prior * change
 
         output = minimize(loss, start, jac=True, method="L-BFGS-B").x

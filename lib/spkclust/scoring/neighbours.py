@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spkclust.arrays import Array, Matrix, unit_rows
-from spkclust.parallel import map_blocks, num_threads, parallel_map, slices
+from spkclust.arrays import Array, Matrix, sum_by_label, unit_rows
+from spkclust.parallel import map_blocks, parallel_map, slices
 
 EXACT_LIMIT = 20_000
 """Up to this many stored vectors, the default search is exact."""
@@ -41,17 +41,20 @@ def _take_best(scores: Matrix, k: int) -> tuple[Matrix, Array]:
         order = np.argsort(-found, axis=1, kind="stable")
         return np.take_along_axis(found, order, 1), np.take_along_axis(columns, order, 1)
     found, columns = np.empty((k, len(scores)), np.float32), np.empty((k, len(scores)), np.intp)
-    flat, starts = scores.reshape(-1), np.arange(0, scores.size, scores.shape[1])
+    flat = scores.reshape(-1)
+    starts = np.arange(0, scores.size, scores.shape[1])
     for rank in range(k):
         places = starts + scores.argmax(axis=1, out=columns[rank])
-        found[rank], flat[places] = flat[places], -np.inf
+        found[rank] = flat[places]
+        flat[places] = -np.inf
     return found.T, columns.T
 
 
 def exact_search(queries: Matrix, targets: Matrix, k: int) -> tuple[Matrix, Array]:
     """(scores, indices) of the k largest inner products for each query, the best first."""
     count = len(targets)
-    k, width = min(k, count), count + -count % _GROUP
+    k = min(k, count)
+    width = count + -count % _GROUP
     best_scores, best = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
 
     def search(block: slice) -> None:
@@ -80,9 +83,7 @@ class NeighbourIndex:
         self._lists = [targets[rows].astype(np.float32, copy=False) for rows in self._members]
 
     def _search_lists(self, queries: Matrix, k: int) -> tuple[Matrix, Array]:
-        """Each list meets all the queries that probe it in one matrix product, which is many times quicker than
-        faiss's scan of one query at a time.
-        """
+        """Each list meets all the queries that probe it in one matrix product."""
         probes = exact_search(queries[:, :-2], self._centroids, self._probes)[1].ravel()
         scores, indices = np.full((len(probes), k), -np.inf, np.float32), np.full((len(probes), k), -1, np.int32)
         visits = _rows_by_value(probes, len(self._lists))
@@ -90,7 +91,8 @@ class NeighbourIndex:
         def scan(block: slice) -> None:
             for places, members, targets in zip(visits[block], self._members[block], self._lists[block], strict=True):
                 for part in slices(len(places), _BLOCK_SCORES // len(members)) if len(members) else ():
-                    rows, most = places[part], min(k, len(members))
+                    rows = places[part]
+                    most = min(k, len(members))
                     scores[rows, :most], columns = _take_best(queries[rows // self._probes] @ targets.T, most)
                     indices[rows, :most] = members[columns]
 
@@ -115,15 +117,13 @@ def _rows_by_value(values: Array, count: int = 0) -> list[Array]:
 
 def _direction_centroids(directions: Matrix, count: int, seed: int = 0, rounds: int = 8) -> Matrix:
     """Cosine k-means on a sample: cells that hold about equally many rows."""
-    import faiss
-
-    faiss.omp_set_num_threads(num_threads())
     sample = directions[np.random.default_rng(seed).permutation(len(directions))[: 100 * count]]
-    kmeans = faiss.Kmeans(
-        directions.shape[1], count, niter=rounds, spherical=True, seed=seed, min_points_per_centroid=1
-    )
-    kmeans.train(unit_rows(sample.astype(np.float32)))
-    return np.asarray(kmeans.centroids)
+    sample = unit_rows(sample.astype(np.float32))
+    centroids = sample[:count]
+    for _ in range(rounds):
+        sums = sum_by_label(sample, exact_search(sample, centroids, 1)[1][:, 0], count)
+        centroids = np.where(sums.any(axis=1, keepdims=True), unit_rows(sums), centroids)
+    return centroids
 
 
 def search_within_cells(rows: Matrix, k: int, seed: int = 0) -> tuple[Matrix, Array]:
@@ -136,7 +136,8 @@ def search_within_cells(rows: Matrix, k: int, seed: int = 0) -> tuple[Matrix, Ar
 
     def search(cell: Array) -> None:
         found, nearest = exact_search(rows[cell], rows[cell], k)
-        scores[cell, : found.shape[1]], indices[cell, : found.shape[1]] = found, cell[nearest]
+        scores[cell, : found.shape[1]] = found
+        indices[cell, : found.shape[1]] = cell[nearest]
 
     list(parallel_map(search, (x for x in _rows_by_value(exact_search(rows, centroids, 1)[1][:, 0]) if len(x))))
     return scores, indices

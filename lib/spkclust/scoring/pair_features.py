@@ -13,7 +13,8 @@ RELATIVE_SCORES = slice(6, 9)
 
 def _other_scores(background: Background, groups: Groups, partners: Groups) -> Vector:
     """Each group's mean cosine with the clusters that hold neither it nor its partner; 0 if there are none."""
-    total, votes = groups.statistics.sums @ background.voted_sum, background.votes.sum()
+    total = groups.statistics.sums @ background.voted_sum
+    votes = background.votes.sum()
     for homes in (groups.homes, np.where(partners.homes == groups.homes, -1, partners.homes)):
         left_out = background.votes[homes] * (homes >= 0)
         products = np.vecdot(groups.statistics.sums, background.clusters.sums[homes])
@@ -52,7 +53,8 @@ def pair_features(background: Background, left: Groups, right: Groups, *, is_que
         is_query: someone chose one of the two to ask about, as in enrolment. In a set that came by itself, a speaker
             who has talked much is likely to talk again; here, a known speaker and an impostor are equally likely.
     """
-    first, second = left.statistics, right.statistics
+    first = left.statistics
+    second = right.statistics
     average = np.vecdot(first.sums, second.sums) / (first.weight * second.weight)
     sides = _side(background, left, right), _side(background, right, left)
     targets = np.sqrt(np.maximum(sides[0]["target"], 0.02) * np.maximum(sides[1]["target"], 0.02))

@@ -104,7 +104,8 @@ class Scorer:
 
     def __init__(self, backend: Backend | None = None, calibration: Calibration | None = None) -> None:
         calibration = calibration or (backend.calibration if backend else Calibration())
-        self.backend, self.model = backend, load_same_speaker(calibration.same_speaker)
+        self.backend = backend
+        self.model = load_same_speaker(calibration.same_speaker)
         self._offset = _LOG_ODDS_A_DOUBLING * float(np.log2(calibration.scale / NEUTRAL_SCALE))
         self._cohort = None if self.model.has_backend and not backend else self.model.cohort
         if self._cohort is not None and backend and not self.model.has_backend:

@@ -69,7 +69,8 @@ def wccn_of(embeddings: WeightedEmbeddings, labels: Labels, clusters: ClusterSta
     rows = rows[:: 1 + len(rows) // _WCCN_SAMPLE]
     residuals = embeddings.points[rows] - clusters[labels[rows]].means
     residuals *= embeddings.shares[rows, None].astype(np.float32)
-    within, dim = residuals.T @ residuals, residuals.shape[1]
+    within = residuals.T @ residuals
+    dim = residuals.shape[1]
     freedom = np.maximum(clusters.sizes - 1, 0).sum()
     share = _WCCN_WEIGHT * freedom / (freedom + _WCCN_PRIOR_SEGMENTS)
     within = share * dim * within / max(np.trace(within), 1e-6) + (1 - share) * np.eye(dim)

@@ -7,9 +7,7 @@ __all__, __getattr__ = lazy_exports(
     {
         "store": "Store",
         "incremental": "IncrementalClusterer",
-        "records": "Arrival Assignment StoredSegment StoredSpeaker",
-        "inbox": "Inbox",
+        "records": "Arrival",
         "questions": "Questions",
-        "transfer": "change_model state_from_result",
     },
 )

@@ -5,7 +5,8 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from spkclust.cluster.repeats import Places
+from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.repeats import SegmentTimes
 from spkclust.cluster.rules import Context, Offline, Rule, keep_numbers
 from spkclust.parallel import slices
 from spkclust.state.records import Snapshot
@@ -15,18 +16,18 @@ _TRIES = 3
 _ROWS_A_COMMIT = 10_000  # so that no other writer waits long
 
 
-def places_of(rows: Sequence[tuple[str | None, float | None, float | None]]) -> Places | None:
+def times_of(rows: Sequence[tuple[str | None, float | None, float | None]]) -> SegmentTimes | None:
     """From (recording, start, end). A segment with no recording is one of its own."""
     numbers: dict[str | int, int] = {}
     recordings = np.array([numbers.setdefault(row[0] or place, len(numbers)) for place, row in enumerate(rows)])
     if len(numbers) == len(rows):
         return None
-    return Places(recordings, *np.array([(row[1] or 0, row[2] or 0) for row in rows], float).T)
+    return SegmentTimes(recordings, *np.array([(row[1] or 0, row[2] or 0) for row in rows], float).T)
 
 
 def _commit(store: Store, stored: Snapshot, found: Offline, fresh: int) -> int:
-    pins, speaker_of_voice = np.where(stored.confirmed, stored.voices, -1), stored.speaker_of_voice
-    kept = keep_numbers(stored.voices, found.labels, pins, stored.relabelled)
+    speaker_of_voice = stored.speaker_of_voice
+    kept = keep_numbers(stored.voices, found.labels, stored.relabelled, stored.confirmed * len(stored.ids))
     numbers = [x or store.new_speaker() for x in kept.tolist()]
     voices = np.array(numbers)[found.labels]
     speakers = np.array([speaker_of_voice.get(voice, voice) for voice in numbers])[found.labels]
@@ -54,11 +55,13 @@ def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None) -> int:
         with nullcontext() if tries_left else store.transaction():
             with store.transaction(write=False):
                 earlier = stored = store.snapshot(earlier)
-                revision, fresh, places = store.revision(), store.since_reclustering(), places_of(store.places())
+                revision = store.revision()
+                fresh = store.since_reclustering()
+                times = times_of(store.times())
             if not len(stored.ids):
                 return 0
-            context = Context(stored.seconds, places)
-            found = rule.cluster(stored.vectors, np.where(stored.confirmed, stored.voices, -1), context)
+            context = Context(stored.seconds, times)
+            found = rule.cluster(stored.vectors, Constraints(np.where(stored.confirmed, stored.voices, -1)), context)
             first, *rest = slices(len(stored.ids), _ROWS_A_COMMIT)
             with store.transaction():
                 if store.revision() != revision:
@@ -78,7 +81,7 @@ def rescore(store: Store, rule: Rule) -> None:
     if not len(stored.ids):
         store.save_adaptation(None)
         return
-    found = rule.rescore(stored.vectors, stored.voices, Context(stored.seconds, places_of(store.places())))
+    found = rule.rescore(stored.vectors, stored.voices, Context(stored.seconds, times_of(store.times())))
     store.set_confidences(stored.ids, found.confidences)
     store.save_adaptation(found.adaptation)
     if found.modes is not None:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.errors import InputError
-from spkclust.kaldi.keys import unescape_cell
+from spkclust.formats.keys import unescape_cell
 from spkclust.state._reclustering import rescore
 from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.records import Arrival, StoredSegment
@@ -88,10 +88,8 @@ def merge_speakers(clusterer: IncrementalClusterer, kept: int | str, absorbed: i
     """The other speakers' numbers are retired; a name passes on if the first has none. Returns the kept number."""
     store = clusterer.store
     with store.transaction():
-        target, sources = (
-            existing_speaker(store, kept),
-            list(dict.fromkeys(existing_speaker(store, x) for x in (absorbed, *more))),
-        )
+        target = existing_speaker(store, kept)
+        sources = list(dict.fromkeys(existing_speaker(store, x) for x in (absorbed, *more)))
         if target in sources:
             raise InputError(f"{kept} and {absorbed if len(sources) == 1 else target} are the same speaker")
         with store.action(f"merging {', '.join(map(str, sources))} into speaker {target}"):
@@ -145,7 +143,8 @@ def move_segments(clusterer: IncrementalClusterer, keys: Sequence[str], speaker:
 
 def smaller_half(store: Store, speaker: int) -> list[int]:
     """The ids of the segments that `split_speaker` would take away; none if they are all the same speech."""
-    stored, setup = store.snapshot(speaker=speaker), store.setup()
+    stored = store.snapshot(speaker=speaker)
+    setup = store.setup()
     if len(stored.ids) < 2 or not setup:
         return []
     found = cluster_speakers(

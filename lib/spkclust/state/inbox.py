@@ -12,11 +12,11 @@ from pathlib import Path
 from spkclust.arrays import unit_rows
 from spkclust.audio.folders import file_stamp, is_unfinished_wav, key_below, why_not_audio
 from spkclust.diarize.recordings import embed_spans, find_turns, load_segmentation
+from spkclust.diarize.segmentation import SegmentationNetwork
 from spkclust.errors import InputError, some
+from spkclust.formats.rttm import Turn
 from spkclust.kaldi.data import Segment
-from spkclust.kaldi.rttm import Turn
 from spkclust.model.model import Model
-from spkclust.network.segmentation import SegmentationNetwork
 from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.recordings import HeardFile, turn_arrivals, unused_key
 from spkclust.state.records import Arrival, Assignment, StoredSegment
@@ -56,12 +56,10 @@ class Inbox:
         diarize_above: float = 20.0,
         segmentation: str = "auto",
     ) -> None:
-        self.folder, self._clusterer, self.store, self._model = (
-            Path(folder).absolute(),
-            clusterer,
-            clusterer.store,
-            model,
-        )
+        self.folder = Path(folder).absolute()
+        self._clusterer = clusterer
+        self.store = clusterer.store
+        self._model = model
         self._settle, self._diarize_above = settle, diarize_above
         if segmentation != "auto":
             self._network = load_segmentation(segmentation, model)
@@ -83,7 +81,8 @@ class Inbox:
 
     def notice(self, paths: Iterable[Path]) -> None:
         """Look at files that may be new or changed."""
-        moved, others = {}, set()
+        moved = {}
+        others = set()
         for path in paths:
             try:
                 stamp = file_stamp(path)
@@ -97,7 +96,8 @@ class Inbox:
                 continue
             key = key_below(self.folder, path)
             if (former := self._former_paths.pop((key, stamp), None)) and not os.path.exists(former):
-                moved[former], self._done[str(path)] = str(path), stamp
+                moved[former] = str(path)
+                self._done[str(path)] = stamp
             elif self._skipped.get(key) != stamp:
                 # A copy may keep an old modification time, but not the time of its last change of any kind.
                 self._waiting[path] = stamp, time.monotonic() - max(0, time.time() - _changed(path))
@@ -143,7 +143,8 @@ class Inbox:
                 self._clusterer.recluster_if_due()
 
     def _take(self, path: Path, stamp: str) -> list[Labelled]:
-        key, store = key_below(self.folder, path), self.store
+        key = key_below(self.folder, path)
+        store = self.store
         try:
             file = HeardFile.read(path)
             self._follow_decoder(key, stamp, file)
@@ -202,7 +203,8 @@ class Inbox:
 
     def _is_known(self, key: str, stamp: str, file: HeardFile) -> bool:
         """Whether the state has this audio from this file, or from one that has gone. If so, it learns the path."""
-        store, path = self.store, str(file.path)
+        store = self.store
+        path = str(file.path)
         older = store.segment(key)
         older = older if older and self._is_the_older_segment(older, file) else None
         with store.transaction():
@@ -225,7 +227,8 @@ class Inbox:
         """Empty for a file of one speaker."""
         if not 0 < self._diarize_above < file.length:
             return []
-        turns, talk = find_turns({key: str(file.path)}, self._model, self._network), Counter[str]()
+        turns = find_turns({key: str(file.path)}, self._model, self._network)
+        talk = Counter[str]()
         for turn in turns:
             talk[turn.speaker] += turn.end - turn.start  # type: ignore[assignment]
         others = talk.total() - max(talk.values(), default=0)

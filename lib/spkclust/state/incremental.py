@@ -12,11 +12,12 @@ import numpy as np
 
 from spkclust.arrays import Labels, Vector, check_vectors, compact_labels, unit_rows
 from spkclust.backend.model import Backend
+from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.rules import Context, Decision, is_time_to_recluster
 from spkclust.errors import InputError, located
 from spkclust.model.model import Model
 from spkclust.model.naming import SURE
-from spkclust.state._reclustering import places_of, recluster
+from spkclust.state._reclustering import recluster, times_of
 from spkclust.state.records import Arrival, Assignment, Snapshot
 from spkclust.state.settings import agreed_setup, rule_of, set_scale
 from spkclust.state.store import Store
@@ -53,7 +54,9 @@ class IncrementalClusterer:
         on_relabel: Callable[[int], None] = lambda count: None,
     ) -> None:
         self._on_relabel = on_relabel
-        self.store, self._wishes, self._every = store, (backend, model, rule, options or {}), recluster_every
+        self.store = store
+        self._wishes = (backend, model, rule, options or {})
+        self._every = recluster_every
         self._snapshot: Snapshot | None = None
         self._loaded: tuple[int, int] | None = None
         self._background: threading.Thread | None = None
@@ -64,7 +67,8 @@ class IncrementalClusterer:
 
     def _agree(self) -> None:
         self._setup = agreed_setup(self.store, *self._wishes)
-        self.backend, self.rule = self._setup.backend, rule_of(self._setup)
+        self.backend = self._setup.backend
+        self.rule = rule_of(self._setup)
         self._period = self._every if self._setup.rule == "posterior" else self._every or 0
 
     @contextmanager
@@ -86,8 +90,10 @@ class IncrementalClusterer:
                 self._snapshot = stored = self.store.snapshot(self._snapshot)
                 context = Context(stored.seconds, None, stored.confirmed, stored.is_copy, self.store.adaptation())
                 self.rule.load(stored.vectors, stored.voices, stored.modes, context)
-                self._speaker_of_voice, self._names = stored.speaker_of_voice, self.store.names()
-                self._ids, self._dim = stored.ids.tolist(), stored.vectors.shape[1]
+                self._speaker_of_voice = stored.speaker_of_voice
+                self._names = self.store.names()
+                self._ids = stored.ids.tolist()
+                self._dim = stored.vectors.shape[1]
                 self._loaded = self.store.revision(), self.store.last_segment_id()
             self._fresh = self.store.since_reclustering()
         return self._snapshot
@@ -117,7 +123,7 @@ class IncrementalClusterer:
             return Assignment(key, speaker, confidence, name)
         likely = (
             self._speaker_of_voice.get(x, x)
-            for x, chance in (decision.chances if decision else {}).items()
+            for x, chance in (decision.posteriors if decision else {}).items()
             if chance > _WORTH_SUGGESTING
         )
         return Assignment(
@@ -143,11 +149,9 @@ class IncrementalClusterer:
         original = None if decision.copy_of is None else self._ids[decision.copy_of]
         self._ids.append(self.store.insert(arrival, speaker, voice, decision.confidence, decision.mode, original))
         self.rule.learn(arrival.vector, voice, decision.mode, arrival.seconds, original is not None)
-        self._fresh, self._dim, self._loaded = (
-            self._fresh + 1,
-            len(arrival.vector),
-            (self.store.revision(), self._ids[-1]),
-        )
+        self._fresh = self._fresh + 1
+        self._dim = len(arrival.vector)
+        self._loaded = (self.store.revision(), self._ids[-1])
         self.store.set_since_reclustering(self._fresh)
         return self._answer(arrival.key, speaker, decision.confidence, decision)
 
@@ -170,7 +174,8 @@ class IncrementalClusterer:
                         break
                     if known is None and self._due():
                         break
-                    arrival, recalled = waiting.pop(), recalled + (known is not None)
+                    arrival = waiting.pop()
+                    recalled = recalled + (known is not None)
                     done.append(known or self._admit(arrival, self.rule.decide(arrival.vector, arrival.seconds)))
             if done or not refusal:
                 yield done
@@ -199,7 +204,9 @@ class IncrementalClusterer:
                     own = whole if len(fresh) == 1 else self.rule.decide(arrival.vector, arrival.seconds)
                     copy_of = own.copy_of if own.speaker == voice else None
                     confidence = 1.0 if speaker else whole.confidence
-                    answers.append(self._admit(arrival, Decision(voice, confidence, own.mode, whole.chances, copy_of)))
+                    answers.append(
+                        self._admit(arrival, Decision(voice, confidence, own.mode, whole.posteriors, copy_of))
+                    )
         return answers
 
     def _numbers_and_names(self, labels: Labels) -> tuple[Labels, list[str | None]]:
@@ -209,16 +216,18 @@ class IncrementalClusterer:
         return compact_labels(given) + 1, [f"#{label}" if label.isdecimal() else label for label in given.tolist()]
 
     def _fill(self, arrivals: list[Arrival], labels: Labels | None) -> list[Assignment]:
-        vectors, names = np.stack([arrival.vector for arrival in arrivals]), [None] * len(arrivals)
+        vectors = np.stack([arrival.vector for arrival in arrivals])
+        names = [None] * len(arrivals)
         seconds = np.array([arrival.seconds for arrival in arrivals], float)
-        context = Context(seconds, places_of([(x.recording, x.start, x.end) for x in arrivals]))
+        context = Context(seconds, times_of([(x.recording, x.start, x.end) for x in arrivals]))
         if labels is None:
-            found = self.rule.cluster(vectors, np.full(len(arrivals), -1), context)
+            found = self.rule.cluster(vectors, Constraints.none(len(arrivals)), context)
             numbers = found.labels + 1
         else:
             numbers, names = self._numbers_and_names(labels)  # type: ignore[assignment]
             found = self.rule.rescore(vectors, numbers, context)
-        speakers, confidences = (numbers + self.store.highest_speaker_number()).tolist(), found.confidences.tolist()
+        speakers = (numbers + self.store.highest_speaker_number()).tolist()
+        confidences = found.confidences.tolist()
         for speaker, name in set(zip(speakers, names, strict=True)):
             self.store.new_speaker(speaker, name)
         for row, arrival in enumerate(arrivals):

@@ -7,15 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from spkclust.audio.folders import SPEAKER_FOLDER
-from spkclust.kaldi.keys import short_file_name, unescape_key
-from spkclust.kaldi.ownership import has_ledger, note_written, remove_written
-from spkclust.kaldi.streams import is_plain_file
+from spkclust.formats.keys import short_file_name, unescape_key
+from spkclust.formats.ownership import has_ledger, note_written, remove_written
+from spkclust.formats.streams import is_plain_file
 from spkclust.state.records import StoredSegment
 
 
 def _wanted_links(folder: Path, segments: Iterable[StoredSegment]) -> dict[str, str]:
     """Each link's path below the folder, and its target."""
-    wanted, home = {}, os.path.dirname(os.path.realpath(folder)) + os.sep
+    wanted = {}
+    home = os.path.dirname(os.path.realpath(folder)) + os.sep
     for segment in segments:
         if (target := segment.path) and is_plain_file(target):
             speaker = f"speaker-{segment.speaker}" + (f"-{short_file_name(segment.name)}" if segment.name else "")

@@ -6,8 +6,8 @@ import numpy as np
 
 from spkclust.cluster.online import PosteriorRule
 from spkclust.cluster.rules import Context
+from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
-from spkclust.features.embedding import Embedding
 from spkclust.model.model import Model
 from spkclust.state.records import StoredSegment
 from spkclust.state.settings import agreed_setup
@@ -39,18 +39,19 @@ class Questions:
 
     def __init__(self, store: Store, model: Model) -> None:
         with store.transaction(write=False):
-            self._store, self._stored, self._names = store, store.snapshot(), store.names()
+            self._store = store
+            self._stored = store.snapshot()
+            self._names = store.names()
             if not len(self._stored.ids):
                 raise InputError(f"{store.path} holds no segment yet")
-            setup, stored = agreed_setup(store, None, model, None, {}), self._stored
+            setup = agreed_setup(store, None, model, None, {})
+            stored = self._stored
             if stored.vectors.shape[1] != model.embedder.dim:
                 raise InputError(
                     f"{store.path} holds vectors of dimension {stored.vectors.shape[1]}, not those of {model.name}"
                 )
-            self._rule, self._speaker_of_voice = (
-                PosteriorRule(setup.backend, setup.calibration),
-                stored.speaker_of_voice,
-            )
+            self._rule = PosteriorRule(setup.backend, setup.calibration)
+            self._speaker_of_voice = stored.speaker_of_voice
             self._rule.load(
                 stored.vectors,
                 stored.voices,
@@ -60,21 +61,24 @@ class Questions:
 
     def identify(self, embedding: Embedding) -> list[Candidate]:
         """The likeliest speakers, the best first."""
-        chances: dict[int, float] = {}
-        for voice, chance in self._rule.decide(embedding.vector, embedding.seconds, is_query=True).chances.items():
+        posteriors: dict[int, float] = {}
+        for voice, chance in self._rule.decide(embedding.vector, embedding.seconds, is_query=True).posteriors.items():
             speaker = self._speaker_of_voice[voice]
-            chances[speaker] = chance + chances.get(speaker, 0)
-        return [Candidate(x, self._names.get(x), chances[x]) for x in sorted(chances, key=lambda x: -chances[x])]
+            posteriors[speaker] = chance + posteriors.get(speaker, 0)
+        return [
+            Candidate(x, self._names.get(x), posteriors[x]) for x in sorted(posteriors, key=lambda x: -posteriors[x])
+        ]
 
     def most_alike(self, embedding: Embedding, count: int) -> list[Match]:
         """The stored segments that are likeliest to be its speaker, the best first."""
-        stored, cosines = self._stored, self._rule.cosines(embedding.vector, embedding.seconds)
+        stored = self._stored
+        cosines = self._rule.cosines(embedding.vector, embedding.seconds)
         rows = np.argsort(-cosines, kind="stable")[: _SHORTLIST * count]
-        chances = self._rule.chances_of(
+        posteriors = self._rule.posteriors_of(
             embedding.vector, embedding.seconds, rows, stored.vectors[rows], stored.seconds[rows]
         )
         return [
-            Match(segment, float(chances[place]), float(cosines[rows[place]]))
-            for place in np.argsort(-chances, kind="stable")[:count]
+            Match(segment, float(posteriors[place]), float(cosines[rows[place]]))
+            for place in np.argsort(-posteriors, kind="stable")[:count]
             for segment in self._store.segments_by_id([int(stored.ids[rows[place]])])
         ]

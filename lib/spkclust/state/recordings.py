@@ -9,10 +9,10 @@ import numpy as np
 
 from spkclust.audio.decoding import open_audio
 from spkclust.diarize.recordings import embed_spans
-from spkclust.features.embedding import Embedding
+from spkclust.embed.embedding import Embedding
+from spkclust.formats.keys import escape_key
+from spkclust.formats.rttm import Turn
 from spkclust.kaldi.data import Segment
-from spkclust.kaldi.keys import escape_key
-from spkclust.kaldi.rttm import Turn
 from spkclust.model.model import Model
 from spkclust.model.naming import embed_named
 from spkclust.state.corrections import enrol_speaker
@@ -35,7 +35,8 @@ class HeardFile:
 
     @classmethod
     def read(cls, path: Path) -> "HeardFile":
-        digest, count = hashlib.sha256(), 0
+        digest = hashlib.sha256()
+        count = 0
         with open_audio(path) as reader:
             for block in reader.blocks():
                 digest.update(np.clip(np.rint(block.astype(np.float32)), -32768, 32767).astype("<i2").tobytes())
@@ -74,7 +75,9 @@ def enrol_files(
 
     A file that the state already holds is moved to that speaker, and not stored again.
     """
-    store, named, enrolled = clusterer.store, embed_named(model, files), {}
+    store = clusterer.store
+    named = embed_named(model, files)
+    enrolled = {}
     heard = {path: HeardFile.read(path.absolute()) for embeddings in named.values() for path in embeddings}
     with store.action(f"enrolling {counted(len(heard), 'file')}"):
         for name, embeddings in named.items():

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.formats.streams import is_plain_file
 from spkclust.kaldi.data import split_channel_command
-from spkclust.kaldi.streams import is_plain_file
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Any
 
 from spkclust.backend.files import starter_of
 from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.meanshift.online import MeanShiftRule
+from spkclust.cluster.meanshift.options import MeanShiftOptions
 from spkclust.cluster.online import PosteriorRule
-from spkclust.cluster.options import MeanShiftOptions
-from spkclust.cluster.rules import RULES, PaperRule, Rule
+from spkclust.cluster.rules import RULES, Rule
 from spkclust.errors import InputError
 from spkclust.model.folders import load_model, starter_in
 from spkclust.model.model import Model
@@ -22,7 +23,7 @@ def rule_of(setup: Setup) -> Rule:
     """A rule that remembers nothing yet."""
     options = MeanShiftOptions(**setup.options)
     return (
-        PaperRule(setup.backend, options)
+        MeanShiftRule(setup.backend, options)
         if setup.rule == "paper"
         else PosteriorRule(setup.backend, setup.calibration, options.search)
     )

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from spkclust.audio.sources import map_data
+from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
-from spkclust.features.embedding import Embedding
+from spkclust.formats.rttm import Turn
+from spkclust.formats.streams import is_plain_file
+from spkclust.formats.text import read_keyed_lines
 from spkclust.kaldi.data import DataFolder, Segment, check_found_commands
-from spkclust.kaldi.rttm import Turn
-from spkclust.kaldi.streams import is_plain_file
 from spkclust.kaldi.tables import load_vectors, read_labels, read_numbers
-from spkclust.kaldi.text import read_keyed_lines
 from spkclust.model.folders import load_model, starter_in
 from spkclust.model.model import Model
 from spkclust.parallel import parallel_map
@@ -52,15 +52,14 @@ def _heard_file(location: str | None) -> HeardFile | None:
 
 def _labelled_clips(exp: Path, data: DataFolder, files: dict[str, HeardFile | None]) -> Iterator[tuple[Arrival, str]]:
     check_found_commands(exp / "ivector.scp")
-    labels, vectors = (
-        read_labels(str(exp / "labels")),
-        dict(zip(*load_vectors(f"scp:{exp / 'ivector.scp'}"), strict=True)),
-    )
+    labels = read_labels(str(exp / "labels"))
+    vectors = dict(zip(*load_vectors(f"scp:{exp / 'ivector.scp'}"), strict=True))
     lengths = read_numbers(str(exp / "utt2dur"))
     seconds = read_numbers(str(exp / "utt2speech")) if (exp / "utt2speech").exists() else lengths
     for cut in data.segments:
         if cut.key in labels:
-            file, end = files[cut.recording], cut.start + lengths[cut.key]
+            file = files[cut.recording]
+            end = cut.start + lengths[cut.key]
             arrival = Arrival(
                 cut.key,
                 vectors[cut.key],
@@ -96,7 +95,8 @@ def state_from_result(exp: str | Path, state: str | Path) -> int:
     if not (exp / "labels").exists() or not (exp / "model").is_dir():
         raise InputError(f"{exp} is not a result of the cluster or diarize recipe: it lacks labels or model")
     with _new_state(state) as partial:
-        data, model = DataFolder.read(exp / "data"), load_model(starter_in(exp / "model") or exp / "model")
+        data = DataFolder.read(exp / "data")
+        model = load_model(starter_in(exp / "model") or exp / "model")
         files = dict(zip(data.recordings, parallel_map(_heard_file, data.recordings.values()), strict=True))
         rows = list(
             _labelled_turns(exp, data, files, model)
@@ -159,7 +159,9 @@ def change_model(state: str | Path, new_state: str | Path, model: Model) -> Mode
         with Store(state, read_only=True) as old:
             old.copy_to(partial)
         with Store(partial) as store:
-            segments, before, setup = store.segments(), store.speakers(), store.setup()
+            segments = store.segments()
+            before = store.speakers()
+            setup = store.setup()
             results = _embed_again(model, segments, store)
             lost = {key: str(result) for key, result in results.items() if isinstance(result, InputError)}
             if not setup or len(lost) == len(segments):

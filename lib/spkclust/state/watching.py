@@ -81,7 +81,8 @@ def changed_files(
     Args:
         polling: list the whole folder each time. A network disk sends no events for what other computers write.
     """
-    top, skip = Path(folder).absolute(), skip and skip.absolute()
+    top = Path(folder).absolute()
+    skip = skip and skip.absolute()
     while True:
         watched = _identity(top)
         with suppress(FileNotFoundError):
@@ -107,7 +108,8 @@ def run_inbox(
     inbox: Inbox, *, watch: bool = False, polling: bool = False, every: float = 0.25, links: Path | None = None
 ) -> Iterator[Labelled]:
     """Label what is in the folder and, with `watch`, what comes. The links follow, and follow corrections too."""
-    store, linked = inbox.store, None
+    store = inbox.store
+    linked = None
     for paths in (
         changed_files(inbox.folder, every=every, polling=polling, skip=links)
         if watch

@@ -64,7 +64,9 @@ class Database:
     """One connection. Writers take turns, one transaction at a time; readers never wait."""
 
     def __init__(self, path: str | Path | None, *, create: bool, wait: float, read_only: bool) -> None:
-        self.path, self.in_memory, self.wait = Path(path or "the state"), path is None, wait
+        self.path = Path(path or "the state")
+        self.in_memory = path is None
+        self.wait = wait
         if path is not None and not create and not self.path.is_file():
             raise InputError(f"{path}: no such state file")
         if path is not None:

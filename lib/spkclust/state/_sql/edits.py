@@ -63,7 +63,8 @@ class EditTables(Database):
 
     def relabel(self, moves: Iterable[Sequence[int]], cause: str) -> None:
         """Give segments, as (id, speaker, voice), new labels; record them, and retire the speakers left empty."""
-        now, moves = time.time(), list(moves)
+        now = time.time()
+        moves = list(moves)
         self._note_segments("id", [move[0] for move in moves])
         self._db.executemany(
             "INSERT INTO changes SELECT NULL, ?, ?, key, speaker, ?3 FROM segments WHERE id = ? AND speaker != ?3",

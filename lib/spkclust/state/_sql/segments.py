@@ -32,7 +32,8 @@ def _matrix(blobs: Sequence[bytes]) -> Matrix:
 
 
 def _filter(speaker: int | None, text: str) -> tuple[str, list[Any]]:
-    conditions, values = ["1"], list[Any]()
+    conditions = ["1"]
+    values = list[Any]()
     if speaker is not None:
         conditions.append("speaker = ?")
         values.append(speaker)
@@ -160,7 +161,7 @@ class SegmentTables(Database):
         """(id, voice) of the segments that came after this one."""
         return self._all("SELECT id, voice FROM segments WHERE id > ?", segment_id)
 
-    def places(self) -> list[tuple[str | None, float | None, float | None]]:
+    def times(self) -> list[tuple[str | None, float | None, float | None]]:
         """(recording, start, end) in order of arrival."""
         return self._all("SELECT recording, start, finish FROM segments ORDER BY id")
 

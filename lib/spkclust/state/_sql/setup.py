@@ -48,7 +48,8 @@ class SetupTables(Database):
         with self.transaction(write=False):
             if (rule := self._setting("rule")) is None:
                 return None
-            arrays, backend = self._arrays("backend"), None
+            arrays = self._arrays("backend")
+            backend = None
             if arrays:
                 plda = Plda(arrays["plda_mean"], arrays["plda_transform"], arrays["plda_psi"])
                 backend = Backend(plda, arrays.get("mean"), arrays.get("transform"))

@@ -1,0 +1,1 @@
+"""NIST's corpora, and stand-ins for them."""

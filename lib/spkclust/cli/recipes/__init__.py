@@ -1,0 +1,1 @@
+"""Running recipes, and what they call to run their jobs."""

@@ -1,0 +1,1 @@
+"""The stages from audio to labels, which pass Kaldi's files."""

@@ -1,0 +1,78 @@
+from spkclust.cli import _options
+from spkclust.cli._command import arguments, command, log, option, progress, warn
+from spkclust.errors import InputError
+
+
+@command(
+    "extract-embeddings",
+    "extract-embeddings --model=starter --segments=demo/segments --write-utt2speech=utt2speech scp:demo/wav.scp "
+    "ark:vectors.ark",
+)
+@_options.model
+@_options.segments
+@option("--activity", None, "From segment-speech: embed only the frames that it marks.", metavar="RSPECIFIER")
+@option("--write-utt2speech", None, "Write each segment's seconds of speech, for clustering.", metavar="FILE")
+@option("--write-utt2dur", None, "Write each segment's length in seconds.", metavar="FILE")
+@option("--write-contours", None, "Write audio fingerprints, by which clustering knows copies.", metavar="WSPECIFIER")
+@option("--write-skipped", None, "Write the key and the reason of each skipped segment.", metavar="FILE")
+@_options.device
+@_options.part
+@arguments("wav-rspecifier", "vector-wspecifier")
+def main(
+    model: str | None,
+    segments: str | None,
+    activity: str | None,
+    write_utt2speech: str | None,
+    write_utt2dur: str | None,
+    write_contours: str | None,
+    write_skipped: str | None,
+    device: str,
+    part: tuple[int, int],
+    wav_rspecifier: str,
+    vector_wspecifier: str,
+) -> None:
+    """Go from audio to one vector for each segment, with a speaker network or an i-vector model.
+
+    A segment with no speech is skipped with a warning. Unreadable audio is an error, unless the rspecifier has
+    the option p.
+    """
+    import os
+    from contextlib import ExitStack
+
+    from spkclust.audio.sources import map_streams
+    from spkclust.cli._outputs import optional_tables
+    from spkclust.diarize.subsegments import embedder_of_subsegments
+    from spkclust.formats.text import read_lines
+    from spkclust.kaldi.tables import open_table, read_matrices
+    from spkclust.model.folders import load_model
+
+    loaded = load_model(model, device=device, with_backend=False)
+    done = 0
+    skipped = 0
+    embed = embedder_of_subsegments(loaded, dict(read_matrices(activity, dim=2)) if activity else {})
+    total = sum(1 for _ in read_lines(segments)) // part[1] if segments and os.path.isfile(segments) else None
+    channel = loaded.embedder.channel
+    processes = loaded.prepare_for_processes()
+    with ExitStack() as stack:
+        speech, lengths, reasons = optional_tables(stack, write_utt2speech, write_utt2dur, write_skipped)
+        contours = stack.enter_context(open_table(write_contours)) if write_contours else None
+        vectors = stack.enter_context(open_table(vector_wspecifier))
+        results = map_streams(embed, wav_rspecifier, segments, channel=channel, part=part, processes=processes)
+        for segment, seconds, result in progress(results, total=total):
+            if lengths:
+                lengths.write_number(segment.key, round(seconds, 4))
+            if isinstance(result, InputError):
+                warn(f"{segment.key}: {result}; skipped")
+                skipped += 1
+                if reasons:
+                    reasons.write_bytes(segment.key, f"{result}\n".encode())
+                continue
+            vectors.write(segment.key, result.vector)
+            done += 1
+            if speech:
+                speech.write_number(segment.key, round(result.seconds, 4))
+            if contours and result.fingerprint is not None:
+                contours.write(segment.key, result.fingerprint, compress="CM3")
+        if not done and part[1] == 1 and not write_skipped:
+            raise InputError(f"{wav_rspecifier}: no segment has usable speech")
+    log(f"extracted {done} vectors, skipped {skipped}")

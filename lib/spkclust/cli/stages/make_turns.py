@@ -1,0 +1,77 @@
+import click
+
+from spkclust.cli import _options
+from spkclust.cli._command import arguments, command, log, option
+
+
+@command(
+    "make-turns",
+    "make-turns --csv=turns.csv --webvtt=captions data subsegments ark:activity.ark subsegment-labels found.rttm",
+)
+@option("--names", None, "From name-clusters.", metavar="FILE")
+@option("--bridge", True, "Keep a speaker's short pauses inside the turn; not wanted with your own speech marks.")
+@option("--csv", None, "One row a turn.", metavar="FILE")
+@option("--audacity", None, "A file of Audacity's labels for each recording.", metavar="DIR")
+@option("--webvtt", None, "A file of captions for each recording.", metavar="DIR")
+@option("--vectors", None, "Those of the subsegments, for the next two options.", metavar="RSPECIFIER")
+@option("--speaker-vectors", None, "One vector for each speaker.", metavar="WSPECIFIER")
+@option(
+    "--turns-dir",
+    None,
+    "A data folder of the turns, with their labels and vectors.ark, for make-report.",
+    metavar="DIR",
+)
+@_options.overwrite
+@arguments("data-dir", "segments", "activity-rspecifier", "labels", "rttm-out")
+def main(
+    names: str | None,
+    bridge: bool,
+    csv: str | None,
+    audacity: str | None,
+    webvtt: str | None,
+    vectors: str | None,
+    speaker_vectors: str | None,
+    turns_dir: str | None,
+    overwrite: bool,
+    data_dir: str,
+    segments: str,
+    activity_rspecifier: str,
+    labels: str,
+    rttm_out: str,
+) -> None:
+    """Rebuild who spoke when, overlap included, from the labelled subsegments of segment-speech."""
+    from dataclasses import replace
+
+    from spkclust.diarize import files, turns
+    from spkclust.export import turns as forms
+    from spkclust.export.clips import read_names
+    from spkclust.formats.ownership import writing_into
+    from spkclust.formats.rttm import rttm_bytes
+    from spkclust.formats.streams import write_bytes
+    from spkclust.kaldi.data import DataFolder
+    from spkclust.kaldi.tables import open_table, read_labels, read_vectors
+
+    if (speaker_vectors or turns_dir) and not vectors:
+        raise click.UsageError("--speaker-vectors and --turns-dir need --vectors.")
+    data = DataFolder.read(data_dir)
+    subsegments = files.read_subsegments(segments, activity_rspecifier)
+    speakers = read_labels(labels)
+    found = turns.rebuild_turns(subsegments, speakers, bridge=bridge)
+    called = read_names(names)
+    subsegment_vectors = dict(read_vectors(vectors)) if vectors else {}
+    if csv:
+        write_bytes(csv, forms.turns_sheet(found, called, data.recordings, csv))
+    for folder, ending, form in ((audacity, ".txt", forms.audacity_labels), (webvtt, ".vtt", forms.webvtt)):
+        if folder:
+            forms.write_for_each_recording(folder, ending, form, found, called, overwrite=overwrite)
+    if speaker_vectors:
+        with open_table(speaker_vectors) as table:
+            for label, vector in turns.speaker_vectors(subsegments, speakers, subsegment_vectors).items():
+                table.write(label, vector)
+    if turns_dir:
+        with writing_into(turns_dir, files.TURNS_FILES, overwrite=overwrite):
+            files.write_turns_folder(
+                turns_dir, data, found, turns.turn_vectors(found, subsegments, speakers, subsegment_vectors)
+            )
+    write_bytes(rttm_out, rttm_bytes((replace(x, speaker=called.get(x.speaker, x.speaker)) for x in found), data.sides))
+    log(f"found {len(found)} turns of {len({x.speaker for x in found})} speakers")

@@ -1,0 +1,99 @@
+import click
+
+from spkclust.cli import _options, _state
+from spkclust.cli._command import arguments, command, log, option, print_row
+
+
+@command("label-folder", "label-folder --settle=0 --links=by-speaker voices folder.db")
+@_state.model
+@option("--watch", False, "Keep looking for new files until stopped.")
+@option(
+    "--polling", False, "With --watch, list the folder again and again, as a network disk needs; else use file events."
+)
+@option(
+    "--poll",
+    0.25,
+    "Seconds between looks at the folder, or at files that are still being written.",
+    click.FloatRange(0.01, 86400),
+)
+@option(
+    "--settle",
+    2.0,
+    "Seconds that a file must stay unchanged to count as complete; 15 times as long for a WAV whose header "
+    "does not match its size.",
+    click.FloatRange(0),
+)
+@option("--links", None, "Keep one folder of links to the audio files for each speaker.", metavar="DIR")
+@option(
+    "--diarize-above",
+    20.0,
+    "Seconds above which a file is searched for several speakers; 0 for never.",
+    click.FloatRange(0),
+)
+@option(
+    "--segmentation", "auto", "For that: pyannote, an .onnx file or none; auto is pyannote with a network.", metavar="S"
+)
+@_options.scale
+@_state.recluster_every
+@_options.device
+@_state.wait
+@arguments("folder", "state")
+def main(
+    model: str | None,
+    watch: bool,
+    polling: bool,
+    poll: float,
+    settle: float,
+    links: str | None,
+    diarize_above: float,
+    segmentation: str,
+    scale: float | None,
+    recluster_every: int | None,
+    device: str,
+    wait: float,
+    folder: str,
+    state: str,
+) -> None:
+    """Label the audio files of a folder that the state has not heard yet.
+
+    Prints path, speaker, confidence, name, suggestion, start and end, separated by tabs, without the empty columns
+    at the end. A name is printed at a confidence of 0.9 or more, and else only suggested. A long file with several
+    speakers gets a line for each turn, with its start and end. A file is known by its audio, so renaming or moving
+    it changes nothing.
+    """
+    from pathlib import Path
+
+    from spkclust.errors import InputError
+    from spkclust.resources import STARTERS
+    from spkclust.state.inbox import Inbox
+    from spkclust.state.incremental import IncrementalClusterer
+    from spkclust.state.settings import model_for, remember_model
+    from spkclust.state.watching import run_inbox
+
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: no such folder")
+    with _state.filling(state, wait) as store:
+        keeps_its_model = not model and not store.is_unused()
+        loaded = model_for(store, model, device=device)
+        labelled = set()
+        clusterer = IncrementalClusterer(
+            store, recluster_every=recluster_every, model=loaded, scale=scale, on_relabel=_state.announce_relabelling
+        )
+        remember_model(store, loaded)
+        inbox = Inbox(folder, clusterer, loaded, settle=settle, diarize_above=diarize_above, segmentation=segmentation)
+        for item in run_inbox(inbox, watch=watch, polling=polling, every=poll, links=Path(links) if links else None):
+            arrival, answer = item.arrival, item.answer
+            times = (f"{arrival.start:.2f}", f"{arrival.end:.2f}") if item.is_turn else ()
+            print_row(
+                arrival.path,
+                answer.speaker,
+                f"{answer.confidence:.3f}",
+                answer.name,
+                answer.suggestion and f"{answer.suggestion}?",
+                *times,
+            )
+            labelled.add(arrival.path)
+        clusterer.finish()
+        log(f"labelled {len(labelled)} new files; the state has {len(store.speakers())} speakers")
+        if labelled and keeps_its_model and loaded.name in STARTERS:
+            log("the state keeps the starter model; spkclust change-model --model=campplus moves it to a better one")

@@ -1,0 +1,64 @@
+"""What is known beforehand of who is who: must-link and cannot-link constraints."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spkclust.arrays import Array, Labels, compact_labels
+from spkclust.cluster._graph import components
+
+
+def _no_pairs() -> Labels:
+    return np.zeros((0, 2), int)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Groups of segments that stay in one cluster, and what is known of pairs of those groups."""
+
+    groups: Labels
+    """(segments,) numbers from 0, or -1 for a free segment."""
+    must_link: Labels = field(default_factory=_no_pairs)
+    """(pairs, 2) groups that are one speaker. They may stay in two clusters, as for one person on two radios."""
+    cannot_link: Labels = field(default_factory=_no_pairs)
+    distinct: Labels | None = None
+    """Groups of which any two are different speakers; by default all."""
+
+    @classmethod
+    def none(cls, count: int) -> "Constraints":
+        return cls(np.full(count, -1))
+
+    @property
+    def is_fixed(self) -> Array:
+        """True for the segments that may not move by themselves."""
+        return self.groups >= 0
+
+    def _clusters_of_groups(self, labels: Labels) -> Labels:
+        clusters = np.zeros(self.groups.max() + 1, int)
+        clusters[self.groups[self.is_fixed]] = labels[self.is_fixed]
+        return clusters
+
+    def speakers_of(self, labels: Labels) -> Labels:
+        """For each cluster, a number that those share which are linked."""
+        return components(labels.max() + 1, *self._clusters_of_groups(labels)[self.must_link].T)
+
+    def allowed(self, labels: Labels, pairs: Labels) -> Array:
+        """Which of these pairs of clusters may merge at once, the earlier ones first."""
+        is_constrained = np.logical_and(*(np.bincount(labels, self.is_fixed) > 0)[pairs.T])
+        if self.distinct is None or not is_constrained.any():
+            return ~is_constrained
+        speakers = self.speakers_of(labels)
+        of_groups = speakers[self._clusters_of_groups(labels)]
+        apart = {frozenset(pair) for pair in of_groups[self.cannot_link].tolist()}
+        distinct = set(of_groups[self.distinct].tolist())
+        allowed = ~is_constrained
+        for row in np.flatnonzero(is_constrained):
+            pair = frozenset(speakers[pairs[row]].tolist())
+            if len(pair) == 1 or not (pair in apart or pair <= distinct):
+                allowed[row] = True
+                break  # a second merge could break a constraint that neither breaks alone
+        return allowed
+
+    def start(self) -> Labels:
+        """Every free segment in a cluster of its own, and one for each group."""
+        return compact_labels(np.where(self.is_fixed, -1 - self.groups, np.arange(len(self.groups))))

@@ -1,0 +1,1 @@
+"""Locality constrained transitive distance clustering, as published."""

@@ -1,0 +1,1 @@
+"""PLDA mean shift and its incremental form, as published."""

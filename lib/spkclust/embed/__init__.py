@@ -1,0 +1,1 @@
+"""From the samples of a segment to its vector, with an i-vector model or a network."""

@@ -1,0 +1,1 @@
+"""Pretrained speaker networks, run from ONNX files."""

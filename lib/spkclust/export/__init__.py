@@ -1,0 +1,1 @@
+"""Labels and turns as the files that users take away."""

@@ -1,0 +1,1 @@
+"""The report and the review page, with the player, timeline and styles that they share."""

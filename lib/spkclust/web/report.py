@@ -1,0 +1,185 @@
+"""One offline HTML page about a clustering: what it holds is worked out here, and drawn by assets/report.js."""
+
+import base64
+import json
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from spkclust.arrays import Matrix, Vector, sum_by_label, unit_rows
+from spkclust.audio.codecs import encode_mp3
+from spkclust.audio.decoding import read_excerpts
+from spkclust.cluster.agreement import average_purities
+from spkclust.errors import InputError
+from spkclust.export.clips import Clip, stored_clip
+from spkclust.formats.keys import unescape_key
+from spkclust.formats.streams import is_plain_file
+from spkclust.parallel import map_in_workers
+from spkclust.scoring.space import directions_of
+from spkclust.state.store import Store
+from spkclust.web.voice_map import unit_square, voice_map
+
+_EXAMPLES = 2  # typical ones, and doubtful ones, for each speaker
+_CLIP_SECONDS = 6
+
+
+def asset(name: str) -> str:
+    """A part of the pages: the review page uses parts.js and parts.css too."""
+    return files(__package__).joinpath("assets", name).read_text("utf-8")
+
+
+def encode_clip(samples: Vector, rate: int) -> str:
+    """The start of a clip as a data URL. MP3, because every browser plays it."""
+    samples = samples[: _CLIP_SECONDS * rate].astype(np.float32)
+    return (
+        "data:audio/mpeg;base64,"
+        + base64.b64encode(encode_mp3(0.8 * samples / np.abs(samples).max(initial=1), rate)).decode()
+    )
+
+
+def _shown(key: str) -> str:
+    """The page is sent to others, so it names no folder of this computer, not even where a key is a whole path."""
+    return os.path.basename(unescape_key(key)) if os.path.isabs(key) else unescape_key(key)
+
+
+def _file_name(location: str) -> str:
+    return os.path.basename(location) if is_plain_file(location) else ""
+
+
+def _without_folders(message: str) -> str:
+    return re.sub(r"""(?<![^\s'"(=])/[^:'"]*/""", "", message)
+
+
+def _purity(clips: Sequence[Clip]) -> dict[str, float]:
+    acp, asp = average_purities(np.array([x.speaker for x in clips]), np.array([x.label for x in clips]))
+    return {"acp": acp, "asp": asp, "k": (acp * asp) ** 0.5, "num_speakers": len({x.speaker for x in clips})}
+
+
+class Report:
+    """The page for one clustering.
+
+    Args:
+        clips: in the order of the timeline.
+        points: (clips, dim) of unit length.
+    """
+
+    def __init__(self, clips: Sequence[Clip], points: Matrix) -> None:
+        self._clips, self._points = clips, points
+        sizes = Counter(clip.label for clip in clips)
+        # Shorter labels first, so that among equal sizes 9 comes before 10.
+        ranks = {x: rank for rank, x in enumerate(sorted(sizes, key=lambda x: (-sizes[x], len(x), x)))}
+        self._clusters = clusters = np.array([ranks[clip.label] for clip in clips])
+        centres = unit_rows(sum_by_label(points, clusters, clusters.max() + 1))
+        cosines = np.einsum("nd,nd->n", points, centres[clusters])
+        confidences = np.array([1 if clip.confidence is None else round(clip.confidence, 2) for clip in clips])
+        order = np.lexsort((-cosines, -confidences, clusters))
+        self._members = np.split(order, np.bincount(clusters).cumsum()[:-1])
+
+    def _examples(self, cluster: int) -> tuple[list[int], list[int]]:
+        members = self._members[cluster].tolist()
+        return members[:_EXAMPLES], members[_EXAMPLES:][::-1][:_EXAMPLES]
+
+    def wanted_audio(self, limit: int) -> list[int]:
+        """The clips to embed: a typical one of every speaker, a doubtful one of each, and so on until all are in."""
+        turns = []
+        for members in self._members:
+            places = np.arange(len(members))
+            turns.append(np.minimum(2 * places, 2 * places[::-1] + 1))
+        return np.concatenate(self._members)[np.argsort(np.concatenate(turns), kind="stable")][:limit].tolist()
+
+    def encode_audio(self, limit: int, *, processes: bool = False) -> dict[int, str]:
+        """The wanted clips as `render` takes them. Audio that cannot be read is a warning.
+
+        For `processes`, see `map_in_workers`.
+        """
+        wanted: dict[str, list[int]] = {}
+        for number in sorted(self.wanted_audio(limit), key=lambda number: self._clips[number].segment.start):
+            wanted.setdefault(self._clips[number].location, []).append(number)
+
+        def encode(location: str) -> dict[int, str]:
+            cuts = (self._clips[number].segment for number in wanted[location])
+            starts = [replace(x, end=min(x.end if x.end >= 0 else np.inf, x.start + _CLIP_SECONDS)) for x in cuts]
+            try:
+                return {
+                    n: encode_clip(*audio)
+                    for n, audio in zip(wanted[location], read_excerpts(location, starts), strict=True)
+                }
+            except InputError as error:
+                warnings.warn(f"{location}: {error}; its clips will not play", stacklevel=1)
+                return {}
+
+        encoded = map_in_workers(encode, filter(None, wanted), processes)
+        return {number: url for urls in encoded for number, url in urls.items()}
+
+    def _speaker(self, cluster: int) -> dict[str, Any]:
+        clips = [self._clips[row] for row in self._members[cluster]]
+        known = Counter(clip.speaker for clip in clips if clip.speaker)
+        typical, doubtful = self._examples(cluster)
+        return {
+            "label": clips[0].label,
+            "name": clips[0].name,
+            "size": len(clips),
+            "seconds": round(sum(max(0, clip.segment.end - clip.segment.start) for clip in clips), 1),
+            "truth": [[_shown(name), count / known.total()] for name, count in known.most_common(1)],
+            "typical": typical,
+            "doubtful": doubtful,
+        }
+
+    def render(self, audio: Mapping[int, str], skipped: Mapping[str, str]) -> str:
+        """The page, with `audio` from `encode_clip` by clip number, and the reason for each skipped key."""
+        sources = {
+            x: number for number, x in enumerate(dict.fromkeys((x.segment.recording, x.location) for x in self._clips))
+        }
+        known = [clip for clip in self._clips if clip.speaker]
+        places = unit_square(voice_map(self._points, self._clusters))
+        data = {
+            "recordings": [[_shown(key), _file_name(location) or _shown(key)] for key, location in sources],
+            "clips": [
+                [
+                    _shown(x.segment.key),
+                    cluster,
+                    sources[x.segment.recording, x.location],
+                    x.segment.start,
+                    x.segment.end,
+                    x.confidence,
+                    x.heard,
+                    *place,
+                ]
+                for x, cluster, place in zip(self._clips, self._clusters.tolist(), places, strict=True)
+            ],
+            "speakers": [self._speaker(cluster) for cluster in range(len(self._members))],
+            "purity": _purity(known) if known else None,
+            "audio": dict(audio),
+            "skipped": [[_shown(key), _without_folders(reason)] for key, reason in skipped.items()],
+        }
+        # With no "<" in it, no name can close the script element.
+        text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+        return re.sub(
+            r"\{\{([\w.]+)\}\}", lambda match: text if match[1] == "data" else asset(match[1]), asset("report.html")
+        )
+
+
+def state_report(store: Store, max_clips: int) -> str:
+    """The page for a state as it stands."""
+    with store.transaction(write=False):
+        segments = store.segments(order="time")
+        stored = store.snapshot()
+        setup = store.setup()
+        adaptation = store.adaptation()
+        skipped = store.skipped()
+    if not segments or not setup:
+        raise InputError(f"{store.path} holds no segment yet")
+    points = directions_of(
+        stored.vectors[np.searchsorted(stored.ids, [x.id for x in segments])],
+        setup.backend,
+        adaptation.origin,
+    )
+    report = Report(list(map(stored_clip, segments)), points)
+    return report.render(report.encode_audio(max_clips), {key: reason for key, (_, reason) in skipped.items()})

@@ -1,0 +1,1 @@
+"""The local page for hearing and correcting a state."""

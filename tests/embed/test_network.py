@@ -1,0 +1,132 @@
+from pathlib import Path
+
+import kaldi_native_fbank
+import numpy as np
+import pytest
+import sherpa_onnx
+from onnx import helper
+
+from helpers import DEMO, refused, sh, write_wav
+from networks import save_graph, segmentation_network, speaker_network
+from spkclust import cluster_files, load_model
+from spkclust.arrays import unit_rows
+from spkclust.features import compute_features
+from spkclust.kaldi.tables import load_vectors, read_numbers
+
+
+@pytest.mark.parametrize(
+    "form, window, scale",
+    [
+        ({}, "povey", 1 / 32768),
+        ({"names": ("feature", "embedding"), "metadata": {}}, "povey", 1 / 32768),
+        ({"names": ("feats", "embs"), "metadata": {}}, "hamming", 1),
+        ({"names": ("input_features", "last_hidden_state"), "metadata": {}}, "hamming", 1),
+    ],
+)
+def test_each_family_gets_the_filter_banks_of_kaldi_native_fbank(clips, form, window, scale):
+    samples = clips["so0024-000"].astype(np.float32)
+    options = kaldi_native_fbank.FbankOptions()
+    options.frame_opts.dither = 0
+    options.frame_opts.window_type = window
+    options.mel_opts.num_bins = 80
+    oracle = kaldi_native_fbank.OnlineFbank(options)
+    oracle.accept_waveform(16000, (samples * scale).tolist())
+    expected = [oracle.get_frame(number) for number in range(oracle.num_frames_ready)]
+    assert np.allclose(
+        load_model(speaker_network("x.onnx", **form)).embedder.filter_banks(samples), expected, atol=0.02
+    )
+
+
+def test_embeddings_agree_with_sherpa_onnx_at_its_options(clips):
+    oracle = sherpa_onnx.SpeakerEmbeddingExtractor(
+        sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(speaker_network("m/x.onnx")))
+    )
+    Path("m/fbank.conf").write_text("--high-freq=-400\n--snip-edges=false\n")
+    ours, theirs = [], []
+    for samples in list(clips.values())[:40:8]:
+        stream = oracle.create_stream()
+        stream.accept_waveform(16000, samples / 32768)
+        stream.input_finished()
+        theirs.append(oracle.compute(stream))
+        ours.append(load_model("m").embedder.embedding(samples, 16000).vector)
+    assert np.linalg.norm(np.subtract(ours, theirs), axis=1).max() < 1e-3 * np.linalg.norm(theirs, axis=1).min()
+
+
+def test_jobs_give_the_same_vectors_and_kaldi_reads_them(kaldi):
+    line = f"extract-embeddings --model={speaker_network('x.onnx')} --segments=some scp:{DEMO}/wav.scp"
+    sh(f"""head -n 40 {DEMO}/segments >some; {line} --num-threads=2 --write-utt2speech=utt2dur ark:all
+        for job in 1 2; do {line} --part=$job/2 ark:-; done | copy-vector ark:- ark:parts""")
+    keys, vectors = load_vectors("ark:all")
+    parts = dict(zip(*load_vectors("ark:parts"), strict=True))
+    assert len(keys) == 40
+    assert np.array_equal(vectors, [parts[key] for key in keys])
+    assert list(read_numbers("utt2dur")) == keys
+
+
+def test_long_silence_and_any_length_leave_the_vector_usable(long_clips):
+    embedder = load_model(speaker_network("x.onnx")).embedder
+    speech = np.concatenate(long_clips["so0024"])
+    padded = embedder.embedding(np.concatenate([speech[:48000], np.zeros(160_000)]), 16000)
+    assert 2.5 < padded.seconds < 3.2
+    assert unit_rows(padded.vector) @ unit_rows(embedder.embedding(speech[:48000], 16000).vector) > 0.98
+    assert embedder.embedding(np.tile(speech, 2), 16000).seconds > 40
+
+
+@pytest.mark.parametrize(
+    "name, words",
+    [
+        ("text.onnx", ["not a whole ONNX model"]),
+        ("half.onnx", ["not a whole ONNX model"]),
+        ("frames.onnx", ["not a speaker network", "not (batch, dim)"]),
+        ("segmentation.onnx", ["not a speaker network"]),
+        ("camplus", ["known names are campplus, starter"]),
+        ("x.onnx --device=cuda", ["onnxruntime-gpu", "has: cpu"]),
+    ],
+)
+def test_what_is_no_speaker_network_gets_one_line(name, words):
+    Path("text.onnx").write_text("version https://git-lfs.github.com/spec/v1")
+    Path("half.onnx").write_bytes(speaker_network("x.onnx").read_bytes()[:9000])
+    save_graph("frames.onnx", [helper.make_node("Abs", ["x"], ["y"])], {"x": ["N", "T", 80]}, {"y": ["N", "T", 80]})
+    segmentation_network("segmentation.onnx")
+    refused(f"extract-embeddings --model={name} scp:{DEMO}/wav.scp ark:out", *words)
+
+
+def test_one_call_from_files_to_labels(long_clips):
+    for number, samples in enumerate([*long_clips["so0024"][:4], *long_clips["so0981"][:3], np.zeros(9000)]):
+        write_wav(f"{number}.wav", samples)
+    with pytest.warns(UserWarning, match="7.wav: no speech"):
+        assert cluster_files([f"{number}.wav" for number in range(8)]).tolist() == [0, 0, 0, 0, 1, 1, 1, -1]
+
+
+@pytest.mark.parametrize("metadata", [{}, {"framework": "nemo"}])
+def test_an_unknown_network_is_refused_until_its_front_end_is_given(metadata):
+    speaker_network("m/x.onnx", metadata=metadata)
+    refused("copy-model --model=m/x.onnx copy", "fbank.conf", "--window-type", "--normalize-samples")
+    Path("m/fbank.conf").write_text("--window-type=hamming\n--normalize-samples=false\n")
+    sh("copy-model --model=m copy")
+    assert load_model("copy").embedder.front_end.window_type == "hamming"
+
+
+def test_a_folder_of_release_0_2_keeps_the_front_end_that_made_its_vectors():
+    speaker_network("m/network.onnx", names=("input_features", "y"), metadata={})
+    Path("m/fbank.conf").touch()
+    with pytest.warns(UserWarning, match="3D-Speaker's front end"):
+        assert load_model("m").embedder.front_end.changed_options() == ""
+
+
+@pytest.mark.parametrize("kind", ["starter", "network"])
+def test_floats_up_to_one_give_the_vector_of_16_bit_samples(clips, kind):
+    network = speaker_network("x.onnx", names=("feats", "embs"), metadata={})
+    embedder = load_model("starter" if kind == "starter" else network).embedder
+    samples = clips["so0024-000"]
+    expected = embedder.embedding(samples, 16000).vector
+    for floats in (samples / 32768, np.column_stack([samples, samples]) / 32768):
+        assert np.array_equal(embedder.embedding(floats, 16000).vector, expected)
+    assert np.array_equal(compute_features(samples / 32768, 16000), compute_features(samples, 16000))
+
+
+def test_running_a_network_leaves_nothing_in_the_users_home():
+    speaker_network("x.onnx")
+    Path("home").mkdir()
+    sh("unset ORT_DISABLE_TELEMETRY XDG_CACHE_HOME CI; HOME=$PWD/home copy-model --model=x.onnx copy")
+    assert not list(Path("home").iterdir())

@@ -1,0 +1,161 @@
+"""What users wait for: a network beside sherpa-onnx, the recipe beside the last release, long audio, and a large state."""
+
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+
+from benchmarks.measure import ROOT, decode_to_wav, run, show, start
+from benchmarks.scale import simulate
+from calibration.speech import campplus
+from spkclust.audio.samples import encode_wav, resample
+from spkclust.audio.sources import map_folder
+from spkclust.cli import COMMANDS
+from spkclust.kaldi.objects import encode_array
+from spkclust.kaldi.tables import load_vectors
+
+RELEASE = "85868f5"
+STORED = 100_000
+_PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
+
+
+def _beside(title, peer, theirs, ours, repeats):
+    seconds = np.median([[run(line).seconds for line in (theirs, ours)] for _ in range(repeats)], axis=0)
+    cells = (*(f"{x:.1f}" for x in seconds), f"{seconds[0] / seconds[1]:.2f}x")
+    show(title, (f"{peer}, s", "spkclust, s", "ratio"), [cells])
+
+
+def network(speech):
+    decode_to_wav(speech / "eval", "eval")
+    theirs = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py embed {campplus(speech)} eval"
+    ours = f"extract-embeddings --model={campplus(speech)} --segments=eval/segments scp:eval/wav.scp ark:vectors.ark"
+    _beside("CAM++ on `eval`", "sherpa-onnx", theirs, ours, 1)
+
+
+def recipe(speech):
+    run(f"rm -rf released; mkdir released; git -C {ROOT} archive {RELEASE} | tar -x -C released")
+    run(f"{sys.executable} -m compileall -q released/lib {ROOT}/lib")  # as installing does
+    lines = (
+        f"rm -rf timed; {root}/recipes/cluster/run.sh --model {root}/models/starter {speech}/eval timed"
+        for root in ("released", ROOT)
+    )
+    _beside("The cluster recipe on `eval`, with its report; the median of 7", RELEASE, *lines, 7)
+
+
+def long_audio(speech):
+    """The file takes 7 GB, and is deleted afterwards."""
+    clips = np.concatenate([x for _, x in map_folder(lambda _, x, rate: resample(x, rate, 48000), str(ROOT / "demo"))])
+    minutes = np.repeat(clips[: len(clips) // 2_880_000 * 2_880_000, None], 2, axis=1).astype(np.int16)
+    run("rm -rf ten-hours ten-cut ten-exp; mkdir ten-hours; echo day ten-hours/day.w64 >ten.scp")
+    with soundfile.SoundFile("ten-hours/day.w64", "w", 48000, 2, "PCM_16") as file:
+        for minute in range(600):
+            file.write(minutes[minute * 2_880_000 % len(minutes) :][:2_880_000])
+    lines = {
+        "compute-mfcc": "compute-mfcc scp:ten.scp ark:/dev/null",
+        "cut-segments": "cut-segments --speech-only ten-hours ten-cut",
+        "the cluster recipe, on those segments": f"{ROOT}/recipes/cluster/run.sh --model starter ten-cut ten-exp",
+        "the diarize recipe, with the starter": f"rm -r ten-exp; {ROOT}/recipes/diarize/run.sh --model starter ten-hours ten-exp",
+    }
+    show("Ten hours at 48 kHz in stereo", ("", "seconds", "MB"), [(x, *run(line).cells()) for x, line in lines.items()])
+    run("rm -r ten-hours ten-exp")
+
+
+def _waits(command, requests):
+    """Seconds to each answer; the first includes starting."""
+    begun = time.perf_counter()
+    times = []
+    with subprocess.Popen(command, **_PIPES) as process:
+        for request in requests:
+            request(process)
+            assert process.stdout.readline()
+            times.append(time.perf_counter() - begun)
+            begun = time.perf_counter()
+        process.terminate()
+    return f"{times[0]:.2f}", *(f"{1000 * x:.1f}" for x in np.percentile(times[1:], [50, 99, 100]))
+
+
+def _view_seconds(address):
+    begun = time.perf_counter()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as answer:
+        answer.read()
+    return time.perf_counter() - begun
+
+
+def _review():
+    views = ("overview", "speakers", "clips?speaker=1", "clips?text=u777", "timeline", "queue", "map")
+    with subprocess.Popen(["spkclust", "review", "live.db"], **_PIPES) as server:
+        address = server.stdout.readline().decode().split()[-1]
+        rows = [(x, f"{max(_view_seconds(f'{address}api/{x}') for _ in range(3)):.2f}") for x in views]
+        server.terminate()
+    show("The review page's views of that state; the slowest of 3", ("view", "seconds"), rows)
+
+
+def large_state(_):
+    simulate("live", STORED + 8000, 3000, 100, backend=True)
+    keys, vectors = load_vectors("ark:live.ark")
+    entries = [key.encode() + b" \0B" + encode_array(vector) for key, vector in zip(keys, vectors, strict=True)]
+    Path("stored.ark").write_bytes(b"".join(entries[:STORED]))
+
+    def sent(entries, *options):
+        requests = (lambda process, entry=entry: process.stdin.write(entry) for entry in entries)
+        return _waits(["cluster-incremental", *options, "live.db", "ark:-", "-"], requests)
+
+    def until_reclustered():
+        with subprocess.Popen(["recluster-state", "live.db"], **_PIPES) as other:
+            for entry in entries[STORED + 1000 :]:
+                yield entry
+                if other.poll() is not None:
+                    break
+                time.sleep(0.02)
+        yield entries[-1]
+
+    rows = []
+    for rule in ("paper", "posterior"):
+        run(f"rm -f live.db*; cluster-incremental --backend=live --rule={rule} --offline live.db ark:stored.ark labels")
+        rows.append((rule, *sent(entries[STORED : STORED + 1000])))
+    rows.append(("posterior, during re-clustering, with pauses of 20 ms", *sent(until_reclustered())))
+    header = ("rule", "start to first label, s", "median, ms", "99th percentile, ms", "longest, ms")
+    show(f"Vectors through a pipe, one at a time, with {STORED:,} stored", header, rows)
+    _review()
+
+
+def daily(_):
+    wavs = (wav for _, wav in map_folder(lambda _, x, rate: encode_wav(x, rate), str(ROOT / "demo")))
+    clips = [wav for wav in wavs if len(wav) > 64_000]
+    command = ["label-folder", "--model=starter", "--watch", "--settle=0", "inbox", "daily.db"]
+
+    def deliver(number):
+        Path("inbox/.part").write_bytes(clips[number])
+        Path("inbox/.part").rename(f"inbox/{number}.wav")
+
+    run("rm -rf inbox daily.db*; mkdir inbox")
+    waits = _waits(command, [lambda _, number=number: deliver(number) for number in range(40)])
+    show("From a finished clip to its label", ("start, s", "median, ms", "99th percentile, ms", "longest, ms"), [waits])
+    for number in range(20_000):
+        Path(f"inbox/empty-{number}.wav").touch()
+    with subprocess.Popen(command, **_PIPES) as watcher:
+        deliver(40)
+        assert watcher.stdout.readline()
+        while psutil.Process(watcher.pid).cpu_percent(2) > 20:
+            pass
+        idle = psutil.Process(watcher.pid).cpu_percent(20)
+        watcher.terminate()
+    show("An idle watcher of 20,000 files", ("share of a core",), [(f"{idle:.1f}%",)])
+
+
+def help_pages(_):
+    times = [run(f"spkclust {name} --help >/dev/null").seconds for names in COMMANDS.values() for name in names]
+    show("--help of every command", ("median, s", "slowest, s"), [(f"{np.median(times):.3f}", f"{max(times):.3f}")])
+
+
+SECTIONS = {x.__name__: x for x in (help_pages, network, recipe, large_state, daily, long_audio)}
+
+if __name__ == "__main__":
+    arguments = start(__doc__, SECTIONS)
+    for section in arguments.only:
+        SECTIONS[section](arguments.speech)
