@@ -19,6 +19,7 @@ from spkclust.backend.model import Backend
 from spkclust.backend.plda import Plda
 from spkclust.evaluate.purity import score_purity
 from spkclust.kaldi.tables import open_table, read_labels
+from spkclust.state import Store
 
 ROOT = Path(__file__).resolve().parents[1]
 DEMO = ROOT / "demo"
@@ -182,3 +183,8 @@ def assert_kaldi_accepts(folder):
     assert sorted({row[1] for row in segments}) == keys["wav.scp"]
     assert keys.get("reco2file_and_channel", keys["wav.scp"]) == keys["wav.scp"]
     assert all(len(row) == 3 and row[2] in "AB" for row in lists.get("reco2file_and_channel", []))
+
+
+def stored(state="state.db"):
+    with Store(state, read_only=True) as store:
+        return store.segments()

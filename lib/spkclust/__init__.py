@@ -20,7 +20,7 @@ __all__, __getattr__ = lazy_exports(
         "evaluate.diarization": "score_diarization",
         "evaluate.purity": "score_purity",
         "kaldi.tables": "load_vectors",
-        "model.extraction": "cluster_files",
+        "model.extraction": "cluster_audio cluster_files",
         "model.folders": "load_model",
         "model.model": "Model",
         "model.verification": "verify_speaker",

@@ -1,5 +1,6 @@
 """Small pieces of text for people."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
@@ -28,3 +29,8 @@ def spread(values: Sequence[float], digits: int = 3) -> str:
 def local_time(seconds: float) -> str:
     """ISO 8601, in this computer's time zone."""
     return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
+
+
+def folded(text: str) -> str:
+    """For searching: the same whatever the case, and whether or not accents are composed."""
+    return unicodedata.normalize("NFC", text.casefold())

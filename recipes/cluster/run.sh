@@ -3,8 +3,9 @@
 #
 # usage: recipes/cluster/run.sh [options] <data> <exp>
 #
-# <data> is a Kaldi data folder, or a folder of audio files with one speaker each. Leaves in <exp>: labels,
-# segments.csv, segments.rttm, clusters.csv, report.html, skipped, ivector.scp, model/ and log/.
+# <data> is a folder of audio files with one speaker each, one such file, a Kaldi data folder, or a manifest (JSON lines,
+# CSV or TSV). Leaves in <exp>: labels, segments.csv, segments.rttm, clusters.csv, report.html, skipped, ivector.scp,
+# model/, log/, and any manifest again with its speakers.
 #
 # With neither --train nor --model, the model is campplus, or the starter if that cannot be had. The papers' methods
 # take the starter. --train alone trains an i-vector model; with --model it fits only a PLDA backend and the
@@ -17,6 +18,8 @@ set -euo pipefail
 
 train=                      # train on this data; without utt2spk, on the speakers found in it
 speakers_from_folders=false # in a folder of audio, each sub-folder is one speaker
+audio_column=               # in a manifest, the column of audio files, if it is not a usual one
+speaker_column=             # and that of known speakers; by default speaker, speaker_id or client_id
 method=refined              # refined, paper (mean shift as published) or lctd (as published)
 cluster_options=            # more options for cluster-speakers, cluster-meanshift or cluster-lctd
 augment_options=            # more options for augment-audio
@@ -30,7 +33,7 @@ tv_iters=4                  # iterations of the extractor
 plda_dim=0                  # dimensions kept by PCA; 0 for all
 label_rounds=3              # rounds of clustering and PLDA, when training an i-vector model without labels
 numbers=(copies num_gauss ubm_frames ubm_iters ivector_dim tv_iters plda_dim label_rounds)
-options=(train speakers_from_folders method cluster_options augment_options backend_options "${numbers[@]}")
+options=(train speakers_from_folders audio_column speaker_column method cluster_options augment_options backend_options "${numbers[@]}")
 
 recipe=cluster
 root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
@@ -53,7 +56,7 @@ check_speaker_options
 [[ $method == refined || ${#counts[@]} == 0 || ($method == lctd && ${counts[*]} == "--num-clusters=$num_clusters") ]] ||
   die "${counts[-1]%%=*} does not apply to --method $method"
 for folder in "$data" "$train"; do
-  [[ -z $folder || -d $folder ]] || die "$folder: no such folder"
+  [[ -z $folder || -e $folder ]] || die "$folder: no such file or folder"
 done
 start_speaker_recipe "${arguments[1]}" "$data" "$train"
 
@@ -115,16 +118,14 @@ train_backend_only() {
   fit_backend backend "$speakers" "$exp/model" "--model=$exp/model" "${given[@]}" "--calibrate=$calibrate"
 }
 
-# What runs in the background is short, and must not outlive the recipe.
-trap 'for job in ${scoring:-} ${exporting:-}; do wait "$job" 2>/dev/null || true; done' EXIT
-
 # Labelled training folders and a flat folder of new clips go well together.
 by_folder=$speakers_from_folders
 [[ -z $train || $(find -L "$data" -mindepth 1 -maxdepth 1 -type d) ]] || by_folder=false
-prepare "$data" data "--speakers-from-folders=$by_folder"
+columns=(${audio_column:+"--audio-column=$audio_column"} ${speaker_column:+"--speaker-column=$speaker_column"})
+prepare "$data" data "--speakers-from-folders=$by_folder" "${columns[@]}"
 data_wav=$wav
 if [[ $train ]]; then
-  prepare "$train" train/data "--speakers-from-folders=$speakers_from_folders"
+  prepare "$train" train/data "--speakers-from-folders=$speakers_from_folders" "${columns[@]}"
   speakers=$exp/train/data/reference
   # Calibration against the model's own clusters would only confirm them.
   [[ -s $speakers ]] && calibrate=true || calibrate=false
@@ -138,13 +139,13 @@ current_stage=5
 ivectors_from_audio ivectors "$exp/data" "$exp/model" "$exp" "$data_wav"
 
 current_stage=6
-seconds=("--utt2dur=$exp/utt2speech") confidence=() copied=()
+seconds=("--utt2dur=$exp/utt2speech") confidence=()
 read -ra extra <<<"$cluster_options"
 # A backend is quicker to read than its whole model, but options may name another that the model has to check.
 [[ -f $exp/model/plda && -z $cluster_options ]] && scorer=--backend || scorer=--model
 case $method in
   refined)
-    confidence=("--confidence=$exp/confidence") copied=("--copies=$exp/copies")
+    confidence=("--confidence=$exp/confidence")
     program=(cluster-speakers "${seconds[@]}" "${cuts[@]}" "--contours=scp:$exp/contours.scp"
       "--write-confidence=$exp/confidence" "--write-copies=$exp/copies" "--write-clusters=$exp/clusters.csv")
     ;;
@@ -156,35 +157,11 @@ step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels"
 [[ $method == refined ]] || rm -f "$exp"/{confidence,copies,clusters.csv}
 
 current_stage=7
+name_speakers "$exp/ivector.scp" "$exp/utt2speech"
+export_result "$exp"/segments.{csv,rttm}
 rm -f "$exp"/purity.{json,txt}
-# The scores and the sheets are made beside the report, since each spends much of its time on one core.
-scoring=
-if [[ -s $exp/data/reference ]]; then
-  score-purity "--write-json=$exp/purity.json" "${confidence[@]}" "$exp/data/reference" "$exp/labels" \
-    >"$exp/purity.txt" 2>"$exp/log/purity.log" 9>&- &
-  scoring=$!
-fi
-name_speakers "$exp/ivector.scp" "$exp/utt2speech" "$exp/labels"
-results=(@cluster "$exp"/{labels,names} "$exp"/data/{reference,reco2file_and_channel})
-details=("${confidence[@]}" "${names[@]}" "--utt2dur=$exp/utt2dur")
-step export "${results[@]}" -- "$exp"/segments.{csv,rttm} -- as_job export-labels "${details[@]}" "${copied[@]}" \
-  "--csv=$exp/segments.csv" "--rttm=$exp/segments.rttm" "$exp/data" "$exp/labels" 2>"$exp/log/export.messages" &
-exporting=$!
-if [[ $report == true ]]; then
-  backend=()
-  [[ ! -f $exp/model/plda ]] || backend=("--backend=$exp/model")
-  step report "${results[@]}" -- "$exp/report.html" -- as_job make-report "${backend[@]}" "${details[@]}" \
-    "--skipped=$exp/skipped" --max-clips=250 "$exp/data" "scp:$exp/ivector.scp" "$exp/labels" "$exp/report.html"
-else
-  rm -f "$exp/report.html"
-fi
-
-status=0
-wait "$exporting" || status=$?
-cat "$exp/log/export.messages" >&2
-rm "$exp/log/export.messages"
-((status == 0)) || exit "$status"
-if [[ $scoring ]] && wait "$scoring"; then cat "$exp/purity.txt"; fi
+if [[ -s $exp/data/reference ]] && score-purity "--write-json=$exp/purity.json" "${confidence[@]}" "$exp/data/reference" \
+  "$exp/labels" >"$exp/purity.txt" 2>"$exp/log/purity.log"; then cat "$exp/purity.txt"; fi
 # Most turns of a conversation are shorter than this.
 long=$(awk '$2 > 20' "$exp/utt2dur" | wc -l)
 ((long == 0)) || say "warning: $((long)) clips last over 20 s and may hold several speakers, but each got one; for those, use: spkclust recipe diarize"

@@ -3,8 +3,9 @@
 #
 # usage: recipes/diarize/run.sh [options] <data> <exp>
 #
-# <data> is a folder of audio or video files, or a Kaldi data folder, whose wav.scp is used. Leaves in <exp>: rttm,
-# turns.csv, speakers.ark (a vector for each speaker), report.html, skipped, model/ and log/.
+# <data> is an audio or video file, a folder of them, or a Kaldi data folder, whose wav.scp is used. Leaves in <exp>:
+# rttm, turns.csv, speakers.csv (talk times), speakers.ark (a vector for each speaker), report.html, skipped, model/ and
+# log/. A transcript beside a recording, with the same stem, goes into transcripts/ with its speakers.
 # With --link the numbers of speakers are those of all the recordings together, and without it those of each.
 #
 # Stages: 1 segmentation, 2 vectors, 3 clustering, 4 results.
@@ -13,10 +14,13 @@ set -euo pipefail
 
 segmentation=auto # pyannote (from the hub), an .onnx file, or none; auto is pyannote with a network, else none
 link=true         # give a speaker one label in all recordings
+channels=auto     # auto diarizes apart the channels or tracks that hold different speech; or mix, or split
 speech_marks=     # where all the speech is: an RTTM, a segments file, a .uem, or Audacity's labels
 audacity=false    # write audacity/, with labels for each recording
 webvtt=false      # write webvtt/, with captions for each recording
-options=(segmentation link speech_marks audacity webvtt)
+textgrid=false    # write textgrid/, with a Praat TextGrid for each recording
+elan=false        # write elan/, with an ELAN file for each recording
+options=(segmentation link channels speech_marks audacity webvtt textgrid elan)
 numbers=()
 
 recipe=diarize
@@ -30,13 +34,16 @@ parse_options "$@"
 ((${#arguments[@]} == 2)) || die "expected <data> <exp>; see --help"
 ((${#feature_options[@]} == 0)) || die "$conf: unknown option ${feature_options[0]%%=*}"
 check_speaker_options
-[[ -d ${arguments[0]} ]] || die "${arguments[0]}: no such folder"
+[[ -e ${arguments[0]} ]] || die "${arguments[0]}: no such file or folder"
+[[ $channels =~ ^(auto|mix|split)$ ]] || die "--channels takes auto, mix or split, not '$channels'"
+# Marks are of the file as a whole, unless the user says that they are of its channels.
+[[ -z $speech_marks || $channels == split ]] || channels=mix
 [[ -z $speech_marks || -f $speech_marks ]] || die "$speech_marks: no such file"
 start_speaker_recipe "${arguments[1]}" "${arguments[0]}" "$speech_marks" "$segmentation"
 [[ -z $speech_marks || $speech_marks == /* ]] || speech_marks=$PWD/$speech_marks
-pieces=$exp/pieces
+subsegments=$exp/pieces
 
-prepare "${arguments[0]}" data
+prepare "${arguments[0]}" data "--channels=$channels"
 # shellcheck disable=SC2119
 use_model
 embedder_of "$exp/model"
@@ -53,55 +60,47 @@ fi
 
 segment() {
   in_jobs segment-speech "--segmentation=$1" "--model=$exp/model" "--device=$device" ${2:+"--speech-marks=$2"} --part=JOB/N \
-    "--write-skipped=$pieces/skipped.JOB" "$wav:$exp/data/wav.scp" "$pieces/segments.JOB" \
-    "ark,scp:$pieces/activity.JOB.ark,$pieces/activity.scp.JOB"
-  merge_job_lists "$pieces" skipped segments activity.scp
+    "--write-skipped=$subsegments/skipped.JOB" "$wav:$exp/data/wav.scp" "$subsegments/segments.JOB" \
+    "ark,scp:$subsegments/activity.JOB.ark,$subsegments/activity.scp.JOB"
+  merge_job_lists "$subsegments" skipped segments activity.scp
 }
 
 embed() {
-  in_jobs extract-embeddings "--model=$exp/model" "--device=$1" "--segments=$pieces/segments" "--activity=scp:$pieces/activity.scp" \
-    --part=JOB/N "--write-utt2speech=$pieces/utt2speech.JOB" "--write-skipped=$pieces/unusable.JOB" "$wav:$exp/data/wav.scp" \
-    "ark,scp:$pieces/vector.JOB.ark,$pieces/vector.scp.JOB"
-  merge_job_lists "$pieces" utt2speech unusable vector.scp
+  in_jobs extract-embeddings "--model=$exp/model" "--device=$1" "--segments=$subsegments/segments" "--activity=scp:$subsegments/activity.scp" \
+    --part=JOB/N "--journal=${journal:?}.JOB" "--write-utt2speech=$subsegments/utt2speech.JOB" "--write-skipped=$subsegments/unusable.JOB" "$wav:$exp/data/wav.scp" \
+    "ark,scp:$subsegments/vector.JOB.ark,$subsegments/vector.scp.JOB"
+  merge_job_lists "$subsegments" utt2speech unusable vector.scp
 }
 
 current_stage=1
-step segment "$exp"/data/{wav.scp,audio.stamps} "$segmentation" "$speech_marks" -- "$pieces"/{segments,activity.scp,skipped} -- \
+step segment "$exp"/data/{wav.scp,audio.stamps} "$segmentation" "$speech_marks" -- "$subsegments"/{segments,activity.scp,skipped} -- \
   segment "$segmentation" "$speech_marks"
 
 current_stage=2
-step vectors @segment "${embedder_files[@]}" -- "$pieces"/{vector.scp,utt2speech,unusable} -- embed "$device"
+step vectors @segment "${embedder_files[@]}" -- "$subsegments"/{vector.scp,utt2speech,unusable} -- embed "$device"
 
 current_stage=3
 step cluster @vectors "${backend_files[@]}" -- "$exp/labels" -- as_job cluster-pieces "--model=$exp/model" "--link=$link" \
-  "${counts[@]}" "$pieces/segments" "scp:$pieces/activity.scp" "scp:$pieces/vector.scp" "$exp/labels"
+  "--data=$exp/data" "--write-confidence=$subsegments/confidence" \
+  "${counts[@]}" "$subsegments/segments" "scp:$subsegments/activity.scp" "scp:$subsegments/vector.scp" "$exp/labels"
 
 current_stage=4
 [[ -s $exp/labels ]] || enrol=
-name_speakers "$pieces/vector.scp" "$pieces/utt2speech" "$exp/labels"
-forms=()
-[[ -z $speech_marks ]] || forms+=(--bridge=false)
-[[ $audacity == false ]] || forms+=("--audacity=$exp/audacity")
-[[ $webvtt == false ]] || forms+=("--webvtt=$exp/webvtt")
+name_speakers "$subsegments/vector.scp" "$subsegments/utt2speech"
 write_turns() {
-  clear_folder "$exp/audacity"
-  clear_folder "$exp/webvtt"
-  as_job make-turns --overwrite "$@" "--csv=$exp/turns.csv" "--vectors=scp:$pieces/vector.scp" "--turns-dir=$exp/turns" \
+  [[ ! -f $subsegments/confidence ]] || set -- "$@" "--confidence=$subsegments/confidence"
+  as_job make-turns --overwrite "$@" "--vectors=scp:$subsegments/vector.scp" "--turns-dir=$exp/turns" \
     "--speaker-vectors=ark,scp:$exp/speakers.ark,$exp/speakers.scp" \
-    "$exp/data" "$pieces/segments" "scp:$pieces/activity.scp" "$exp/labels" "$exp/rttm"
-  # A recording with no turn has the reason of its own, or else that of its pieces.
+    "$exp/data" "$subsegments/segments" "scp:$subsegments/activity.scp" "$exp/labels" /dev/null
+  # A recording with no turn has the reason of its own, or else that of its subsegments.
   awk 'FILENAME == ARGV[1] { done[$2]; next }
     FILENAME == ARGV[2] { done[$1]; print; next }
     FILENAME == ARGV[3] { recording[$1] = $2; next }
     !(recording[$1] in done) { $1 = recording[$1]; done[$1]; print }' \
-    <(cat "$exp/turns/segments" 2>/dev/null) "$pieces"/{skipped,segments,unusable} >"$exp/skipped"
+    <(cat "$exp/turns/segments" 2>/dev/null) "$subsegments"/{skipped,segments,unusable} >"$exp/skipped"
 }
-results=(@cluster "$exp"/{labels,names} "$exp/data/reco2file_and_channel")
-step turns "${results[@]}" -- "$exp"/{rttm,turns.csv,speakers.ark,skipped} -- write_turns "${names[@]}" "${forms[@]}"
-if [[ $report == true && -s $exp/rttm ]]; then
-  step report @turns -- "$exp/report.html" -- as_job make-report "--model=$exp/model" "${names[@]}" "--skipped=$exp/skipped" \
-    "$exp/turns" "ark:$exp/turns/vectors.ark" "$exp/turns/labels" "$exp/report.html"
-else
-  rm -f "$exp/report.html"
-fi
+[[ $speech_marks ]] && bridge=false || bridge=true
+step turns @cluster "$exp/data/reco2file_and_channel" -- "$exp"/{turns/labels,speakers.ark,skipped} -- write_turns "--bridge=$bridge"
+forms=("--audacity=$audacity" "--webvtt=$webvtt" "--textgrid=$textgrid" "--elan=$elan")
+export_result "$exp"/{rttm,turns.csv,speakers.csv}
 finish "$(($(wc -l <"$exp/rttm"))) turns of $(($(cut -d ' ' -f 8 "$exp/rttm" | sort -u | wc -l))) speakers in $recordings recordings"

@@ -41,7 +41,7 @@ ivectors_from_features() {
 
 _ivectors_from_audio() {
   local data=$1 model=$2 folder=$3 wav=$4
-  in_jobs extract-embeddings "--model=$model" "--device=${device:-cpu}" "${cuts[@]}" --part=JOB/N \
+  in_jobs extract-embeddings "--model=$model" "--device=${device:-cpu}" "${cuts[@]}" --part=JOB/N "--journal=${journal:?}.JOB" \
     "--write-utt2dur=$folder/utt2dur.JOB" "--write-utt2speech=$folder/utt2speech.JOB" "--write-skipped=$folder/skipped.JOB" \
     "--write-contours=ark,scp:$folder/contours.JOB.ark,$folder/contours.scp.JOB" "$wav:$data/wav.scp" \
     "ark,scp:$folder/ivector.JOB.ark,$folder/ivector.scp.JOB"

@@ -9,6 +9,7 @@ max_clusters= # the greatest number of speakers
 scale=        # from loose (0.25) to strict (1): higher gives more speakers; 0.45 is as fitted
 enrol=        # a folder with a sub-folder of audio for each known name, to put on the results
 report=true   # write report.html
+forms=()
 options+=(model device num_clusters min_clusters max_clusters scale enrol report)
 numbers+=(num_clusters min_clusters max_clusters)
 
@@ -49,14 +50,21 @@ use_model() {
   model_name=$(<"$exp/log/model")
 }
 
-# name_speakers VECTORS-SCP SECONDS LABELS: leaves <exp>/names, and sets `names` to its option, if --enrol is given.
+# name_speakers VECTORS-SCP SECONDS: leaves <exp>/names, if --enrol is given.
 name_speakers() {
-  names=()
   [[ $enrol ]] || { rm -f "$exp/names" && return; }
   logged prepare_voices prepare-data --overwrite --always-segments=false -- "$enrol" "$exp/voices"
-  step names "$exp/voices/audio.stamps" "$@" -- "$exp/names" -- as_job name-clusters "--model=$exp/model" "--utt2dur=$2" \
-    "$(cd "$enrol" && pwd)" "scp:$1" "$3" "$exp/names"
-  names=("--names=$exp/names")
+  step names "$exp/voices/audio.stamps" @cluster "$@" -- "$exp/names" -- as_job name-clusters "--model=$exp/model" "--utt2dur=$2" \
+    "$(cd "$enrol" && pwd)" "scp:$1" "$exp/labels" "$exp/names"
+}
+
+# export_result OUTPUT...: with the options in `forms`, and any corrections that <exp>/state.db holds.
+export_result() {
+  local inputs=(@cluster @turns "$exp"/{labels,names,skipped,state.db,state.db-wal})
+  inputs+=("$exp"/data/{reference,reco2file_and_channel,ignored,transcripts.stamps,manifest.copy,manifest.notes})
+  [[ $report == false || ! -s $exp/labels ]] || set -- "$@" "$exp/report.html"
+  step export "${inputs[@]}" -- "$@" -- as_job spkclust export-result "--report=$report" "${forms[@]}" "$exp"
+  grep ': warning: ' "$exp/log/export.log" >&2 || true
 }
 
 # finish MESSAGE

@@ -47,10 +47,3 @@ remove_job_files() {
     [[ ! ${file#"$1"} =~ ^[0-9]+"$2"$ ]] || rm -f "$file"
   done
 }
-
-# clear_folder FOLDER: removes what spkclust put there, and then the folder if nothing else is in it.
-clear_folder() {
-  [[ -d $1 ]] || return 0
-  spkclust clear "$1"
-  rmdir "$1" 2>/dev/null || true
-}

@@ -174,7 +174,11 @@ step() {
   say "stage $current_stage: $step_name"
   rm -f "$exp/.done/$step_name"
   for file in "${outputs[@]}"; do mkdir -p "${file%/*}"; done
+  # What a killed run of this step left in a journal holds only if nothing has changed since.
+  local journal=$exp/.done/$step_name.${signature// /-}.journal
+  for file in "$exp/.done/$step_name".*.journal*; do [[ $file == "$journal"* ]] || rm -f "$file"; done
   "$@"
+  rm -f "$journal"*
   echo "$signature" >"$exp/.done/$step_name"
 }
 

@@ -55,7 +55,7 @@ def test_names_stay_text_and_clips_play(browser):
 
 def test_ten_thousand_segments_can_be_searched(browser):
     page, trouble = show(browser, [25] * 400)
-    assert page.locator("#speakers tr").count() == 100
+    assert page.locator("#speakers .speaker").count() == 20
     assert page.locator("*").count() < 3000
     page.fill("#filter", "clip9999")
     assert page.locator("#speakers tr").count() == 1
@@ -74,17 +74,27 @@ def test_a_clip_with_a_number_for_a_name_is_found_before_the_speaker_with_that_n
 
 
 @pytest.mark.parametrize("plot", ["map", "timeline"])
-def test_a_click_on_a_plot_plays_and_another_speaker_stops_it(browser, plot):
+def test_a_click_on_a_plot_plays_and_opening_a_speaker_stops_it(browser, plot):
     page, trouble = show(browser, [8, 6, 4])
-    x, y, *_ = page.evaluate(f"plots.{plot}.box(clips[7])")
+    x, y, *_ = page.evaluate(f"{plot}.plot.box(clips[7])")
     page.locator(f"#{plot}").click(position={"x": x + 2, "y": y + 2})
     wait_until(lambda: page.evaluate("player.currentTime > 0 && !player.paused"))
-    starts = [float(text.split()[0]) for text in page.locator("#clips td[data-label=time]").all_inner_texts()]
-    assert len(starts) > 3
-    assert starts == sorted(starts)
-    assert page.locator("#speakers tr").count() == 1
-    page.click("#everyone")
+    page.locator(".speaker").first.click()
     assert page.evaluate("player.paused")
+    assert page.locator(".opened .side").count() == 2
+    assert "the most alike" in page.locator(".opened option:checked").inner_text()
+    starts = page.locator(".opened td[data-label=time]").all_inner_texts()
+    assert len(starts) == 8
+    assert starts == sorted(starts)
+    assert not trouble
+
+
+def test_the_timeline_zooms_and_search_finds_decomposed_accents_and_skipped_files(browser):
+    page, trouble = show(browser, [8, 6, 4], key="Zoe\u0308")
+    page.get_by_role("button", name="Zoom in").click()
+    assert page.evaluate("timeline.plot.layout.span") == 9
+    page.fill("#filter", "zo\u00eb")
+    assert page.inner_text("#found").endswith("3 speakers, and 1 skipped file.")
     assert not trouble
 
 

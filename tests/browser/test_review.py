@@ -1,38 +1,18 @@
 """The review page's tasks in a real browser, and what its server refuses."""
 
 import http.client
-import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import expect
 
-from helpers import ENV, refused, sh, wait_until, write_wav
+from helpers import DEMO, refused, sh, stored, wait_until, write_wav
 from spkclust.state import Arrival, IncrementalClusterer, Store
+from spkclust.web.review.server import Hooks, make_app
 
 HOSTILE = "<img src=x onerror=window.pwned=1>"
-# One person under 1 and 2, two people under 3, and one under 4.
-LABELS = {"so0024": [1, 2] * 4, "so0981": [3] * 6, "so9617": [3] * 5, "so2355": [4] * 6}
-
-
-@pytest.fixture
-def address(starter, long_clips):
-    arrivals, labels = [], []
-    for speaker, numbers in LABELS.items():
-        for number, (samples, label) in enumerate(zip(long_clips[speaker], numbers, strict=False)):
-            write_wav(path := Path(f"in/{speaker}-{number}.wav").absolute(), samples)
-            found = starter.embedder.embedding(samples, 16000)
-            arrivals.append(
-                Arrival(path.name, found.vector, str(path), found.seconds, path.name, 0, len(samples) / 16000)
-            )
-            labels.append(label)
-    with Store("state.db", create=True) as store:
-        IncrementalClusterer(store, model=starter).add_offline(arrivals, np.array(labels))
-    with subprocess.Popen(["spkclust", "review", "state.db"], env=ENV, stdout=subprocess.PIPE, text=True) as server:
-        yield server.stdout.readline().strip()
-        server.terminate()
 
 
 @pytest.fixture
@@ -63,18 +43,19 @@ def plays(page):
 
 def test_the_queue_is_heard_and_answered_by_keyboard(page):
     page.get_by_role("link", name="To check").press("Enter")
-    page.locator("a[href*='first=1&second=2']").press("Enter", timeout=60_000)
+    page.locator("a[href*='first=1&second=2&clip=0']").press("Enter", timeout=60_000)
     expect(page.locator(".side")).to_have_count(2)
     page.keyboard.press("2")
     plays(page)
     page.keyboard.press("s")
-    said(page, "Merged speaker 2 into speaker 1.")
-    page.locator("a[href*='first=3&second=3']").press("Enter")
+    said(page, "merging 2 into speaker 1")
+    page.locator("a[href*='first=3&second=3&clip=0']").press("Enter")
     expect(page.get_by_role("heading", name="Is Speaker 3 one person?")).to_be_visible()
     assert page.evaluate("player.paused")
     page.keyboard.press("d")
-    said(page, "Split 5 clips off speaker 3, as speaker 5.")
+    said(page, "Done: splitting speaker 3")
     assert speakers() == {1: 8, 3: 6, 4: 6, 5: 5}
+    assert sum(x.confirmed for x in stored()) == 4
     expect(page.locator("#undo")).to_have_text("Undo splitting speaker 3")
     page.keyboard.press("u")
     said(page, "Undid splitting speaker 3.")
@@ -114,6 +95,53 @@ def test_naming_merging_moving_searching_forgetting_and_exporting_in_a_narrow_wi
         assert "so0024-0.wav" in Path(download.value.path()).read_text()
 
 
+def test_an_action_applies_once_and_to_what_the_page_showed(page):
+    page.get_by_role("link", name="Speaker 4").click()
+    page.get_by_label("Select so2355-0.wav").check()
+    page.get_by_role("button", name="Move selected").dblclick()
+    said(page, "Moved 1 clip to speaker 5.")
+    sh("name-speaker state.db 1 Ann")
+    page.locator("#undo").click()
+    said(page, "changed since the page showed it")
+    page.reload()
+    page.locator("#undo").dblclick()
+    said(page, "Undid naming speaker 1.")
+    page.locator("#redo").click()
+    said(page, "Redid naming speaker 1.")
+    assert speakers() == {"Ann": 4, 2: 4, 3: 11, 4: 5, 5: 1}
+    with Store("state.db") as store:
+        late = Arrival("late", store.vector(1)[::-1].copy())
+        IncrementalClusterer(store).add_voices([[late]], 4)
+    page.get_by_role("button", name="Forget this speaker").click()
+    page.get_by_role("button", name="Forget for good").click()
+    said(page, "Forgot 5 clips.")
+    assert speakers()[4] == 1
+
+
+def test_the_move_field_offers_names_and_explains_beside_itself(page):
+    sh("name-speaker state.db 1 Ann")
+    page.get_by_role("searchbox").fill("speaker 3")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Speaker 3").first.click()
+    expect(page.locator("#names option")).to_have_attribute("value", "Ann")
+    page.get_by_label("Select all").check()
+    page.get_by_placeholder("Name or number").fill("Anne")
+    page.keyboard.press("Enter")
+    expect(page.locator(".tools .told")).to_contain_text("Nobody is called Anne")
+    page.get_by_placeholder("Name or number").fill("Ann")
+    page.keyboard.press("Enter")
+    said(page, "Moved 11 clips to Ann.")
+
+
+def test_a_replaced_file_does_not_play_under_the_old_clip():
+    write_wav("in/a.wav", soundfile.read(DEMO / "audio/so0024.opus", 64000, dtype="int16")[0])
+    sh("label-folder --settle=0 in state.db")
+    client = make_app(Path("state.db"), "s", Hooks()).test_client()
+    assert client.get("/s/audio/1").status_code == 200
+    write_wav("in/a.wav", soundfile.read(DEMO / "audio/so0981.opus", 64000, dtype="int16")[0])
+    assert client.get("/s/audio/1").status_code == 404
+
+
 def test_the_map_and_the_timeline_play(page):
     page.get_by_role("link", name="Map and timeline").click()
     wait_until(lambda: page.evaluate("byId('map')?.plot.clips.length"))
@@ -135,7 +163,7 @@ def test_the_server_answers_only_its_own_page(address):
 
     naming = f"{url.path}api/name", '{"speakers": [1], "text": "Ann"}'
     assert url.hostname == "127.0.0.1"
-    assert status(url.path) == status(f"{url.path}audio/1") == 200
+    assert status(url.path) == status(f"{url.path}audio/1") == status(url.path, Host="localhost:9") == 200
     assert status("/") == status("/wrong/api/speakers") == status(url.path, Host=f"other.example:{url.port}") == 403
     assert status(*naming, Origin="http://other.example") == status(*naming, Origin="null") == 403
     assert status(f"{url.path}audio/999") == status(f"{url.path}audio/../../state.db") == 404

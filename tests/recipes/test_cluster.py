@@ -147,7 +147,7 @@ def test_changed_audio_is_noticed_and_a_failed_job_shows_its_log(clips):
 @pytest.mark.parametrize(
     "arguments, cause",
     [
-        ("nowhere exp", "nowhere: no such folder"),
+        ("nowhere exp", "nowhere: no such file or folder"),
         (". exp", "no audio files"),
         (f"--nj many {DEMO} exp", "whole number"),
         (f"--bogus 1 {DEMO} exp", "unknown option --bogus"),

@@ -106,7 +106,7 @@ def test_commands_in_a_folder_run_only_when_allowed(clips, line):
 def test_a_result_from_someone_else_runs_nothing(talk):
     sh("spkclust recipe cluster --model starter --report false in exp")
     Path("exp/ivector.scp").write_text("a touch ran |\n")
-    refused("spkclust make-state exp state.db", "ivector.scp", "--allow-commands")
+    refused("spkclust make-state exp state.db", "touch ran", "--allow-commands")
     assert not Path("ran").exists()
 
 

@@ -14,9 +14,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from helpers import ENV, ROOT, json_of, k_value, keyed, refused, sh, true_backend, voices, write_table
+from spkclust.arrays import unit_rows
 from spkclust.backend.files import write_backend
+from spkclust.cluster.units import reliability_of
 from spkclust.errors import InputError
-from spkclust.state import Arrival, IncrementalClusterer, Store, corrections, incremental
+from spkclust.state import Arrival, IncrementalClusterer, Store, corrections, incremental, queue
+from spkclust.state.records import Search
 
 VECTORS, SPEAKERS = voices([20] * 5)
 ARRIVALS = [Arrival(key, vector) for key, vector in keyed(VECTORS).items()]
@@ -27,7 +30,7 @@ def add(clusterer, arrivals):
 
 
 def standing(store):
-    return [(x.key, x.speaker, x.name, x.confirmed, x.confidence) for x in store.segments()], store.answers()
+    return [(x.key, x.speaker, x.name, x.confirmed, x.confidence) for x in store.segments()], store.constraints()
 
 
 @pytest.fixture
@@ -55,10 +58,13 @@ def test_every_correction_is_undone_in_turn_and_none_changes_a_confidence(cluste
         assert standing(clusterer.store) != history[-1]
         history.append(standing(clusterer.store))
     assert [row[-1] for row in history.pop()[0][:100]] == [row[-1] for row in history[0][0]]
-    while history:
+    for earlier in reversed(history):
         corrections.undo(clusterer)
-        assert standing(clusterer.store) == history.pop()
+        assert standing(clusterer.store) == earlier
     refused("spkclust undo state.db", "no correction to undo")
+    for later in history[1:]:
+        corrections.redo(clusterer)
+        assert standing(clusterer.store) == later
 
 
 def test_what_came_after_a_merge_follows_its_voice_when_that_is_undone(clusterer):
@@ -74,10 +80,44 @@ def test_different_binds_later_clustering():
     clusterer = IncrementalClusterer(Store(None), true_backend())
     clusterer.add_offline(ARRIVALS, np.where((SPEAKERS == 0) & (np.arange(100) % 2 == 0), 9, SPEAKERS + 1))
     corrections.keep_apart(clusterer, 1, 9)
-    assert clusterer.recluster() == 0
+    clusterer.recluster()
+    assert clusterer.store.count_speakers() == 6
     corrections.undo(clusterer)
-    assert clusterer.recluster() > 0
+    clusterer.recluster()
     assert clusterer.store.count_speakers() == 5
+
+
+def test_only_what_was_heard_is_confirmed_and_an_answer_outlives_a_merge(clusterer):
+    store = clusterer.store
+    first, second, third = ([x.key for x in store.segments(Search(speaker))] for speaker in (1, 2, 3))
+    corrections.name_speaker(clusterer, 1, "Ann")
+    corrections.move_segments(clusterer, third[:1], 4)
+    corrections.keep_apart(clusterer, 1, 2, heard=[first[0], second[0]])
+    corrections.merge_speakers(clusterer, 5, 2)
+    assert {x.key for x in store.segments() if x.confirmed} == {first[0], second[0], third[0]}
+    assert (store.segment(first[0]).id, store.segment(second[0]).id, False) in store.constraints()
+    clusterer.recluster()
+    assert [store.segment(key).speaker for key in (first[0], second[0], third[0], third[1])] == [1, 5, 4, 3]
+
+
+def test_the_queue_asks_first_what_mends_most_and_never_twice():
+    clusterer = IncrementalClusterer(store := Store(None), true_backend())
+    wrong = np.where((SPEAKERS == 0) & (np.arange(100) % 2 == 0), 9, SPEAKERS + 1)
+    wrong[np.flatnonzero(SPEAKERS == 1)[0]] = 3
+    clusterer.add_offline(ARRIVALS, wrong)
+    questions = queue.all_questions(store, store.snapshot())
+    assert [(x.kind, x.speaker, x.other) for x in questions[:2]] == [("same", 1, 9), ("clip", 3, 2)]
+    queue.answer(clusterer, questions[0], is_same=False)
+    queue.answer(clusterer, questions[1], is_same=True)
+    assert not queue.unanswered(store, questions[:2], 2)
+
+
+@pytest.mark.parametrize("share, least, most", [(0.9, 0.7, 0.95), (0, 0, 0)])
+def test_unit_ids_are_trusted_as_far_as_they_follow_the_voices(share, least, most):
+    vectors, speakers = voices([20] * 20)
+    rng = np.random.default_rng(0)
+    units = np.where(rng.random(400) < share, speakers, rng.integers(20, size=400))
+    assert least <= reliability_of(unit_rows(vectors), units) <= most
 
 
 def test_a_newcomer_is_not_printed_under_a_name_after_merges(clusterer):
@@ -100,7 +140,7 @@ def test_a_doubtful_clip_gets_a_suggestion_in_place_of_the_name(clusterer):
     ann, other = (VECTORS[x == SPEAKERS].mean(axis=0) for x in (0, 1))
     clusterer.catch_up()
     between = np.linspace(ann, other, 200, dtype=np.float32)
-    doubtful = next(x for x in between if clusterer.rule.decide(x, None).chances.get(1, 0) < 0.7)
+    doubtful = next(x for x in between if clusterer.rule.decide(x).posteriors.get(1, 0) < 0.7)
     (answer,) = add(clusterer, [Arrival("between", doubtful)])
     assert (answer.name, answer.suggestion) == (None, "Ann")
     assert answer.confidence < 0.9
@@ -173,7 +213,7 @@ def format_of(path):
         return database.execute("PRAGMA user_version").fetchone()[0]
 
 
-@pytest.mark.parametrize("statement", ["ADD seconds", "CREATE TABLE answers", "COMMIT"])
+@pytest.mark.parametrize("statement", ["ADD seconds", "CREATE TABLE answers", "CREATE TABLE events", "COMMIT"])
 def test_a_kill_during_the_migration_leaves_format_1_whole(statement):
     shutil.copy(ROOT / "tests/fixtures/state-v1-daily.db", "state.db")
     before = json_of("list-speakers --json state.db")
@@ -198,7 +238,7 @@ Store("state.db")
     assert format_of("state.db") == 1
     with Store("state.db") as store:
         assert [vars(x) for x in store.speakers()] == before
-    assert format_of("state.db") == 2
+    assert format_of("state.db") == 3
     assert Path("state.db").stat().st_size
 
 
@@ -235,11 +275,11 @@ def test_nothing_of_a_forgotten_person_comes_back(steps, choice):
             for segment in store.segments():
                 names_of_key[segment.key] |= {segment.name} - {None}
         speaker = store.speakers()[choice % store.count_speakers()].speaker
-        keys = {x.key for x in store.segments(speaker=speaker)}
+        keys = {x.key for x in store.segments(Search(speaker))}
         corrections.forget(clusterer, speakers=[speaker])
         gone = keys | set().union(*map(names_of_key.get, keys)) - set(store.names().values())
         stored = b"".join(path.read_bytes() for path in Path(folder).iterdir())
         assert not [word for word in gone if word.encode() in stored]
-        while store.last_action():
+        while store.next_to_undo():
             corrections.undo(clusterer)
             assert not gone & {word for x in store.segments() for word in (x.key, x.name)}

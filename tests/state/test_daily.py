@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from helpers import DEMO, ENV, ROOT, conversation, json_of, refused, sh, wait_until, write_wav
+from helpers import DEMO, ENV, ROOT, conversation, json_of, refused, sh, stored, wait_until, write_wav
 from networks import speaker_network
-from spkclust.state import Store
 from spkclust.state.records import StoredSegment, readable_location
 
 JOB = "label-folder --settle=0"
@@ -24,11 +23,6 @@ ANN, BOB, EVE = "so0024", "so0981", "so9617"
 
 def rows_of(line):
     return [row.split("\t") for row in sh(line).stdout.splitlines()]
-
-
-def stored(state="state.db"):
-    with Store(state, read_only=True) as store:
-        return store.segments()
 
 
 @pytest.fixture

@@ -135,15 +135,14 @@ def test_reclustering_mends_labels_and_records_it():
 
 
 def test_numbers_go_to_the_largest_overlap():
-    assert keep_numbers(np.array([4, 4, 4, 7, 7]), np.array([1, 1, 0, 2, 1]), np.full(5, -1)).tolist() == [0, 4, 7]
+    assert keep_numbers(np.array([4, 4, 4, 7, 7]), np.array([1, 1, 0, 2, 1]), np.zeros(5, bool)).tolist() == [0, 4, 7]
 
 
 def test_of_two_joined_speakers_the_number_that_was_given_out_more_stays():
     old = np.array([4, 4, 4, 7, 7])
     new = np.zeros(5, int)
-    free = np.full(5, -1)
-    assert keep_numbers(old, new, free).tolist() == [4]
-    assert keep_numbers(old, new, free, np.array([0, 1, 1, 0, 0], bool)).tolist() == [7]
+    assert keep_numbers(old, new, np.zeros(5, bool)).tolist() == [4]
+    assert keep_numbers(old, new, np.array([0, 1, 1, 0, 0], bool)).tolist() == [7]
 
 
 def test_the_state_keeps_a_scale_and_the_papers_rule_takes_none():

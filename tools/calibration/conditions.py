@@ -110,6 +110,12 @@ def clipping(samples, seeds):
     return _levelled(_clipped(samples, seeds.clip.uniform(3, 15)))
 
 
+def rumble(samples, seeds):
+    """An engine: low noise that is louder than the speech. Only conversations get it."""
+    engine = _band_passed(seeds.clip.standard_normal(len(samples)), 25, seeds.clip.uniform(100, 300))
+    return _levelled(samples + engine * samples.std() / engine.std() * 10 ** (seeds.clip.uniform(-3, 10) / 20))
+
+
 def devices(samples, seeds):
     """Another device for each clip, whoever speaks."""
     return augment(samples * FULL_SCALE, RATE, seeds.clip) / FULL_SCALE

@@ -113,7 +113,7 @@ def _with_shared_channel(points, seconds, strength, rng):
     return unit_rows(points + np.sqrt(seconds / (seconds + 1))[:, None] * channel)
 
 
-def _of_another_model(points, rng):
+def of_another_model(points, rng):
     """With another dimension, more noise or uneven axes."""
     if rng.random() < 0.4:
         dim = int(np.exp(rng.uniform(np.log(20), np.log(300))))
@@ -160,7 +160,7 @@ def draw_episode(recordings, cohort, rng):
         rows = (rng.random(speakers.max() + 1) < rng.uniform(0.3, 0.7))[speakers]
         points[rows] = _with_shared_channel(points[rows], seconds[rows], rng.uniform(0.5, 1.2), rng)
     if cohort is None:
-        points = _of_another_model(points, rng)
+        points = of_another_model(points, rng)
     is_timed = rng.random() < (0.5 if cohort is None else 0.92)
     seconds = seconds * np.exp(rng.normal(0, 0.25)) if is_timed else None
     return weighted_embeddings(points.astype(np.float32), cohort, seconds, weights), speakers

@@ -9,8 +9,10 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from calibration.conditions import CONDITIONS
+from calibration.conversations import labelled_talks, with_conversation
 from calibration.episodes import Recordings, draw_episode
 from calibration.speech import SETS, TEST_SETS, embedded, model_called
+from calibration.talks import TESTING_SETS
 from spkclust.arrays import compact_labels
 from spkclust.backend.model import SAME_SPEAKER_NAMES, Calibration
 from spkclust.cluster.agreement import k_value
@@ -145,6 +147,18 @@ def fit_models(speech, kind, targets, seed=0):
     for path, content in zip(targets.values(), files, strict=True):
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)
+    fit_conversations(speech, kind, targets, seed)
+
+
+def fit_conversations(speech, kind, targets, seed=0):
+    """Fits the classifier for subsegments into each of those files. No talks are made of digits to test it on."""
+    talks = labelled_talks(speech, kind)
+    tested = {None, *(SETS[name].corpus for name in TESTING_SETS)}
+    paths = {corpus: path for corpus, path in targets.items() if corpus in tested}
+    models = {corpus: SameSpeakerModel.from_bytes(path.read_bytes()) for corpus, path in paths.items()}
+    fitted = _in_parallel(delayed(with_conversation)(model, talks, corpus, seed) for corpus, model in models.items())
+    for path, model in zip(paths.values(), fitted, strict=True):
+        path.write_bytes(model.to_bytes())
 
 
 def _held_out_files(kind):
@@ -164,10 +178,12 @@ if __name__ == "__main__":
     parser.add_argument("speech", type=lambda name: Path(name).absolute(), help="the labelled speech")
     parser.add_argument("work", type=Path, help="where vectors and the models for benchmarks are kept")
     parser.add_argument("--only", nargs="+", choices=SAME_SPEAKER_NAMES, default=SAME_SPEAKER_NAMES)
+    parser.add_argument("--conversations", action="store_true", help="fit only the classifier for subsegments again")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     os.chdir(arguments.work)
     for kind in arguments.only:
         tested = {} if kind == "starter-1" else _held_out_files(kind)
-        fit_models(arguments.speech, kind, {None: SAME_SPEAKER_MODELS / f"{kind}.npz", **tested})
+        fit = fit_conversations if arguments.conversations else fit_models
+        fit(arguments.speech, kind, {None: SAME_SPEAKER_MODELS / f"{kind}.npz", **tested})
         print(f"fitted {kind}", flush=True)

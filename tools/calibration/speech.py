@@ -70,7 +70,7 @@ def _pieces(key, samples):
 
 
 @lru_cache(1)
-def _decoded(speech, name):
+def decoded(speech, name):
     """({key: samples in [-1, 1]} in the order of their drawing, {key: speaker})"""
     part = SETS[name]
     data = read_data(Path(speech, part.folder), speakers_from_folders=True)[0]
@@ -90,7 +90,7 @@ def embedded(speech, name, condition, model_name):
     """The arrays `keys`, `speakers`, `seconds` and `vectors`. A clip with no speech has 0 seconds."""
     path = Path("vectors", model_name, f"{name}.{condition}.npz")
     if not path.exists():
-        clips, speakers = _decoded(speech, name)
+        clips, speakers = decoded(speech, name)
         model = model_called(speech, model_name)
         keys = list(clips)[: None if condition in MAIN_CONDITIONS else _CLIPS_IN_OTHER_CONDITIONS]
 

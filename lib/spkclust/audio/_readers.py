@@ -46,6 +46,7 @@ class Reader(ABC):
     stated_seconds: float
     """What the header says, or 0. Only `count_samples` is exact."""
     codec = "pcm"
+    tracks = 1
     only_channel: int | None = None
     """Set where the location itself names a channel."""
 
@@ -152,7 +153,8 @@ class FfmpegReader(Reader):
     Times are the container's: where sound starts late or drops out, silence takes its place.
     """
 
-    def __init__(self, file: IO[bytes], name: str, **options: str) -> None:
+    def __init__(self, file: IO[bytes], name: str, track: int | None = None, **options: str) -> None:
+        self._track = track
         self._file, self._name, self._options = file, name, options
         self._packets_at_once, self._samples_at_once = _STRIDES
         self._open()
@@ -170,15 +172,17 @@ class FfmpegReader(Reader):
         if not self.channels:
             raise InputError("not readable audio (its sound track holds nothing)")
         self._check_header()
-        if (tracks := len(container.streams.audio)) > 1:
-            self._warn(f"it has {tracks} sound tracks, and only the first is read")
+        self.tracks = len(container.streams.audio)
 
     def _warn(self, message: str) -> None:
         warnings.warn(f"{self._name}: {message}", stacklevel=1)
 
     def _open(self) -> None:
         self._container = open_container(self._file, **self._options)
-        self._stream = self._container.streams.audio[0]
+        tracks = self._container.streams.audio
+        if (self._track or 0) >= len(tracks) or not tracks[self._track or 0].codec_context:
+            raise InputError(f"there is no sound track {self._track} that FFmpeg knows: it has {len(tracks)}, from 0")
+        self._stream = tracks[self._track or 0]
         self._kept: deque[tuple[int, Matrix]] = deque()
         self._position = self._damaged = 0
         self._last_packets: dict[int, Any] = {}
@@ -317,6 +321,8 @@ class FfmpegReader(Reader):
             self._decoded = self._uniform_blocks(tick)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Matrix]:
+        if self.tracks > 1 and self._track is None and not self._position:
+            self._warn(f"it has {self.tracks} sound tracks, and only the first is read")
         if start < (self._kept[0][0] if self._kept else self._position):
             self.close()
             self._open()

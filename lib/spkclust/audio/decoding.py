@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -20,7 +20,7 @@ from spkclust.audio._readers import EmptyReader, FfmpegReader, PcmReader, Reader
 from spkclust.audio.samples import Audio, joined
 from spkclust.errors import InputError, located
 from spkclust.formats.streams import is_plain_file, open_input, split_offset
-from spkclust.kaldi.data import Segment, split_channel_command
+from spkclust.kaldi.data import Segment, side_number, split_side_command
 from spkclust.kaldi.objects import read_exactly
 from spkclust.parallel import child_environment
 
@@ -114,10 +114,10 @@ def open_audio(location: str | Path | bytes) -> Iterator[Reader]:
 
     A Path is always a plain file. What cannot seek, such as a command's output, waits in a temporary file.
     """
-    channel, path = None, None
-    if isinstance(location, str) and (side := split_channel_command(location)):
-        location = Path(side[0])
-        channel = side[1]
+    side, path = "", None
+    if isinstance(location, str) and (named := split_side_command(location)):
+        location = Path(named[0])
+        side = named[1]
     with ExitStack() as stack:
         file: IO[bytes]
         if isinstance(location, bytes):
@@ -133,8 +133,12 @@ def open_audio(location: str | Path | bytes) -> Iterator[Reader]:
             file = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_BYTES))
             with open_input(location, share_input=False) as stream:
                 shutil.copyfileobj(stream, file)
-        reader = stack.enter_context(closing(_reader(file, str(location), path, stack)))
-        reader.only_channel = channel
+        if side.startswith("track"):
+            reader: Reader = FfmpegReader(file, str(location), side_number(side))
+        else:
+            reader = _reader(file, str(location), path, stack)
+            reader.only_channel = side_number(side) if side else None
+        stack.callback(reader.close)
         yield reader
 
 

@@ -9,7 +9,10 @@ from pathlib import Path
 
 from spkclust.audio.decoding import has_sound_track
 from spkclust.errors import InputError
+from spkclust.formats import transcripts
+from spkclust.formats.keyed_sheets import is_no_label
 from spkclust.formats.keys import escape_key
+from spkclust.formats.manifests import Manifest
 from spkclust.formats.streams import is_plain_file
 from spkclust.kaldi.data import DataFolder, Segment
 
@@ -34,6 +37,11 @@ def why_not_audio(path: Path) -> str | None:
     if any(letter in "\r\n" or "\ud800" <= letter <= "\udfff" for letter in str(path)):
         return "its name has a line break or is not UTF-8, so a Kaldi list cannot hold it"
     return None
+
+
+def is_companion(path: Path) -> bool:
+    """Whether it is, by its name, a transcript or a recorder's notes on a call."""
+    return path.suffix.lower() in transcripts.ENDINGS
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,8 @@ def scan_folder(folder: str | Path, *, skip: Path | None = None) -> FolderScan:
     top = Path(folder).absolute()
     scan = FolderScan({}, {})
     for path in walk_files(top, skip):
+        if is_companion(path):
+            continue
         if reason := why_not_audio(path):
             scan.others[key_below(top, path)] = reason
         else:
@@ -105,9 +115,40 @@ def files_by_name(folder: str | Path) -> dict[str, list[Path]]:
     return named
 
 
+def _scan_file(path: Path) -> FolderScan:
+    if reason := why_not_audio(path):
+        raise InputError(f"{path}: {reason}")
+    return FolderScan({escape_key(path.name): path}, {})
+
+
+def data_from_manifest(manifest: Manifest, speaker_column: str | None = None) -> tuple[DataFolder, dict[str, str]]:
+    """(one segment for each clip, the reason for each clip that is left out)"""
+    data = DataFolder({}, [], {})
+    left_out = {}
+    segments = {}
+    column = manifest.speaker_column(speaker_column)
+    for row in manifest.rows():
+        if not row.audio:
+            continue
+        path = manifest.locate(row.audio)
+        if reason := why_not_audio(Path(path)) if path else "no such file":
+            left_out[row.key] = reason
+            continue
+        data.recordings[escape_key(row.audio)] = str(path)
+        segments[row.key] = Segment(row.key, escape_key(row.audio), row.start, row.end)
+        if column and not is_no_label(speaker := str(row.values.get(column))):
+            data.speakers[row.key] = escape_key(speaker)
+    data.segments = list(segments.values())
+    if not data.segments:
+        raise InputError(
+            f"{manifest.path}: none of its audio is there" + "".join(f", such as {x}" for x in list(left_out)[:1])
+        )
+    return data, left_out
+
+
 def data_from_audio(folder: Path, speakers_from_folders: bool, skip: Path | None) -> tuple[DataFolder, dict[str, str]]:
     """(one segment for each audio file, the files left out). Keys lose their endings unless two would clash."""
-    scan = scan_folder(folder, skip=skip)
+    scan = scan_folder(folder, skip=skip) if folder.is_dir() else _scan_file(folder.absolute())
     stems = {key: key.removesuffix(Path(key).suffix) for key in scan.audio}
     uses = Counter([*stems.values(), *stems])
     recordings = {stems[key] if uses[stems[key]] == 1 else key: str(path) for key, path in scan.audio.items()}
@@ -120,10 +161,10 @@ def data_from_audio(folder: Path, speakers_from_folders: bool, skip: Path | None
 def read_data(
     folder: str | Path, *, speakers_from_folders: bool = False, skip: Path | None = None
 ) -> tuple[DataFolder, dict[str, str]]:
-    """(the segments of a Kaldi data folder or of a folder of audio, the files left out with their reasons)"""
+    """(the segments of a Kaldi data folder, a folder of audio or one file, the files left out with their reasons)"""
     folder = Path(folder)
-    if not folder.is_dir():
-        raise InputError(f"{folder}: {'not a folder; put it in one' if folder.exists() else 'no such folder'}")
+    if not folder.exists():
+        raise InputError(f"{folder}: no such file or folder")
     is_kaldi = (folder / "wav.scp").exists()
     data, others = (DataFolder.read(folder), {}) if is_kaldi else data_from_audio(folder, speakers_from_folders, skip)
     if not data.segments:

@@ -1,5 +1,6 @@
 """Data folders that Kaldi's own scripts accept, checked before any long work starts."""
 
+import json
 import math
 import os
 import warnings
@@ -8,22 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from spkclust.audio.decoding import check_readable, measure_seconds
-from spkclust.audio.folders import file_stamp, read_data
+from spkclust.audio.folders import data_from_manifest, file_stamp, read_data
+from spkclust.audio.sides import split_sides
 from spkclust.errors import InputError, some
+from spkclust.formats import manifests
 from spkclust.formats.ownership import has_ledger, writing_into
-from spkclust.formats.streams import is_plain_file, split_offset, write_files
-from spkclust.kaldi.data import LISTS, DataFolder, channel_command, split_channel_command
+from spkclust.formats.streams import split_offset, write_files
+from spkclust.formats.transcripts import transcripts_beside
+from spkclust.kaldi.data import LISTS, DataFolder, file_of, side_command
 from spkclust.parallel import parallel_map
 
+MANIFEST, MANIFEST_NOTES = "manifest.copy", "manifest.notes"
 _LEAST_SECONDS = 0.001
 
 
 def _side_location(location: str, channel: int) -> str:
-    if is_plain_file(location):
-        return channel_command(location, channel)
-    return (
-        f"{location} {channel_command('-', channel)}" if location.endswith("|") else channel_command(location, channel)
-    )
+    side = f"channel={channel}"
+    return f"{location} {side_command('-', side)}" if location.endswith("|") else side_command(location, side)
 
 
 def _seconds_or_nothing(location: str) -> float:
@@ -64,8 +66,7 @@ def for_kaldi(data: DataFolder, *, always_segments: bool = True) -> DataFolder:
 def _files_behind(data: DataFolder) -> set[str]:
     files: set[str] = set()
     for key in sorted({segment.recording for segment in data.segments}):
-        location = data.recordings[key]
-        location = side[0] if (side := split_channel_command(location)) else location
+        location = file_of(data.recordings[key])
         if location.endswith("|"):
             files.update(word for word in location.split() if os.path.isfile(word))
         elif not Path(path := split_offset(location)[0]).is_file():
@@ -83,15 +84,24 @@ def prepare_data(
     skip: Path | None = None,
     always_segments: bool = True,
     overwrite: bool = False,
+    audio_column: str | None = None,
+    speaker_column: str | None = None,
+    channels: str = "mix",
 ) -> DataFolder:
-    """Check data folders or folders of audio, and write them as one, with `audio.stamps` and `ignored` beside it."""
+    """Check data folders, audio or manifests, and write them as one data folder, with what recipes need beside it."""
     data = DataFolder({}, [], {})
     ignored = {}
     target = Path(target)
+    kept: dict[str, bytes] = {}
     for folder in map(Path, sources):
         if folder.resolve() == target.resolve():
             raise InputError(f"{folder} would be overwritten: give another folder for the output")
-        more, others = read_data(folder, speakers_from_folders=speakers_from_folders, skip=skip)
+        if folder.is_file() and (audio_column or folder.suffix.lower() in manifests.ENDINGS):
+            more, others = data_from_manifest(manifests.Manifest(folder, audio_column), speaker_column)
+            notes = json.dumps({"name": folder.name, "audio_column": audio_column})
+            kept = {MANIFEST: folder.read_bytes(), MANIFEST_NOTES: notes.encode()} if len(sources) == 1 else {}
+        else:
+            more, others = read_data(folder, speakers_from_folders=speakers_from_folders, skip=skip)
         ignored.update(others)
         data.add(more, str(folder))
     if unlabelled := data.speakers and {segment.key for segment in data.segments} - data.speakers.keys():
@@ -102,11 +112,15 @@ def prepare_data(
         )
     files = _files_behind(data)
     check_readable(Path(x) for x in data.recordings.values() if x in files and x.lower().endswith(".sph"))
-    data = for_kaldi(data, always_segments=always_segments)
+    data = for_kaldi(data if channels == "mix" else split_sides(data, channels), always_segments=always_segments)
     known = {segment.key: data.speakers[segment.key] for segment in data.segments if segment.key in data.speakers}
     lists = {"audio.stamps": {path: file_stamp(path) for path in files}, "ignored": ignored, "reference": known}
+    lists["transcripts.stamps"] = {str(x): file_stamp(x) for path in files for x in transcripts_beside(path)}
     overwrite |= (target / "audio.stamps").exists() and not has_ledger(target)  # of release 0.2 or earlier
-    with writing_into(target, [*LISTS, *lists], overwrite=overwrite):
+    with writing_into(target, [*LISTS, *lists, MANIFEST, MANIFEST_NOTES], overwrite=overwrite):
+        for stale in {MANIFEST, MANIFEST_NOTES} - kept.keys():
+            (target / stale).unlink(missing_ok=True)
+        write_files({target / name: content for name, content in kept.items()})
         data.write(target, always_segments=always_segments)
         write_files(
             {target / name: "".join(f"{x} {rows[x]}\n" for x in sorted(rows)).encode() for name, rows in lists.items()}

@@ -66,7 +66,7 @@ def on_pcm_scale(samples: Array) -> Vector:
 def joined(blocks: Iterable[Vector]) -> Vector:
     """The blocks of one channel as one array."""
     parts = list(blocks)
-    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])
+    return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.zeros(0, np.float32)])
 
 
 def resample_blocks(blocks: Iterable[Array], rate: float, new_rate: float) -> Iterator[Array]:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -35,7 +35,7 @@ class _Recording:
     segments: list[Segment]
 
 
-def _recordings(rspecifier: str, segments_file: str | None, part: Part) -> Iterator[_Recording]:
+def _recordings(rspecifier: str, segments_file: str | None, part: Part, but: Container[str]) -> Iterator[_Recording]:
     cuts: dict[str, list[Segment]] = {}
     for segment in read_segments(segments_file) if segments_file else []:
         cuts.setdefault(segment.recording, []).append(segment)
@@ -59,6 +59,7 @@ def _recordings(rspecifier: str, segments_file: str | None, part: Part) -> Itera
         entries = ((key, "", bytes(data)) for key, data in read_entries(rspecifier, read_riff))
     for position, (key, shown, source) in enumerate(entries):
         segments = cuts.pop(key, []) if segments_file else [Segment(key, key)]
+        segments = [segment for segment in segments if segment.key not in but]
         if segments and in_part(position, part):
             yield _Recording(f"{specifier.script or specifier.archive}, key {key}{shown}", source, segments)
     check_none_left(set(cuts))
@@ -196,15 +197,16 @@ def map_streams(
     channel: int = -1,
     part: Part = (1, 1),
     processes: bool = False,
+    but: Container[str] = (),
 ) -> Iterator[_Outcome[_Result]]:
     """Stream (segment, its seconds, function(key, blocks of samples, rate)), a recording's segments together.
 
     No recording is held whole. With the reading option `p`, an unreadable one gives its error as the result of each
-    of its segments. For `processes`, see `map_in_workers`.
+    of its segments. Those with a key in `but` are left out. For `processes`, see `map_in_workers`.
     """
     rspecifier = rspecifier if is_specifier(rspecifier) else f"scp:{rspecifier}"
     work = _Work(function, channel, parse_specifier(rspecifier).permissive)
-    return work.run(_recordings(rspecifier, segments_file, part), processes)
+    return work.run(_recordings(rspecifier, segments_file, part, but), processes)
 
 
 def map_data(

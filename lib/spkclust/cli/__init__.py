@@ -13,15 +13,16 @@ JOBS = {
         "convert-model name-clusters locate-segmentation segment-speech cluster-pieces make-turns",
         "recipes": "run-jobs run-slurm-jobs",
     },
-    "Labelling as audio arrives": {"state": "cluster-incremental label-folder"},
+    "Labelling as audio arrives": {"state": "cluster-incremental label-folder listen"},
     "Asking who it is": {
         "stages": "verify-speaker",
         "state": "identify-speaker find-voice list-speakers list-changes export-state",
     },
     "Correcting and looking after a state": {
-        "state": "review name-speaker enrol-speaker enrol-folder move-segments merge-speakers split-speaker undo "
+        "state": "review name-speaker enrol-speaker enrol-folder move-segments merge-speakers split-speaker undo redo "
         "recluster-state forget-voice make-state change-model",
     },
+    "Transcripts and data sets": {"results": "export-result label-transcript audit-labels split-by-speaker"},
     "Scoring": {"evaluate": "score-purity score-der score-trials score-verification"},
     "The papers' experiments": {
         "evaluate": "evaluate-incremental compare-clustering",
@@ -31,7 +32,7 @@ JOBS = {
 HIDDEN_JOB = "Steps that recipes call"
 _ONLY_AS_SUBCOMMANDS = (
     "locate-segmentation verify-speaker identify-speaker find-voice review enrol-folder split-speaker undo make-state "
-    "change-model"
+    "change-model listen redo label-transcript audit-labels split-by-speaker export-result"
 )
 
 COMMANDS = {job: [name for names in packages.values() for name in names.split()] for job, packages in JOBS.items()}

@@ -10,7 +10,7 @@ from spkclust.cli._inputs import numbers_for
 from spkclust.cluster.repeats import SegmentTimes
 from spkclust.cluster.speakers import Clustering, cluster_speakers
 from spkclust.errors import located
-from spkclust.formats.sheets import sheet_bytes
+from spkclust.export.clusters import clusters_sheet
 from spkclust.formats.streams import write_bytes
 from spkclust.kaldi.data import Segment
 from spkclust.kaldi.tables import read_matrices
@@ -33,7 +33,7 @@ def cluster(
     options: dict[str, Any],
 ) -> Clustering:
     calibration = model.calibration if model else backend.calibration if backend else Calibration()
-    contours = dict(read_matrices(options["contours"])) if options["contours"] else None
+    fingerprints = dict(read_matrices(options["contours"])) if options["contours"] else None
     seconds = numbers_for(keys, options["utt2dur"])
     times = None
     if segments:
@@ -46,25 +46,14 @@ def cluster(
             calibration=calibration.with_scale(options["scale"]),
             seconds=seconds,
             times=times,
-            fingerprints=[contours.get(key) for key in keys] if contours else None,
+            fingerprints=[fingerprints.get(key) for key in keys] if fingerprints else None,
             **{name: options[name] for name in ("adapt", "search", "num_clusters", "min_clusters", "max_clusters")},
         )
 
 
 def write_details(keys: list[str], found: Clustering, copies_file: str | None, clusters_file: str | None) -> None:
-    assert found.copies is not None
-    assert found.clusters is not None
     if copies_file:
         pairs = ((key, keys[first]) for key, first in zip(keys, found.copies.tolist(), strict=True))
         write_bytes(copies_file, "".join(f"{key} {first}\n" for key, first in pairs if key != first).encode())
     if clusters_file:
-        scores = found.clusters
-        header = ("speaker", "segments", "one_voice", "nearest", "same_as_nearest")
-        columns = zip(
-            np.bincount(found.labels), scores.one_voice, scores.nearest + 1, scores.same_as_nearest, strict=True
-        )
-        rows = (
-            (n, size, f"{one:.3f}", near or None, f"{same:.3f}" if near else None)
-            for n, (size, one, near, same) in enumerate(columns, 1)
-        )
-        write_bytes(clusters_file, sheet_bytes(header, rows, clusters_file))
+        write_bytes(clusters_file, clusters_sheet(found, range(1, found.labels.max() + 2), clusters_file))

@@ -63,8 +63,14 @@ scale = option(
 max_clips = option(
     "--max-clips",
     400,
-    "Most clips to embed, each of at most 6 s; the rest do not play. 0 for no audio.",
+    "Most clips to embed, at 8 s each on average; the rest do not play. 0 for no audio.",
     NATURAL,
+)
+annotations = stacked(
+    option("--audacity", None, "A file of Audacity's labels for each recording.", metavar="DIR"),
+    option("--webvtt", None, "A file of captions for each recording.", metavar="DIR"),
+    option("--textgrid", None, "A Praat TextGrid for each recording.", metavar="DIR"),
+    option("--elan", None, "An ELAN file for each recording.", metavar="DIR"),
 )
 window_turns = option(
     "--write-rttm",
@@ -72,3 +78,12 @@ window_turns = option(
     "With --segments: write the turns, with overlapping windows cut at their midpoints.",
     metavar="FILE",
 )
+
+
+def channels(default: str) -> Any:
+    return option(
+        "--channels",
+        default,
+        "Whether a file's channels, or its tracks, are diarized apart. auto splits those that hold different speech.",
+        ("auto", "mix", "split"),
+    )

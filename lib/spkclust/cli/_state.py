@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spkclust.cli import _options
-from spkclust.cli._command import NATURAL, log, option
+from spkclust.cli._command import NATURAL, log, option, stacked
 from spkclust.errors import InputError
 from spkclust.wording import counted
 
@@ -26,6 +26,16 @@ recluster_every = option(
 model = option(
     "--model", None, f"{_options.MODEL_HELP} By default the state's own, else {_options.DEFAULT_HELP}", metavar="M"
 )
+search = stacked(
+    option("--speaker", None, "Only this speaker's segments, by number or name.", metavar="SPEAKER"),
+    option("--talkgroup", None, "Only calls on this talkgroup.", metavar="N"),
+    option("--unit", None, "Only transmissions from this radio.", metavar="N"),
+    option(
+        "--from", None, "Only what was recorded from then on, as in 2024-01-31 or 2024-01-31T14:05.", metavar="TIME"
+    ),
+    option("--until", None, "Only what was recorded before then; a date alone takes in that day.", metavar="TIME"),
+    option("--text", None, "Only segments with this in their key or path.", metavar="TEXT"),
+)
 
 
 def announce_relabelling(count: int) -> None:
@@ -34,13 +44,19 @@ def announce_relabelling(count: int) -> None:
 
 @contextmanager
 def editing(state: str, seconds: float) -> Iterator["IncrementalClusterer"]:
+    """For corrections. Those of a recipe's result, given by its folder or its state, then reach its files."""
+    from spkclust.results.corrected import result_of, state_of
+    from spkclust.results.writing import write_result
     from spkclust.state.incremental import IncrementalClusterer
     from spkclust.state.store import Store
 
-    with Store(state, wait=seconds) as store:
+    path = state_of(state, seconds)
+    with Store(path, wait=seconds) as store:
         if store.setup() is None:
             raise InputError(f"{state} holds nothing yet")
         yield IncrementalClusterer(store)
+    if result := result_of(path):
+        write_result(result)
 
 
 @contextmanager

@@ -110,12 +110,12 @@ class Ahc:
                 break
         return labels
 
-    def move(self, labels: Labels) -> Labels:
-        """Move each segment that is nearer to another cluster than to the rest of its own."""
+    def moves(self, labels: Labels) -> tuple[Labels, Labels]:
+        """(the segments that are nearer to another cluster than to the rest of their own, those clusters)"""
         background = self.background(labels)
         rows = np.flatnonzero((np.bincount(labels)[labels] > 1) & ~self.constraints.is_fixed)
         if len(background) < 2 or not len(rows):
-            return labels
+            return rows[:0], rows[:0]
         adapted, own = np.empty((len(rows), self.embeddings.points.shape[1]), np.float32), np.empty(len(rows))
 
         def leave_one_out(block: slice) -> None:
@@ -127,9 +127,13 @@ class Ahc:
 
         map_blocks(leave_one_out, len(rows), _BLOCK_ROWS)
         scores, rivals = background.nearest(adapted, labels[rows], 1)
-        moves = scores[:, 0] > own
+        is_nearer = scores[:, 0] > own
+        return rows[is_nearer], rivals[is_nearer, 0]
+
+    def move(self, labels: Labels) -> Labels:
+        rows, rivals = self.moves(labels)
         labels = labels.copy()
-        labels[rows[moves]] = rivals[moves, 0]
+        labels[rows] = rivals
         return compact_labels(labels)
 
     def _admit_strays(self, labels: Labels) -> Labels:

@@ -36,14 +36,12 @@ class ClusterScores:
         return ClusterScores(self.one_voice[order], nearest[order], self.same_as_nearest[order])
 
 
-def _belonging(
-    scorer: Scorer, background: Background, members: Groups, parts: ClusterStatistics, homes: Labels
-) -> Matrix:
+def belonging(scorer: Scorer, background: Background, members: Groups, placed: Groups) -> Matrix:
     """For each part of a cluster: the log-odds that it is the same speaker as the rest, and then their scores."""
-    placed = background.place(parts, homes)
+    homes = placed.homes
 
     def judged(rows: slice) -> Matrix:
-        rest = background.clusters[homes[rows]] - parts[rows]
+        rest = background.clusters[homes[rows]] - placed.statistics[rows]
         rests = replace(members[homes[rows]], statistics=rest, adapted=background.adapt(rest))
         features = pair_features(background, placed[rows], rests)
         return np.column_stack([scorer.log_odds_of(features), features[:, RELATIVE_SCORES]])
@@ -70,7 +68,7 @@ def confidence_features(
     rows = np.flatnonzero(sizes[labels] > 1)
     homes = labels[rows]
     parts = ((ClusterStatistics.of_each(embeddings[rows[x]]), homes[x]) for x in slices(len(rows), _SEARCHED_AT_ONCE))
-    own = np.concatenate([_belonging(scorer, background, members, *part) for part in parts])
+    own = np.concatenate([belonging(scorer, background, members, background.place(*part)) for part in parts])
     mean = np.bincount(homes, own[:, 0], len(sizes)) / sizes
     deviation = np.sqrt(np.bincount(homes, (own[:, 0] - mean[homes]) ** 2, len(sizes)) / sizes)
 
@@ -83,7 +81,7 @@ def confidence_features(
         separation[cluster] = _separation(points, is_smaller[segments[cluster]])
     smaller = ClusterStatistics.of(embeddings[is_smaller], labels[is_smaller], len(sizes))
     halves = np.zeros((len(sizes), 4))
-    halves[cut] = _belonging(scorer, background, members, smaller[cut], cut)
+    halves[cut] = belonging(scorer, background, members, background.place(smaller[cut], cut))
     # In a set whose speakers each have several sessions, far halves are usual, and say little.
     measured = separation[separation > 0]
     support = len(measured) / (len(measured) + _LEAST_HALF)

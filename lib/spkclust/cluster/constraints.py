@@ -12,6 +12,11 @@ def _no_pairs() -> Labels:
     return np.zeros((0, 2), int)
 
 
+def linked_groups(count: int, pairs: Labels) -> Labels:
+    """For each of `count` things, a number that those share which a chain of these pairs links."""
+    return components(count, *pairs.T)
+
+
 @dataclass(frozen=True)
 class Constraints:
     """Groups of segments that stay in one cluster, and what is known of pairs of those groups."""
@@ -40,7 +45,7 @@ class Constraints:
 
     def speakers_of(self, labels: Labels) -> Labels:
         """For each cluster, a number that those share which are linked."""
-        return components(labels.max() + 1, *self._clusters_of_groups(labels)[self.must_link].T)
+        return linked_groups(labels.max() + 1, self._clusters_of_groups(labels)[self.must_link])
 
     def allowed(self, labels: Labels, pairs: Labels) -> Array:
         """Which of these pairs of clusters may merge at once, the earlier ones first."""

@@ -16,7 +16,7 @@ from spkclust.cluster.meanshift.offline import cluster_with_modes
 from spkclust.cluster.meanshift.online import MeanShiftRule
 from spkclust.cluster.meanshift.options import MeanShiftOptions
 from spkclust.cluster.online import PosteriorRule
-from spkclust.cluster.rules import Context, is_time_to_recluster, keep_numbers
+from spkclust.cluster.rules import Clues, Context, is_time_to_recluster, keep_numbers
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.scoring.space import Adaptation
 
@@ -116,10 +116,10 @@ class SpeakerClustering(_Clusterer):
         confidences = []
         for vector, length in zip(vectors, lengths.tolist(), strict=True):
             rule = self._loaded_rule()
-            decision = rule.decide(vector, length)
+            decision = rule.decide(vector, Clues(length))
             label = self._next if decision.speaker is None else decision.speaker
             confidences.append(decision.confidence)
-            rule.learn(vector, label, None, length, decision.copy_of is not None)
+            rule.learn(vector, label, None, Clues(length), decision.copy_of is not None)
             self._vectors.append(vector)
             self._seconds.append(length)
             self._all_labels.append(label)

@@ -1,22 +1,26 @@
 """Clusters that are given: how sure they are, which of them are one speaker, and which are speakers that we know."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
-from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.counts import fit_count
 from spkclust.cluster.options import CountOptions
 from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.speakers import Clustering, assessed
+from spkclust.scoring.background import Background, Groups
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
 _CANDIDATES = 3
+_OTHER_SIDE_LOG_ODDS = 3.0  # assumed: one person is on both sides of one call in twenty
 
 
 def assess_labels(
@@ -37,12 +41,44 @@ def assess_labels(
     return assessed(prepared, prepared.given, np.arange(labels.max() + 1))
 
 
-def link_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, count: CountOptions, **known: Any) -> Labels:
-    """New labels under which the clusters of one speaker are joined. A cluster is split only to meet the count."""
+@dataclass(frozen=True, kw_only=True)
+class _LinkingAhc(Ahc):
+    recordings: Labels
+    files: Labels
+
+    def margins(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Vector:
+        def share_one(sources: Labels) -> Array:
+            held = sparse.csr_array((np.ones(len(labels)), (labels, sources)))
+            return (held[pairs[:, 0]] * held[pairs[:, 1]]).sum(axis=1) > 0
+
+        margins = super().margins(background, members, labels, pairs)
+        if not len(pairs):
+            return margins
+        margins -= _OTHER_SIDE_LOG_ODDS * share_one(self.files)
+        return np.where(share_one(self.recordings), -np.logaddexp(0, -margins), margins)
+
+
+def link_clusters(
+    vectors: Matrix,
+    labels: Labels,
+    scorer: Scorer,
+    count: CountOptions,
+    recordings: Labels,
+    files: Labels,
+    **known: Any,
+) -> Labels:
+    """New labels under which one speaker's clusters in several recordings are joined.
+
+    Two clusters of one recording were told apart with more to go on, and are joined or split only to meet the count.
+
+    Args:
+        recordings: each segment's, from 0; and `files` the file of which that may be one side.
+    """
     prepared = PreparedSet.of(vectors, scorer, constraints=Constraints(labels), **known)
-    ahc = replace(prepared.ahc, constraints=Constraints.none(len(prepared.given)))
-    linked = ahc.merge(prepared.given)
-    return fit_count(ahc, linked, *count.bounds(len(linked), refuse=False))[prepared.items]
+    rows = np.unique(prepared.items, return_index=True)[1]
+    free = replace(prepared.ahc, constraints=Constraints.none(len(rows)))
+    ahc = _LinkingAhc(**vars(free), recordings=recordings[rows], files=files[rows])
+    return fit_count(ahc, ahc.merge(prepared.given), *count.bounds(len(rows), refuse=False))[prepared.items]
 
 
 def query_log_odds(vectors: Matrix, labels: Labels, count: int, scorer: Scorer, **known: Any) -> Matrix:

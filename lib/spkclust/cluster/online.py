@@ -1,6 +1,8 @@
 """The default way to label a vector on arrival: by the probability that it is each known speaker."""
 
+from collections.abc import Hashable
 from dataclasses import replace
+from heapq import nlargest
 
 import numpy as np
 from scipy.special import expit
@@ -11,21 +13,23 @@ from spkclust.cluster._growing import GrowingClusters, GrowingRows
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.given import assess_labels, exclusive_posteriors
 from spkclust.cluster.repeats import COPY_COSINE, LEAST_DIM_FOR_NEAR_COPIES
-from spkclust.cluster.rules import Context, Decision, Offline
+from spkclust.cluster.rules import NO_CLUES, Clues, Context, Decision, Offline
 from spkclust.cluster.speakers import cluster_speakers
+from spkclust.cluster.units import likelihood_ratio, number_radios, reliability_of
 from spkclust.scoring.background import Background, Groups
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import Adaptation
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
 _CANDIDATES = 3
+_RELIABILITY_PERIOD = 8  # segments
 
 
 class PosteriorRule:
     """Join the likeliest speaker if the same-speaker model says so, or else open a new one.
 
-    A speaker with confirmed segments also has to match those alone, as an enrolled one does. Else a newcomer, once let
-    in, would draw the speaker towards itself until its own segments fitted perfectly.
+    A named speaker's anchors also have to match by themselves, as in a query. Else a newcomer, once let in, would draw
+    the speaker towards itself until its own segments fitted perfectly.
     """
 
     def __init__(self, backend: Backend | None, calibration: Calibration | None = None, search: str = "auto") -> None:
@@ -44,10 +48,28 @@ class PosteriorRule:
             embeddings = WeightedEmbeddings(vectors.astype(np.float32), np.zeros(0), np.zeros(0))
         counted = np.ones(len(vectors), bool) if context.is_copy is None else ~context.is_copy
         counted |= ~np.isin(speakers, speakers[counted])  # a copy that was moved away is all that its speaker has
-        confirmed = np.zeros(len(vectors), bool) if context.confirmed is None else context.confirmed & counted
+        anchors = np.zeros(len(vectors), bool) if context.anchors is None else context.anchors & counted
         self._known = GrowingClusters(embeddings[counted], speakers[counted])
-        self._confirmed = GrowingClusters(embeddings[confirmed], speakers[confirmed])
+        self._anchors = GrowingClusters(embeddings[anchors], speakers[anchors])
         self._points, self._speakers = GrowingRows(embeddings.points), GrowingRows(speakers.astype(int))
+        self._unit_numbers: dict[Hashable, int] = {}
+        self._units = GrowingRows(number_radios(context.radios or [None] * len(vectors), self._unit_numbers))
+        self._reliability = -1, 0.0
+
+    def _unit_evidence(self, radio: Hashable | None) -> dict[int, float] | None:
+        """Log-likelihood ratios for the speakers who have ids, or None if this one says nothing."""
+        if radio is None:
+            return None
+        units = self._units.all
+        # Learnt at fixed counts, so that a resumed run decides as an unbroken one does.
+        if (count := len(units) - len(units) % _RELIABILITY_PERIOD) != self._reliability[0]:
+            self._reliability = count, reliability_of(self._points.all[:count], units[:count])
+        if not (reliability := self._reliability[1]):
+            return None
+        speakers, labels = np.unique(self._speakers.all[units >= 0], return_inverse=True)
+        matches = units[units >= 0] == self._unit_numbers.get(radio, -1)
+        ratios = likelihood_ratio(reliability, np.bincount(labels, matches) / np.bincount(labels), matches.mean())
+        return dict(zip(speakers.tolist(), np.log(ratios).tolist(), strict=True))
 
     def _copy_among(self, point: Vector, speaker: int) -> int | None:
         rows = np.flatnonzero(self._speakers.all == speaker)
@@ -59,27 +81,32 @@ class PosteriorRule:
         background = Background(self._known.statistics, self._adaptation.wccn, exact=True)
         return background, background.place(ClusterStatistics.of_each(segment))
 
-    def _candidates(self, segment: WeightedEmbeddings, is_query: bool) -> tuple[list[int], Vector]:
+    def _candidates(
+        self, segment: WeightedEmbeddings, radio: Hashable | None, is_query: bool
+    ) -> tuple[list[int], Vector]:
         """(the nearest speakers, the log-odds that the segment is each)"""
         background, arrival = self._placed(segment)
         rows = arrival.neighbours[0, : min(_CANDIDATES, len(background))]
         numbers = [self._known.numbers[row] for row in rows]
+        evidence = self._unit_evidence(radio) or {}
+        numbers += [x for x in nlargest(2, evidence, evidence.__getitem__) if evidence[x] > 0 and x not in numbers]
+        rows = np.array([self._known.rows[number] for number in numbers])
         arrivals = arrival[np.zeros(len(rows), int)]
         speakers = background.members(rows)
         log_odds = self._scorer.log_odds(background, arrivals, speakers, is_query=is_query)
-        if places := [place for place, number in enumerate(numbers) if number in self._confirmed.rows]:
-            own = self._confirmed.statistics[np.array([self._confirmed.rows[numbers[x]] for x in places])]
+        if places := [place for place, number in enumerate(numbers) if number in self._anchors.rows]:
+            own = self._anchors.statistics[np.array([self._anchors.rows[numbers[x]] for x in places])]
             anchors = replace(speakers[np.array(places)], statistics=own, adapted=background.adapt(own))
             matches = self._scorer.log_odds(background, arrivals[: len(places)], anchors, is_query=True)
             log_odds[places] = np.minimum(log_odds[places], matches)
-        return numbers, log_odds
+        return numbers, log_odds + [evidence.get(number, 0) for number in numbers]
 
-    def decide(self, vector: Vector, seconds: float | None = None, *, is_query: bool = False) -> Decision:
+    def decide(self, vector: Vector, clues: Clues = NO_CLUES, *, is_query: bool = False) -> Decision:
         """With `is_query`, the vector is one that someone asks about, and not the next of the stream."""
         if not self._known.numbers:
             return Decision(None, 1.0)
-        segment = self._embedded(vector, seconds)
-        numbers, log_odds = self._candidates(segment, is_query)
+        segment = self._embedded(vector, clues.seconds)
+        numbers, log_odds = self._candidates(segment, clues.radio, is_query)
         order = np.argsort(-log_odds, kind="stable")
         posteriors = exclusive_posteriors(log_odds)
         ranked = {numbers[place]: float(posteriors[place]) for place in order}
@@ -91,9 +118,10 @@ class PosteriorRule:
         return Decision(None, 1 - ranked[best], None, ranked)
 
     def learn(
-        self, vector: Vector, speaker: int, mode: Vector | None, seconds: float | None = None, is_copy: bool = False
+        self, vector: Vector, speaker: int, mode: Vector | None, clues: Clues = NO_CLUES, is_copy: bool = False
     ) -> None:
-        segment = self._embedded(vector, seconds)
+        segment = self._embedded(vector, clues.seconds)
+        self._units.append(number_radios([clues.radio], self._unit_numbers)[0])
         self._points.append(segment.points[0])
         self._speakers.append(speaker)
         if not is_copy:
@@ -123,6 +151,7 @@ class PosteriorRule:
             calibration=self._calibration,
             seconds=context.seconds,
             times=context.times,
+            radios=context.radios,
         )
         return Offline(found.labels, found.confidences, None, found.adaptation)
 

@@ -19,6 +19,7 @@ from spkclust.arrays import (
 )
 from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.conversation import ConversationAhc, graphs_of
 from spkclust.cluster.repeats import SegmentTimes, group_copies
 from spkclust.errors import InputError
 from spkclust.scoring.same_speaker import Scorer
@@ -109,14 +110,12 @@ class PreparedSet:
             points = unit_rows(sum_by_label(embeddings.points, items, len(first)))
             embeddings = replace(embeddings[first], points=points)
         _, originals, groups = np.unique(restore_order(groups, order), return_index=True, return_inverse=True)
-        return cls(
-            scorer,
-            Ahc(embeddings, scorer.margins, replace(constraints, groups=given[first]), adapt, exact),
-            origin,
-            times and times[order[first]],
-            restore_order(items, order),
-            originals[groups],
-        )
+        ahc = Ahc(embeddings, scorer.margins, replace(constraints, groups=given[first]), adapt, exact)
+        times = times and times[order[first]]
+        if times and times.are_subsegments:
+            graphs = graphs_of(embeddings, times)
+            ahc = ConversationAhc(**vars(ahc), graphs=graphs, conversation_judge=scorer.conversation_margins)
+        return cls(scorer, ahc, origin, times, restore_order(items, order), originals[groups])
 
     @property
     def given(self) -> Labels:

@@ -14,6 +14,7 @@ from spkclust.scoring.neighbours import close_pairs
 COPY_COSINE = 0.99  # different clips of one session reach 0.95 with CAM++
 LEAST_DIM_FOR_NEAR_COPIES = 16  # in fewer dimensions, unrelated vectors fall that close together
 _COPY_CANDIDATES = 6
+_WINDOWS_BELOW_SHARE = 0.75
 _LEAST_OVERLAP_SECONDS = 0.1  # less is rounding, or padding around neighbouring turns
 
 
@@ -24,9 +25,16 @@ class SegmentTimes:
     recordings: Labels
     starts: Vector
     ends: Vector
+    local_speakers: Labels | None = None
+    """From a segmentation network: three times the number of its window, plus its speaker there; -1 for none."""
 
     def __getitem__(self, rows: Labels) -> "SegmentTimes":
-        return SegmentTimes(self.recordings[rows], self.starts[rows], self.ends[rows])
+        return SegmentTimes(*(None if column is None else column[rows] for column in vars(self).values()))  # type: ignore[arg-type]
+
+    @property
+    def are_subsegments(self) -> bool:
+        """Whether they are windows that were laid over speech, and not whole utterances."""
+        return self.local_speakers is not None or bool(self.new_shares().mean() < _WINDOWS_BELOW_SHARE)
 
     def overlaps(self) -> tuple[Labels, Vector]:
         """(rows in order of recording and time, the seconds that each shares with the one before it)"""

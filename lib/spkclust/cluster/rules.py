@@ -1,5 +1,6 @@
 """Ways to label a vector on arrival. They hold arrays, and know nothing of storage."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -46,9 +47,22 @@ class Context:
 
     seconds: Vector | None = None
     times: SegmentTimes | None = None
-    confirmed: Array | None = None
+    anchors: Array | None = None
+    """True for the segments by which a named speaker is known."""
     is_copy: Array | None = None
     adaptation: Adaptation | None = None
+    radios: Sequence[Hashable | None] | None = None
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What is known of one segment besides its vector."""
+
+    seconds: float | None = None
+    radio: Hashable | None = None
+
+
+NO_CLUES = Clues()
 
 
 class Rule(Protocol):
@@ -57,10 +71,10 @@ class Rule(Protocol):
     def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None, context: Context | None = None) -> None:
         """Replace what the rule remembers."""
 
-    def decide(self, vector: Vector, seconds: float | None = None) -> Decision: ...
+    def decide(self, vector: Vector, clues: Clues = NO_CLUES) -> Decision: ...
 
     def learn(
-        self, vector: Vector, speaker: int, mode: Vector | None, seconds: float | None = None, is_copy: bool = False
+        self, vector: Vector, speaker: int, mode: Vector | None, clues: Clues = NO_CLUES, is_copy: bool = False
     ) -> None: ...
 
     def cluster(self, vectors: Matrix, constraints: Constraints, context: Context | None = None) -> Offline:

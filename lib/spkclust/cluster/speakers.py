@@ -1,12 +1,13 @@
 """The default clustering: AHC in which the same-speaker model decides each merge."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector, as_vectors, number_by_size
 from spkclust.backend.model import Backend, Calibration
+from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.confidence import ClusterScores, assess
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.counts import fit_count
@@ -14,6 +15,7 @@ from spkclust.cluster.options import CountOptions, SearchOptions
 from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.repeats import SegmentTimes
 from spkclust.cluster.resegmentation import resegment
+from spkclust.cluster.units import UnitAhc, number_radios, reliability_of
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import Adaptation
 
@@ -26,10 +28,10 @@ class Clustering:
     """From 0, the largest cluster first."""
     confidences: Vector
     """For each segment, the chance that more than half of its cluster is its speaker."""
-    copies: Labels | None = None
+    copies: Labels
     """For each segment, the first row that holds the same speech; its own row if it is no copy."""
-    clusters: ClusterScores | None = None
-    adaptation: Adaptation | None = None
+    clusters: ClusterScores
+    adaptation: Adaptation
 
 
 def assessed(prepared: PreparedSet, labels: Labels, numbers: Labels) -> Clustering:
@@ -56,6 +58,7 @@ def cluster_speakers(
     times: SegmentTimes | None = None,
     weights: Vector | None = None,
     fingerprints: Sequence[Matrix | None] | None = None,
+    radios: Sequence[Hashable | None] | None = None,
     calibration: Calibration | None = None,
     num_clusters: int | None = None,
     min_clusters: int | None = None,
@@ -74,6 +77,7 @@ def cluster_speakers(
         times: each segment's recording and times.
         weights: (segments,) the share of each that no other segment holds; by default what the `times` show.
         fingerprints: those of the embeddings, by which one call from two receivers is known as a copy.
+        radios: the unit id of the radio that sent each, or None. The set shows how far they follow the speakers.
         calibration: that of the model; by default the backend's, and without one that for unknown vectors.
         num_clusters: the number of speakers, if it is known; `min_clusters` and `max_clusters` bound it.
     """
@@ -92,6 +96,11 @@ def cluster_speakers(
         adapt=adapt,
         exact=exact,
     )
+    if radios is not None and (units := number_radios(radios)).max() >= 0:
+        units = units[np.unique(prepared.items, return_index=True)[1]]
+        if reliability := reliability_of(prepared.ahc.embeddings.points, units):
+            plain = {item.name: getattr(prepared.ahc, item.name) for item in fields(Ahc)}
+            prepared.ahc = UnitAhc(**plain, units=units, reliability=reliability)
     labels = prepared.ahc.run(prepared.ahc.constraints.start())
     if prepared.times:
         labels = resegment(prepared.ahc, labels, prepared.times)

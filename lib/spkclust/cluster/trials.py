@@ -52,10 +52,10 @@ class _RecordingAhc(Ahc):
         return np.where(self.is_guided & (targets > 0.5), np.logaddexp(0, margins), margins)
 
 
-def _thinned(trials: Trials, rng: np.random.Generator) -> Trials:
+def thinned(trials: Trials, rng: np.random.Generator, column: int = AVERAGE) -> Trials:
     """Each pair once, though it is asked about round after round. A large set counts for little more than a small."""
     order = rng.permutation(len(trials.targets))
-    trials = trials[order[np.unique(trials.features[order, AVERAGE].round(6), return_index=True)[1]]]
+    trials = trials[order[np.unique(trials.features[order, column].round(6), return_index=True)[1]]]
     posteriors = np.minimum(1, _MOST_TRIALS * trials.weights / trials.weights.sum())
     kept = rng.random(len(posteriors)) < posteriors
     weights = (trials.weights / posteriors)[kept]
@@ -108,4 +108,4 @@ def collect_trials(
     ahc = _RecordingAhc(embeddings, judge, free, speakers=compact_labels(speakers), is_guided=is_guided)
     labels = ahc.merge(np.arange(len(speakers)))
     uses = [ahc.met, [_arrival_trials(ahc, x, rng) for x in (labels, speakers)], _query_trials(ahc, rng)]
-    return Trials.joined([_thinned(Trials.joined(parts), rng) for parts in uses if parts])
+    return Trials.joined([thinned(Trials.joined(parts), rng) for parts in uses if parts])

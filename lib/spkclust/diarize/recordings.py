@@ -2,18 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spkclust.arrays import Vector
 from spkclust.audio.decoding import open_audio
+from spkclust.audio.sides import split_sides
 from spkclust.audio.sources import map_data
 from spkclust.cluster.options import CountOptions
 from spkclust.diarize.segmentation import SegmentationNetwork
 from spkclust.diarize.speakers import EmbeddedSubsegments, find_speakers
 from spkclust.diarize.subsegments import Subsegment, embedder_of_subsegments, find_subsegments
-from spkclust.diarize.turns import rebuild_turns
+from spkclust.diarize.turns import mean_of, rebuild_turns, subsegments_of, with_confidences
 from spkclust.embed.embedding import Embedding
 from spkclust.embed.network.embedder import NetworkEmbedder
 from spkclust.errors import InputError, some
@@ -114,31 +116,37 @@ def label_subsegments(
     *,
     link: bool = True,
     count: CountOptions | None = None,
-) -> dict[str, int]:
-    """A speaker from 1 for the key of each subsegment that has a vector."""
-    usable = [subsegment for subsegment in subsegments if subsegment.segment.key in vectors]
+    sides: Mapping[str, tuple[str, str]] | None = None,
+) -> tuple[dict[str, str], dict[str, float]]:
+    """(speakers from 1, confidences), by the key of each subsegment that has a vector.
+
+    Args:
+        sides: the file and channel of each recording that is one side of a file.
+    """
+    usable = [x for x in subsegments if x.segment.key in vectors]
     if not usable:
-        return {}
-    embedded = EmbeddedSubsegments.of(usable, np.stack([vectors[subsegment.segment.key] for subsegment in usable]))
-    labels = find_speakers(embedded, model, link=link, count=count) + 1
-    return dict(zip((subsegment.segment.key for subsegment in usable), labels.tolist(), strict=True))
+        return {}, {}
+    keys = [x.segment.key for x in usable]
+    embedded = EmbeddedSubsegments.of(usable, np.stack([vectors[key] for key in keys]), sides)
+    labels, confidences = find_speakers(embedded, model, link=link, count=count)
+    return dict(zip(keys, map(str, labels + 1), strict=True)), dict(zip(keys, confidences.tolist(), strict=True))
 
 
 def find_turns(
-    recordings: Mapping[str, str],
+    data: DataFolder,
     model: Model,
     network: SegmentationNetwork | None,
     *,
     link: bool = True,
     count: CountOptions | None = None,
-) -> list[Turn]:
-    """All the stages in one process."""
-    subsegments = list(segment_recordings(recordings, network, channel=model.embedder.channel))
-    embeddings = embed_spans(model, recordings, [x.segment for x in subsegments], subsegments)
-    labels = label_subsegments(
-        subsegments, {key: x.vector for key, x in embeddings.items()}, model, link=link, count=count
-    )
-    return rebuild_turns(subsegments, {key: str(label) for key, label in labels.items()})
+) -> list[tuple[Turn, Vector]]:
+    """All the stages in one process. Each turn comes with its vector."""
+    subsegments = list(segment_recordings(data.recordings, network, channel=model.embedder.channel))
+    embeddings = embed_spans(model, data.recordings, [x.segment for x in subsegments], subsegments)
+    vectors = {key: x.vector for key, x in embeddings.items()}
+    labels, confidences = label_subsegments(subsegments, vectors, model, link=link, count=count, sides=data.sides)
+    turns = with_confidences(rebuild_turns(subsegments, labels), subsegments, labels, confidences)
+    return list(zip(turns, (mean_of(x, vectors) for x in subsegments_of(turns, subsegments, labels)), strict=True))
 
 
 def diarize_files(
@@ -147,6 +155,7 @@ def diarize_files(
     *,
     segmentation: str | Path = "auto",
     link: bool = True,
+    channels: str = "auto",
     **count: int,
 ) -> list[Turn]:
     """Who spoke when in long recordings. A turn's recording is its path as given.
@@ -155,10 +164,16 @@ def diarize_files(
         model: a model, or what `load_model` takes.
         segmentation: pyannote, an ONNX file, or none; by default pyannote with a network and else none.
         link: give a speaker one label in all the files.
+        channels: mix, split, or auto to diarize apart the channels or tracks that hold different speech.
         count: `num_clusters`, `min_clusters` or `max_clusters`.
     """
     model = model if isinstance(model, Model) else load_model(model)
     recordings = {str(path): str(Path(path).absolute()) for path in paths}
     if odd := [path for path in recordings.values() if not is_plain_file(path)]:
         raise InputError(f"{odd[0]}: this name would be taken for a command or an offset; rename the file")
-    return find_turns(recordings, model, load_segmentation(segmentation, model), link=link, count=CountOptions(**count))
+    data = split_sides(DataFolder(recordings, [], {}), channels)
+    turns = find_turns(data, model, load_segmentation(segmentation, model), link=link, count=CountOptions(**count))
+    sides = (data.sides.get(turn.recording, (turn.recording, "1")) for turn, _ in turns)
+    return sorted(
+        replace(turn, recording=file, channel=channel) for (turn, _), (file, channel) in zip(turns, sides, strict=True)
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.audio.samples import chunks_of, joined, resample_blocks
-from spkclust.diarize import _tuned as tuned
+from spkclust.diarize import settings
 from spkclust.diarize.segmentation import FIRST_FRAME_CENTRE, FRAME_SAMPLES, RATE, WINDOW_SAMPLES, SegmentationNetwork
 from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
@@ -21,6 +21,7 @@ FRAME_SECONDS = FRAME_SAMPLES / RATE
 _FRAME_ZERO = (FIRST_FRAME_CENTRE - FRAME_SAMPLES / 2) / RATE
 _VAD_SAMPLES = 1200 * FRAME_SAMPLES
 _LEAST_SUBSEGMENT_FRAMES = 6
+_LEAST_PAUSE_FRAMES = 5
 Marks = list[tuple[float, float]]
 
 
@@ -30,7 +31,7 @@ class Subsegment:
 
     segment: Segment
     activity: Matrix
-    """(frames, 2): its vote for the speaker talking in each frame, and 1 for a frame to embed.
+    """(frames, 3): its vote for the speaker talking in each frame, 1 for a frame to embed, and its local speaker.
 
     The votes of all subsegments on a frame add up to the number of speakers that are expected in it.
     """
@@ -41,13 +42,18 @@ class Subsegment:
         return float(self.activity[:, 1].sum()) * FRAME_SECONDS
 
     @property
+    def local_speaker(self) -> int:
+        """As `SegmentTimes` numbers them. Release 0.2 wrote none."""
+        return int(self.activity[0, 2]) if self.activity.shape[1] > 2 else -1
+
+    @property
     def first_frame(self) -> int:
         return round((self.segment.start - _FRAME_ZERO) / FRAME_SECONDS)
 
 
 def frame_time(frame: int) -> float:
     """When a frame starts."""
-    return round(_FRAME_ZERO + frame * FRAME_SECONDS, 4)
+    return round(_FRAME_ZERO + int(frame) * FRAME_SECONDS, 4)
 
 
 def runs_of(mask: Array, bridged: int = 0) -> Labels:
@@ -65,9 +71,12 @@ def chosen_samples(samples: Vector, activity: Matrix) -> Vector:
     return samples[activity[np.arange(len(samples)) * len(activity) // max(1, len(samples)), 1] > 0.5]
 
 
-def _subsegment(recording: str, first: int, name: str, votes: Vector, embedded: Array) -> Subsegment:
+def _subsegment(recording: str, first: int, local_speaker: int, votes: Vector, embedded: Array) -> Subsegment:
+    name = "w" if local_speaker < 0 else "abcdef"[local_speaker % 6]  # at most two windows share a frame
     segment = Segment(f"{recording}-{first:08d}-{name}", recording, frame_time(first), frame_time(first + len(votes)))
-    return Subsegment(segment, np.column_stack([votes, embedded]).astype(np.float32))
+    return Subsegment(
+        segment, np.column_stack([votes, embedded, np.full(len(votes), local_speaker)]).astype(np.float32)
+    )
 
 
 def _marked(marks: Marks, first: int, count: int) -> Array:
@@ -78,7 +87,7 @@ def _marked(marks: Marks, first: int, count: int) -> Array:
 
 def _windows(blocks: Iterable[Vector]) -> Iterator[Vector]:
     left = np.zeros(0, np.float32)
-    step = tuned.STEP_FRAMES * FRAME_SAMPLES
+    step = settings.STEP_FRAMES * FRAME_SAMPLES
     is_first = True
     for block in blocks:
         left = np.concatenate([left, block])
@@ -92,7 +101,7 @@ def _windows(blocks: Iterable[Vector]) -> Iterator[Vector]:
 
 def _shares(frames: int, is_first: bool, is_last: bool) -> Vector:
     """A window's share of each of its frames. It fades out as the next fades in, so the shares add up to 1."""
-    overlap = frames - tuned.STEP_FRAMES
+    overlap = frames - settings.STEP_FRAMES
     shares = np.ones(frames)
     rising = (np.arange(overlap) + 0.5) / overlap
     shares[:overlap] = 1 if is_first else rising
@@ -106,32 +115,42 @@ def _levels(samples: Vector, frames: int) -> Vector:
     return np.convolve(padded.reshape(frames, -1).var(axis=1), np.hanning(11), "same")
 
 
+def _cut_at_pauses(start: int, stop: int, levels: Vector) -> list[tuple[int, int]]:
+    """A run in parts, cut in each silence. The network takes a short reply for part of the turn around it."""
+    is_silent = levels[start:stop] < np.percentile(levels[start:stop], 75) * 10 ** (-settings.SILENCE_DB / 10)
+    pauses = [
+        (a, b) for a, b in runs_of(is_silent).tolist() if a > 0 and b < stop - start and b - a >= _LEAST_PAUSE_FRAMES
+    ]
+    return list(pairwise([start, *(start + (a + b) // 2 for a, b in pauses), stop]))
+
+
 def _cut_short(start: int, stop: int, levels: Vector) -> list[tuple[int, int]]:
     """A run in parts, cut where it is quietest. The network misses changes between voices that sound alike."""
-    if stop - start <= tuned.MOST_SUBSEGMENT_SECONDS / FRAME_SECONDS:
+    if stop - start <= settings.MOST_SUBSEGMENT_SECONDS / FRAME_SECONDS:
         return [(start, stop)]
-    margin = round(tuned.CUT_MARGIN_SECONDS / FRAME_SECONDS)
+    margin = round(settings.CUT_MARGIN_SECONDS / FRAME_SECONDS)
     cut = start + margin + int(levels[start + margin : stop - margin].argmin())
     return _cut_short(start, cut, levels) + _cut_short(cut, stop, levels)
 
 
 def _local_subsegments(
-    recording: str, first: int, name: str, posteriors: Vector, shares: Vector, alone: Array, levels: Vector
+    recording: str, first: int, local_speaker: int, posteriors: Vector, shares: Vector, alone: Array, levels: Vector
 ) -> Iterator[Subsegment]:
     """One speaker of one window. Each long run is a subsegment, and the short ones go with the nearest."""
     active = posteriors > 0.5
-    runs = runs_of(active, round(tuned.PAUSE_SECONDS / FRAME_SECONDS))
+    runs = runs_of(active, round(settings.PAUSE_SECONDS / FRAME_SECONDS))
     if active.sum() < _LEAST_SUBSEGMENT_FRAMES:
         return
-    runs = np.array([part for start, stop in runs for part in _cut_short(start, stop, levels)])
+    phrases = (part for start, stop in runs.tolist() for part in _cut_at_pauses(start, stop, levels))
+    runs = np.array([part for start, stop in phrases for part in _cut_short(start, stop, levels)])
     lengths = np.array([np.count_nonzero((active & alone)[start:stop]) for start, stop in runs])
-    cores = runs[lengths >= min(lengths.max(), tuned.OWN_SUBSEGMENT_SECONDS / FRAME_SECONDS)]
+    cores = runs[lengths >= min(lengths.max(), settings.OWN_SUBSEGMENT_SECONDS / FRAME_SECONDS)]
     owners = np.searchsorted((cores[1:, 0] + cores[:-1, 1]) / 2, runs.mean(axis=1))
     for owner in np.unique(owners):
         span = slice(runs[owners == owner].min(), runs[owners == owner].max())
         embedded = (active & alone)[span]
-        embedded = embedded if embedded.sum() * FRAME_SECONDS >= tuned.LEAST_ALONE_SECONDS else active[span]
-        yield _subsegment(recording, first + span.start, name, (posteriors * shares)[span], embedded)
+        embedded = embedded if embedded.sum() * FRAME_SECONDS >= settings.LEAST_ALONE_SECONDS else active[span]
+        yield _subsegment(recording, first + span.start, local_speaker, (posteriors * shares)[span], embedded)
 
 
 def _network_subsegments(
@@ -141,7 +160,7 @@ def _network_subsegments(
         number, (samples, following) = task
         assert samples is not None
         posteriors = network.activity(samples)
-        first = number * tuned.STEP_FRAMES
+        first = number * settings.STEP_FRAMES
         shares = _shares(len(posteriors), not number, following is None)
         posteriors[max(0, len(samples) // FRAME_SAMPLES - 1) :] = 0
         if marks is not None:
@@ -154,7 +173,7 @@ def _network_subsegments(
         return [
             x
             for n, own in speakers
-            for x in _local_subsegments(recording, first, f"{number % 2}{'abc'[n]}", own, shares, alone, levels)
+            for x in _local_subsegments(recording, first, 3 * number + n, own, shares, alone, levels)
         ]
 
     return chain.from_iterable(parallel_map(cut, enumerate(pairwise(chain(_windows(blocks), [None])))))
@@ -163,7 +182,7 @@ def _network_subsegments(
 def _detected_speech(samples: Vector) -> Array:
     frames = np.arange(len(samples) // FRAME_SAMPLES)
     try:
-        speech = SpeechDetector.of(samples, VAD_FRAMES).foreground(tuned.SPEECH_MARGIN_SECONDS)
+        speech = SpeechDetector.of(samples, VAD_FRAMES).foreground(settings.SPEECH_MARGIN_SECONDS)
     except NoSpeechError:
         return np.zeros(len(frames), bool)
     centres = (FIRST_FRAME_CENTRE + frames * FRAME_SAMPLES - VAD_FRAMES.window_size // 2) // VAD_FRAMES.window_shift
@@ -175,7 +194,7 @@ def _window_subsegments(recording: str, blocks: Iterable[Vector], marks: Marks |
         speech = np.concatenate(list(parallel_map(_detected_speech, chunks_of(blocks, _VAD_SAMPLES))))
     else:
         speech = _marked(marks, 0, sum(map(len, blocks)) // FRAME_SAMPLES)
-    size, step = round(tuned.WINDOW_SECONDS / FRAME_SECONDS), round(tuned.WINDOW_STEP_SECONDS / FRAME_SECONDS)
+    size, step = round(settings.WINDOW_SECONDS / FRAME_SECONDS), round(settings.WINDOW_STEP_SECONDS / FRAME_SECONDS)
     for first, stop in runs_of(speech[:-1]).tolist():
         width = min(size, stop - first)
         if width < _LEAST_SUBSEGMENT_FRAMES:
@@ -186,8 +205,7 @@ def _window_subsegments(recording: str, blocks: Iterable[Vector], marks: Marks |
         for start in starts:
             totals[start : start + width] += peak
         yield from (
-            _subsegment(recording, first + x, "w", peak / totals[x : x + width], np.ones(width))
-            for x in starts.tolist()
+            _subsegment(recording, first + x, -1, peak / totals[x : x + width], np.ones(width)) for x in starts.tolist()
         )
 
 

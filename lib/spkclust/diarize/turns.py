@@ -1,12 +1,14 @@
 """From labelled subsegments back to turns, overlap included."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from spkclust.arrays import Array, Labels, Vector
-from spkclust.diarize import _tuned as tuned
+from spkclust.diarize import settings
 from spkclust.diarize.subsegments import FRAME_SECONDS, Subsegment, frame_time, runs_of
 from spkclust.formats.rttm import Turn
 
@@ -42,13 +44,13 @@ def _second_speakers(best: Labels, first: Labels, overlapped: Array) -> Labels:
 
 
 def _recording_turns(
-    recording: str, subsegments: list[Subsegment], labels: Mapping[str, str], bridge: bool
+    recording: str, subsegments: list[Subsegment], labels: Mapping[str, str], rules: settings.TurnSettings
 ) -> Iterable[Turn]:
     names = sorted({labels[x.segment.key] for x in subsegments if x.segment.key in labels})
     if not names:
         return
     # A subsegment too short to embed is still speech, and goes to whoever talks nearest to it.
-    subsegments = [x for x in subsegments if x.segment.key in labels or x.seconds < tuned.JUDGED_SECONDS]
+    subsegments = [x for x in subsegments if x.segment.key in labels or x.seconds < settings.JUDGED_SECONDS]
     frames = np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in subsegments])
     votes = np.concatenate([x.activity[:, 0] for x in subsegments])
     numbers = {name: number for number, name in enumerate(names)}
@@ -60,9 +62,9 @@ def _recording_turns(
     best = _two_best(
         sparse.csr_array((votes[known], (frames[known], speakers[known])), shape=(len(expected), len(names)))
     )
-    first = np.where(expected > tuned.ONSET, _nearest_known(best[:, 0]), -1)
-    second = _second_speakers(best, first, expected > tuned.OVERLAP_ONSET)
-    bridged, padding = (round(bridge * x / FRAME_SECONDS) for x in (tuned.BRIDGED_SECONDS, tuned.PADDING_SECONDS))
+    first = np.where(expected > rules.onset, _nearest_known(best[:, 0]), -1)
+    second = _second_speakers(best, first, expected > rules.overlap_onset)
+    bridged, padding = (round(x / FRAME_SECONDS) for x in (rules.bridged_seconds, rules.padding_seconds))
     for number, name in enumerate(names):
         for start, stop in runs_of((first == number) | (second == number), bridged).tolist():
             if stop - start >= _LEAST_TURN_FRAMES:
@@ -71,7 +73,13 @@ def _recording_turns(
                 )
 
 
-def rebuild_turns(subsegments: Iterable[Subsegment], labels: Mapping[str, str], *, bridge: bool = True) -> list[Turn]:
+def rebuild_turns(
+    subsegments: Iterable[Subsegment],
+    labels: Mapping[str, str],
+    *,
+    bridge: bool = True,
+    rules: settings.TurnSettings = settings.FITTED,
+) -> list[Turn]:
     """Each frame goes to as many speakers as its subsegments expect, those with the most votes.
 
     Args:
@@ -79,40 +87,50 @@ def rebuild_turns(subsegments: Iterable[Subsegment], labels: Mapping[str, str], 
         bridge: keep a speaker's short pauses inside the turn, and pad its ends. Not wanted where the user has marked
             the speech.
     """
+    rules = rules if bridge else replace(rules, bridged_seconds=0, padding_seconds=0)
     by_recording: dict[str, list[Subsegment]] = {}
     for subsegment in subsegments:
         by_recording.setdefault(subsegment.segment.recording, []).append(subsegment)
-    return sorted(turn for name, own in by_recording.items() for turn in _recording_turns(name, own, labels, bridge))
+    return sorted(turn for name, own in by_recording.items() for turn in _recording_turns(name, own, labels, rules))
 
 
-def speaker_vectors(
-    subsegments: Iterable[Subsegment], labels: Mapping[str, str], vectors: Mapping[str, Vector]
-) -> dict[str, Vector]:
-    """Each speaker's mean vector, with the subsegments weighted by their speech."""
-    members: dict[str, list[Subsegment]] = {}
-    for subsegment in subsegments:
-        if subsegment.segment.key in labels and subsegment.segment.key in vectors:
-            members.setdefault(labels[subsegment.segment.key], []).append(subsegment)
-    return {label: _mean_vector(members[label], vectors) for label in sorted(members, key=lambda x: (len(x), x))}
-
-
-def _mean_vector(subsegments: Sequence[Subsegment], vectors: Mapping[str, Vector]) -> Vector:
-    return np.average(
-        [vectors[x.segment.key] for x in subsegments], axis=0, weights=[x.seconds for x in subsegments]
-    ).astype(np.float32)
-
-
-def turn_vectors(
-    turns: Iterable[Turn], subsegments: Iterable[Subsegment], labels: Mapping[str, str], vectors: Mapping[str, Vector]
-) -> Iterator[Vector]:
-    """For each turn, the mean vector of its speaker's subsegments that reach into it, or that of the nearest."""
+def subsegments_of(
+    turns: Iterable[Turn], subsegments: Iterable[Subsegment], labels: Mapping[str, str]
+) -> Iterator[list[Subsegment]]:
+    """For each turn, its speaker's subsegments that reach into it, or else the nearest."""
     members: dict[tuple[str, str], list[Subsegment]] = {}
     for subsegment in subsegments:
         if subsegment.segment.key in labels:
             members.setdefault((subsegment.segment.recording, labels[subsegment.segment.key]), []).append(subsegment)
     times = {key: np.array([(x.segment.start, x.segment.end) for x in own]).T for key, own in members.items()}
     for turn in turns:
-        own = members[turn.recording, turn.speaker]
         starts, ends = times[turn.recording, turn.speaker]
         gaps = np.maximum(starts - turn.end, turn.start - ends)
-        yield _mean_vector([own[row] for row in np.flatnonzero((gaps < 0) | (gaps == gaps.min()))], vectors)
+        yield [members[turn.recording, turn.speaker][row] for row in np.flatnonzero((gaps < 0) | (gaps == gaps.min()))]
+
+
+def mean_of(subsegments: Sequence[Subsegment], values: Mapping[str, Any]) -> Array:
+    """Of their vectors or confidences, weighted by their speech."""
+    weights = [x.seconds for x in subsegments]
+    return np.average([values[x.segment.key] for x in subsegments], axis=0, weights=weights).astype(np.float32)
+
+
+def with_confidences(
+    turns: Sequence[Turn],
+    subsegments: Iterable[Subsegment],
+    labels: Mapping[str, str],
+    confidences: Mapping[str, float],
+) -> list[Turn]:
+    members = zip(turns, subsegments_of(turns, subsegments, labels), strict=True)
+    return [replace(turn, confidence=round(float(mean_of(own, confidences)), 4)) for turn, own in members]
+
+
+def speaker_vectors(
+    subsegments: Iterable[Subsegment], labels: Mapping[str, str], vectors: Mapping[str, Vector]
+) -> dict[str, Vector]:
+    """Each speaker's mean vector."""
+    members: dict[str, list[Subsegment]] = {}
+    for subsegment in subsegments:
+        if subsegment.segment.key in labels and subsegment.segment.key in vectors:
+            members.setdefault(labels[subsegment.segment.key], []).append(subsegment)
+    return {label: mean_of(members[label], vectors) for label in sorted(members, key=lambda x: (len(x), x))}

@@ -1,17 +1,17 @@
 """Labels joined with where their segments lie, and the tables made of them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from spkclust.audio.decoding import measure_seconds
 from spkclust.audio.folders import read_data
 from spkclust.errors import InputError, located, some
 from spkclust.formats.keys import escape_cell
-from spkclust.formats.rttm import Turn, rttm_bytes, turns_from_windows
+from spkclust.formats.rttm import Turn
 from spkclust.formats.sheets import sheet_bytes
 from spkclust.formats.text import read_keyed_lines
-from spkclust.kaldi.data import DataFolder, Segment, read_segments, read_sides
+from spkclust.kaldi.data import DataFolder, Segment, file_of, read_segments, read_sides, side_number
 from spkclust.kaldi.tables import read_labels, read_numbers
 from spkclust.state.records import StoredSegment, readable_location
 from spkclust.wording import local_time
@@ -30,6 +30,29 @@ class Clip:
     name: str | None = None
     heard: float | None = None
     """When it was recorded, in seconds since 1970."""
+    side: tuple[str, str] | None = None
+    """The file's key and the channel, where its recording is one side of a file."""
+    copy_of: str | None = None
+    words: str = ""
+
+    @property
+    def recording(self) -> str:
+        return self.side[0] if self.side else self.segment.recording
+
+    @property
+    def channel(self) -> str:
+        return self.side[1] if self.side else str(1 + (self.segment.channel or 0))
+
+    @property
+    def file(self) -> str:
+        return file_of(self.location)
+
+    @property
+    def called(self) -> str:
+        return self.name or f"Speaker {self.label}"
+
+    def turn(self, speaker: str) -> Turn:
+        return Turn(self.recording, self.segment.start, self.segment.end, speaker, self.channel)
 
 
 def read_names(path: str | None) -> dict[str, str]:
@@ -70,10 +93,17 @@ def read_clips(
         elif segment.end < 0:
             with located(location or key):
                 segment = replace(segment, end=round(measure_seconds(location), 4))
-        clips.append(
-            Clip(segment, location, labels[key], confidences.get(key), data.speakers.get(key), names.get(labels[key]))
-        )
+        label = labels[key]
+        known = confidences.get(key), data.speakers.get(key), names.get(label)
+        clips.append(Clip(segment, location, label, *known, side=data.sides.get(segment.recording)))
     return clips
+
+
+def turn_clip(turn: Turn, data: DataFolder, names: Mapping[str, str]) -> Clip:
+    segment = Segment("", turn.recording, turn.start, turn.end)
+    location = data.recordings.get(turn.recording, "")
+    name = names.get(turn.speaker)
+    return Clip(segment, location, turn.speaker, turn.confidence, name=name, side=data.sides.get(turn.recording))
 
 
 def stored_clip(stored: StoredSegment) -> Clip:
@@ -87,12 +117,13 @@ def stored_clip(stored: StoredSegment) -> Clip:
         str(stored.speaker),
         stored.confidence,
         None,
-        stored.name,
+        stored.marked_name,
         stored.heard,
+        (segment.recording, str(1 + side_number(stored.side))) if stored.side else None,
     )
 
 
-def clips_sheet(clips: Iterable[Clip], copies: Mapping[str, str], name: str = "") -> bytes:
+def clips_sheet(clips: Iterable[Clip], name: str = "") -> bytes:
     """One row a segment."""
     rows = (
         (
@@ -103,11 +134,16 @@ def clips_sheet(clips: Iterable[Clip], copies: Mapping[str, str], name: str = ""
             x.segment.end,
             x.confidence,
             x.name,
-            copies.get(x.segment.key),
+            x.copy_of,
         )
         for x in clips
     )
     return sheet_bytes(("key", "speaker", "file", "start", "end", "confidence", "name", "copy_of"), rows, name)
+
+
+def with_copies(clips: Iterable[Clip], copies_file: str | None) -> list[Clip]:
+    copies = read_labels(copies_file) if copies_file else {}
+    return [replace(clip, copy_of=copies.get(clip.segment.key)) for clip in clips]
 
 
 def state_sheet(segments: Sequence[StoredSegment], name: str = "") -> bytes:
@@ -116,27 +152,11 @@ def state_sheet(segments: Sequence[StoredSegment], name: str = "") -> bytes:
     header = "key speaker name confidence first_speaker confirmed added path recording start end seconds heard copy_of"
     rows = (
         (
-            *(x.key, x.speaker, x.name, round(x.confidence, 4), x.first_speaker, x.confirmed, local_time(x.added)),
-            *(x.path and escape_cell(x.path), x.recording, *(y and round(y, 3) for y in (x.start, x.end, x.seconds))),
-            *(local_time(x.heard), keys.get(x.copy_of or 0)),
+            *(x.key, x.speaker, x.marked_name, round(x.confidence, 4), x.first_speaker, x.confirmed),
+            *(local_time(x.added), x.path and escape_cell(x.path), x.recording),
+            *(seconds and round(seconds, 3) for seconds in (x.start, x.end, x.seconds)),
+            *(local_time(x.heard), keys.get(x.copy_of or 0), x.system, x.talkgroup, x.unit),
         )
         for x in segments
     )
-    return sheet_bytes(header.split(), rows, name)
-
-
-def _turns(clips: Iterable[Clip], channel: str) -> Iterator[Turn]:
-    cuts = ((clip.segment, clip.name or clip.label) for clip in clips if clip.segment.end >= 0)
-    return (
-        Turn(x.recording, x.start, x.end, who, channel if x.channel is None else str(1 + x.channel)) for x, who in cuts
-    )
-
-
-def clip_turns(clips: Iterable[Clip], channel: str | None = None) -> list[Turn]:
-    """Windows that overlap are cut at their midpoints, and neighbours of one speaker joined."""
-    return turns_from_windows(_turns(clips, channel or "1"))
-
-
-def state_rttm(segments: Iterable[StoredSegment]) -> bytes:
-    """The segments whose times are known."""
-    return rttm_bytes(sorted(_turns(map(stored_clip, segments), "1")))
+    return sheet_bytes([*header.split(), "system", "talkgroup", "unit"], rows, name)

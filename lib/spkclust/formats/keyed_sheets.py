@@ -33,6 +33,10 @@ def as_key(text: str) -> str:
     return escape_key(text) if len(text.split()) > 1 else text
 
 
+def is_no_label(text: str) -> bool:
+    return not text.strip() or text.lower() in _NO_LABEL
+
+
 def _words(title: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower())
 
@@ -196,7 +200,7 @@ def read_label_sheet(name: str) -> Iterator[tuple[int, str, str]]:
             raise InputError(f"{name}, line {number}: {broken} is a spreadsheet's error; mend that cell")
         if label == "NA":
             raise InputError(f"{name}, line {number}: NA may be initials or no label; write n/a, or another name")
-        if label.lower() in _NO_LABEL:
+        if is_no_label(label):
             unlabelled.append(key)
         else:
             yield number, as_key(key), as_key(label)

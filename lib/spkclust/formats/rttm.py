@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -40,6 +40,8 @@ class Turn:
     end: float
     speaker: str
     channel: str = "1"
+    confidence: float | None = field(default=None, compare=False)
+    """The chance that most of its speaker's turns are this person's, where that is known."""
 
 
 def _fields(name: str | Path) -> Iterator[tuple[str, list[str]]]:

@@ -160,8 +160,12 @@ def _is_database(path: str | Path) -> bool:
 
 
 @contextmanager
-def open_output(name: str | Path, *, atomic: bool = True) -> Iterator[io.BufferedWriter]:
-    """Open `file`, `-` or `| command`. With `atomic`, a file gets its name only once it is whole."""
+def open_output(name: str | Path, *, atomic: bool = True, mode: int | None = None) -> Iterator[io.BufferedWriter]:
+    """Open `file`, `-` or `| command`. With `atomic`, a file gets its name only once it is whole.
+
+    Args:
+        mode: of a new file, if not the usual one.
+    """
     if isinstance(name, str) and name.startswith("|"):
         with _run(name[1:], stdin=subprocess.PIPE) as child:
             stream = cast(io.BufferedWriter, child.stdin)
@@ -185,8 +189,8 @@ def open_output(name: str | Path, *, atomic: bool = True) -> Iterator[io.Buffere
         partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
         try:
             with _write_file(partial, str(name)) as stream:
-                if target.exists():
-                    partial.chmod(target.stat().st_mode)
+                if mode := target.stat().st_mode if target.exists() else mode:
+                    partial.chmod(mode)
                 yield stream
             partial.replace(target)
         finally:

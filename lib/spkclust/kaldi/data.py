@@ -29,16 +29,26 @@ class Segment:
     channel: int | None = None
 
 
-def channel_command(path: str, channel: int) -> str:
-    """An entry of wav.scp for one channel of a file, which Kaldi can run."""
-    return f"decode-audio --channel={channel} {shlex.quote(path)} |"
+def side_command(path: str, side: str) -> str:
+    """An entry of wav.scp for a side of a file, such as channel=0 or track=1, which Kaldi can run."""
+    return f"decode-audio --{side} {shlex.quote(path)} |"
 
 
-def split_channel_command(location: str) -> tuple[str, int] | None:
-    """(path, channel) if `channel_command` made this. We then read the file ourselves, with no shell."""
-    match = re.fullmatch(r"decode-audio --channel=(\d{1,3}) (.+) \|", location)
+def split_side_command(location: str) -> tuple[str, str] | None:
+    """(path, side) if `side_command` made this. We then read the file ourselves, with no shell."""
+    match = re.fullmatch(r"decode-audio --((?:channel|track)=\d{1,3}) (.+) \|", location)
     path = match and match[2].removeprefix("'").removesuffix("'").replace("'\"'\"'", "'")
-    return (path, int(match[1])) if match and path and shlex.quote(path) == match[2] else None
+    return (path, match[1]) if match and path and shlex.quote(path) == match[2] else None
+
+
+def side_number(side: str) -> int:
+    """From 0."""
+    return int(side.partition("=")[2])
+
+
+def file_of(location: str) -> str:
+    """The file whose side this is, or else the location itself."""
+    return (split_side_command(location) or (location,))[0]
 
 
 def read_sides(name: str | Path) -> dict[str, tuple[str, str]]:
@@ -70,7 +80,7 @@ def check_found_commands(path: Path) -> None:
     if commands_allowed(by_default=False):
         return
     for number, key, location in read_keyed_lines(path):
-        if is_command(re.sub(r"\[[\d:,]+\]$", "", location)) and not split_channel_command(location):
+        if is_command(re.sub(r"\[[\d:,]+\]$", "", location)) and not split_side_command(location):
             raise InputError(
                 f"{path}, line {number}: refusing to run the command in '{key} {location[:300]}'; "
                 "if you trust this file, give --allow-commands true"

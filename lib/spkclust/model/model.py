@@ -57,7 +57,7 @@ class Model:
         except NoSpeechError as reason:
             return reason
 
-    def embed_file(self, path: str | Path) -> Embedding:
-        """The embedding of a whole file. Raises InputError, or NoSpeechError which is one."""
-        with open_audio(Path(path)) as reader:
+    def embed_file(self, path: str | Path | bytes) -> Embedding:
+        """The embedding of a whole file, or of its bytes. Raises InputError, or NoSpeechError which is one."""
+        with open_audio(path if isinstance(path, bytes) else Path(path)) as reader:
             return self.embed_blocks(reader.segment_blocks(Segment("", ""), self.embedder.channel), reader.rate)

@@ -41,11 +41,16 @@ class SameSpeakerModel:
     """Of a segment's being well placed, from what the first classifier says of it and its cluster."""
     non_target_log_odds: Vector
     """Those that two different speakers pass at each of FALSE_ACCEPT_RATES."""
+    conversation: Classifier | None = None
+    """For subsegments of a recording: it sees the first classifier's margin and inputs, and how they lie in time.
+
+    It is fitted last, and is None until then.
+    """
 
     def to_bytes(self) -> bytes:
         """A NumPy archive of plain arrays, the same for the same model."""
         arrays = {**vars(self), "format": _FORMAT}
-        for part in ("classifier", "confidence"):
+        for part in (name for name, value in vars(self).items() if isinstance(value, Classifier)):
             arrays |= {f"{part}.{name}": x for name, x in vars(arrays.pop(part)).items()}
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
@@ -56,16 +61,20 @@ class SameSpeakerModel:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "SameSpeakerModel":
+        def classifier(part: str) -> Classifier:
+            return Classifier(*(arrays[f"{part}.{item.name}"] for item in fields(Classifier)))
+
         try:
             arrays = np.load(io.BytesIO(content), allow_pickle=False)
             if arrays["format"] == _FORMAT:
                 return cls(
-                    Classifier(*(arrays[f"classifier.{item.name}"] for item in fields(Classifier))),
+                    classifier("classifier"),
                     arrays.get("cohort"),
                     bool(arrays["has_backend"]),
                     float(arrays["merge_allowance"]),
-                    Classifier(*(arrays[f"confidence.{item.name}"] for item in fields(Classifier))),
+                    classifier("confidence"),
                     arrays["non_target_log_odds"],
+                    classifier("conversation") if "conversation.bounds" in arrays else None,
                 )
         except (ValueError, LookupError, EOFError, zipfile.BadZipFile):
             raise InputError("same-speaker.npz is damaged; train the backend again") from None
@@ -138,3 +147,11 @@ class Scorer:
     def margins(self, features: Matrix) -> Vector:
         """Above 0 for the pairs that are to merge."""
         return self.model.margins(features) - self._offset
+
+    def conversation_margins(self, features: Matrix) -> Vector:
+        """The same for subsegments, from the features that `ConversationAhc` makes."""
+        by_sound = features[:, 0]
+        if not self.model.conversation:
+            return by_sound
+        unshifted = np.column_stack([by_sound + self._offset, features[:, 1:]])
+        return self.model.conversation.log_odds(unshifted) - self._offset

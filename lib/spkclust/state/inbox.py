@@ -3,29 +3,30 @@
 import os
 import time
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from spkclust.arrays import unit_rows
-from spkclust.audio.folders import file_stamp, is_unfinished_wav, key_below, why_not_audio
-from spkclust.diarize.recordings import embed_spans, find_turns, load_segmentation
-from spkclust.diarize.segmentation import SegmentationNetwork
+from spkclust.audio.folders import file_stamp, is_companion, is_unfinished_wav, key_below, why_not_audio
+from spkclust.diarize.recordings import embed_spans
 from spkclust.errors import InputError, some
-from spkclust.formats.rttm import Turn
+from spkclust.formats.recorders import expects_sidecar, sidecar_of
 from spkclust.kaldi.data import Segment
-from spkclust.model.model import Model
+from spkclust.state.calls import Cutter, Voices, call_of, described
 from spkclust.state.incremental import IncrementalClusterer
-from spkclust.state.recordings import HeardFile, turn_arrivals, unused_key
+from spkclust.state.recordings import HeardFile, unused_key
 from spkclust.state.records import Arrival, Assignment, StoredSegment
 from spkclust.wording import counted
 
 _UNFINISHED_WAV_PATIENCE = 15  # times the settling time; recorders update a header every few seconds
-# A file stays one segment unless others talk for this long, and for this share of it. Less is mostly a false split.
-_SECOND_VOICE_SECONDS, _SECOND_VOICE_SHARE = 3.0, 0.08
+_SIDECAR_PATIENCE = 2
+_SAME_LENGTH_SECONDS = 0.15  # an encoder pads by less
 _SAME_AUDIO_COSINE = 0.98  # leaves room for another decoder
+_SAME_SPEECH_COSINE = 0.8  # and for another codec
 
 
 @dataclass(frozen=True)
@@ -42,27 +43,16 @@ class Inbox:
 
     Args:
         settle: seconds that a file must stay unchanged to count as complete.
-        diarize_above: seconds above which a file is searched for several speakers; 0 for never.
-        segmentation: as for `load_segmentation`. That of `auto` is loaded when the first long file comes.
+        may_wait: re-cluster in the foreground however large the state is, so that labels never depend on timing.
     """
 
     def __init__(
-        self,
-        folder: str | Path,
-        clusterer: IncrementalClusterer,
-        model: Model,
-        *,
-        settle: float = 2.0,
-        diarize_above: float = 20.0,
-        segmentation: str = "auto",
+        self, folder: str | Path, clusterer: IncrementalClusterer, cutter: Cutter, *, settle: float, may_wait: bool
     ) -> None:
         self.folder = Path(folder).absolute()
-        self._clusterer = clusterer
         self.store = clusterer.store
-        self._model = model
-        self._settle, self._diarize_above = settle, diarize_above
-        if segmentation != "auto":
-            self._network = load_segmentation(segmentation, model)
+        self._clusterer, self._cutter = clusterer, cutter
+        self._settle, self._may_wait = settle, may_wait
         seen = self.store.seen_files()
         self._done = {path: stamp for path, _, stamp in seen}
         self._former_paths = {(key, stamp): path for path, key, stamp in seen}
@@ -74,10 +64,6 @@ class Inbox:
     def is_waiting(self) -> bool:
         """Whether some file is not yet at rest."""
         return bool(self._waiting)
-
-    @cached_property
-    def _network(self) -> SegmentationNetwork | None:
-        return load_segmentation("auto", self._model)
 
     def notice(self, paths: Iterable[Path]) -> None:
         """Look at files that may be new or changed."""
@@ -101,7 +87,7 @@ class Inbox:
             elif self._skipped.get(key) != stamp:
                 # A copy may keep an old modification time, but not the time of its last change of any kind.
                 self._waiting[path] = stamp, time.monotonic() - max(0, time.time() - _changed(path))
-                if why_not_audio(path) and (self._is_at_rest(path) or not path.is_file()):
+                if _is_no_input(path) and (self._is_at_rest(path) or not path.is_file()):
                     others.add(path)
         self._leave_out(others)
         if moved:
@@ -123,24 +109,78 @@ class Inbox:
         if (stamp := file_stamp(path)) != self._waiting[path][0]:
             self._waiting[path] = stamp, time.monotonic()
         rested = time.monotonic() - self._waiting[path][1]
+        if rested < self._settle * _SIDECAR_PATIENCE and expects_sidecar(path) and not sidecar_of(path).exists():
+            return False
         return rested >= self._settle and (
             rested >= self._settle * _UNFINISHED_WAV_PATIENCE or not (path.is_file() and is_unfinished_wav(path))
         )
 
-    def label_ready(self) -> Iterator[Labelled]:
-        """Label the files that are at rest, oldest first. Each label is on disk before it is yielded."""
+    def label_ready(self) -> Iterator[list[Labelled]]:
+        """Label the files that are at rest, the earliest first. A file's labels are on disk before they are yielded."""
         ready = []
         for path in list(self._waiting):
             try:
                 if self._is_at_rest(path):
-                    ready.append((path.stat().st_mtime, path))
+                    ready.append((is_companion(path), _time_of(path), path.suffix.lower() != ".wav", path))
             except OSError:
                 del self._waiting[path]
-        self._leave_out({path for _, path in ready if why_not_audio(path)})
-        for _, path in sorted(ready):
+        self._leave_out({path for *_, path in ready if _is_no_input(path)})
+        self._clusterer.recluster_if_due(may_wait=self._may_wait)  # a kill may have come just before it
+        for *_, path in sorted(ready):
             if path in self._waiting:
-                yield from self._take(path, self._waiting.pop(path)[0])
-                self._clusterer.recluster_if_due()
+                stamp = self._waiting.pop(path)[0]
+                yield self._take_companion(path, stamp) if is_companion(path) else self._take(path, stamp)
+                self._clusterer.recluster_if_due(may_wait=self._may_wait)
+
+    def _others_of_stem(self, path: Path) -> list[tuple[Path, bytes]]:
+        """The audio files that the state has under this name with another ending, and their digests."""
+        found = ((Path(name), audio) for name, audio in self.store.files_with_stem(str(path.with_suffix(""))))
+        return [(x, audio) for x, audio in found if x != path and x.stem == path.stem and not is_companion(x)]
+
+    def _take_companion(self, path: Path, stamp: str) -> list[Labelled]:
+        """A sidecar that comes after its audio, or changes, still describes and cuts the call."""
+        is_new = self._done.get(str(path)) != stamp
+        self._done[str(path)] = stamp
+        if not is_new or path.suffix != ".json" or not (known := self._others_of_stem(path)):
+            return []
+        audio, digest = max(known, key=lambda pair: pair[0].exists())
+        call = call_of(audio)
+        store = self.store
+        segments = [x for x in store.segments_of_audio(digest) if Path(x.path or "").stem == path.stem]
+        voices = []
+        if call and len(call.key_ups) > 1 and segments and not any(x.confirmed for x in segments):
+            with suppress(InputError, OSError):
+                file = replace(HeardFile.read(audio), audio=digest)
+                voices = self._cutter.voices(segments[0].recording or segments[0].key, file, call)
+        is_cut_anew = voices and {x.key for voice in voices for x in voice} != {x.key for x in segments}
+        with store.transaction():
+            store.see_file(str(path), key_below(self.folder, path), stamp, digest)
+            if is_cut_anew and store.segments_by_id([segments[0].id]):
+                store.remove_segments([x.id for x in segments], keep_files=True)
+                store.relabel((), "cut")
+                return self._label(voices)
+            for x in segments if call else ():
+                bare = Arrival(x.key, np.zeros(0), start=x.start, end=x.end)
+                store.describe_call(x.id, described(bare, call, x.heard - (x.start or 0)))
+        return []
+
+    def _label(self, voices: Voices) -> list[Labelled]:
+        answers = {answer.key: answer for answer in self._clusterer.add_voices(voices)}
+        arrivals = sorted((x for voice in voices for x in voice if answers[x.key].speaker), key=lambda x: x.start or 0)
+        return [Labelled(x, answers[x.key], x.key != x.recording) for x in arrivals]
+
+    def _is_saved_twice(self, key: str, stamp: str, file: HeardFile, is_call: bool) -> bool:
+        """Whether the state has this recording in another format. If so, it learns of this file too."""
+        for _, audio in self._others_of_stem(file.path):
+            length = max((x.end or 0 for x in self.store.segments_of_audio(audio)), default=0)
+            if is_call or (abs(length - file.length) < _SAME_LENGTH_SECONDS and self._holds_first_of(file, audio)):
+                with self.store.transaction():
+                    self.store.see_file(str(file.path), key, stamp, audio)
+                return True
+        return False
+
+    def _holds_first_of(self, file: HeardFile, audio: bytes) -> bool:
+        return any(self._still_holds(file, x, _SAME_SPEECH_COSINE) for x in self.store.segments_of_audio(audio)[:1])
 
     def _take(self, path: Path, stamp: str) -> list[Labelled]:
         key = key_below(self.folder, path)
@@ -154,13 +194,19 @@ class Inbox:
                 return []
             if self._is_known(key, stamp, file):
                 return []
-            voices = self._voices(unused_key(store, key), file)
+            sidecar = sidecar_of(path)
+            stamps = {path: stamp, **({sidecar: file_stamp(sidecar)} if sidecar.is_file() else {})}
+            call = call_of(path)
+            if self._is_saved_twice(key, stamp, file, bool(call)) or (call and self._was_forgotten(key)):
+                self._done[str(path)] = stamp
+                return []
+            voices = self._cutter.voices(unused_key(store, key), file, call)
         except FileNotFoundError:
             return []
         except InputError as reason:
             if path.exists():
                 warnings.warn(f"{path}: {reason}; skipped until it changes", stacklevel=1)
-                store.skip(key, stamp, str(reason))
+                store.skip(key, stamp, str(reason), str(path))
                 self._skipped[key] = stamp
             return []
         if not path.exists() or file_stamp(path) != stamp:
@@ -171,20 +217,23 @@ class Inbox:
                 self._done[str(path)] = stamp
                 return []
             store.move_file(str(path), None)
-            answers = {answer.key: answer for answer in self._clusterer.add_voices(voices)}
-            if any(answer.speaker for answer in answers.values()):
-                store.see_file(str(path), key, stamp, file.audio)
-        self._done[str(path)] = stamp
-        arrivals = sorted((x for voice in voices for x in voice if answers[x.key].speaker), key=lambda x: x.start or 0)
-        return [Labelled(x, answers[x.key], x.key != x.recording) for x in arrivals]
+            labelled = self._label(voices)
+            for seen, own in stamps.items() if labelled else ():
+                store.see_file(str(seen), key_below(self.folder, seen), own, file.audio)
+        self._done.update({str(seen): own for seen, own in stamps.items()})
+        return labelled
 
-    def _still_holds(self, file: HeardFile, segment: StoredSegment) -> bool:
+    def _was_forgotten(self, key: str) -> bool:
+        """Whether this call was, under the ending of either of a recorder's formats."""
+        return any(self.store.is_forgotten(str(Path(key).with_suffix(ending))) for ending in (".wav", ".m4a"))
+
+    def _still_holds(self, file: HeardFile, segment: StoredSegment, least: float = _SAME_AUDIO_COSINE) -> bool:
         """Whether the file gives the segment's vector again."""
         is_whole = segment.key == segment.recording or segment.end is None
         cut = Segment(segment.key, "", segment.start or 0, -1 if is_whole else segment.end or -1)
-        found = embed_spans(self._model, {"": str(file.path)}, [cut]).get(segment.key)
+        found = embed_spans(self._cutter.model, {"": str(file.path)}, [cut]).get(segment.key)
         stored = unit_rows(self.store.vector(segment.id))
-        return bool(found and unit_rows(found.vector) @ stored > _SAME_AUDIO_COSINE)
+        return bool(found and unit_rows(found.vector) @ stored > least)
 
     def _follow_decoder(self, key: str, stamp: str, file: HeardFile) -> None:
         """Release 0.2 decoded some files to other samples. Its stamps are ours without the time of change."""
@@ -223,22 +272,14 @@ class Inbox:
         self._done[path] = stamp
         return True
 
-    def _turns(self, key: str, file: HeardFile) -> list[Turn]:
-        """Empty for a file of one speaker."""
-        if not 0 < self._diarize_above < file.length:
-            return []
-        turns = find_turns({key: str(file.path)}, self._model, self._network)
-        talk = Counter[str]()
-        for turn in turns:
-            talk[turn.speaker] += turn.end - turn.start  # type: ignore[assignment]
-        others = talk.total() - max(talk.values(), default=0)
-        return turns if others >= max(_SECOND_VOICE_SECONDS, min(30, _SECOND_VOICE_SHARE * talk.total())) else []
 
-    def _voices(self, key: str, file: HeardFile) -> list[list[Arrival]]:
-        voices: dict[str, list[Arrival]] = {}
-        for turn, arrival in turn_arrivals(self._model, str(file.path), self._turns(key, file), file):
-            voices.setdefault(turn.speaker, []).append(arrival)
-        return list(voices.values()) or [[file.arrival(key, self._model.embed_file(file.path))]]
+def _is_no_input(path: Path) -> bool:
+    return not (is_companion(path) and path.is_file()) and bool(why_not_audio(path))
+
+
+def _time_of(path: Path) -> float:
+    call = None if is_companion(path) else call_of(path, quietly=True)
+    return (call and call.time) or path.stat().st_mtime
 
 
 def _changed(path: Path) -> float:

@@ -13,11 +13,12 @@ import numpy as np
 from spkclust.arrays import Labels, Vector, check_vectors, compact_labels, unit_rows
 from spkclust.backend.model import Backend
 from spkclust.cluster.constraints import Constraints
-from spkclust.cluster.rules import Context, Decision, is_time_to_recluster
+from spkclust.cluster.rules import Clues, Context, Decision, is_time_to_recluster
 from spkclust.errors import InputError, located
 from spkclust.model.model import Model
 from spkclust.model.naming import SURE
 from spkclust.state._reclustering import recluster, times_of
+from spkclust.state.constraints import confirm_together
 from spkclust.state.records import Arrival, Assignment, Snapshot
 from spkclust.state.settings import agreed_setup, rule_of, set_scale
 from spkclust.state.store import Store
@@ -25,6 +26,10 @@ from spkclust.state.store import Store
 _WORTH_SUGGESTING = 0.3
 _SAME_VECTOR_COSINE = 0.999
 _BACKGROUND_ABOVE = 5000  # segments, which take about a second to re-cluster
+
+
+def _clues(arrival: Arrival) -> Clues:
+    return Clues(arrival.seconds, arrival.radio)
 
 
 class IncrementalClusterer:
@@ -88,7 +93,7 @@ class IncrementalClusterer:
                 if self._snapshot is None or not len(self._snapshot.ids):  # an unused state can be set up anew
                     self._agree()
                 self._snapshot = stored = self.store.snapshot(self._snapshot)
-                context = Context(stored.seconds, None, stored.confirmed, stored.is_copy, self.store.adaptation())
+                context = stored.context(adaptation=self.store.adaptation())
                 self.rule.load(stored.vectors, stored.voices, stored.modes, context)
                 self._speaker_of_voice = stored.speaker_of_voice
                 self._names = self.store.names()
@@ -116,10 +121,10 @@ class IncrementalClusterer:
             self.backend.project(vector[None])
 
     def _answer(
-        self, key: str, speaker: int, confidence: float, decision: Decision | None = None, is_confirmed: bool = False
+        self, key: str, speaker: int, confidence: float, decision: Decision | None = None, is_sure: bool = False
     ) -> Assignment:
         name = self._names.get(speaker)
-        if name and (is_confirmed or confidence >= SURE):
+        if name and (is_sure or confidence >= SURE):
             return Assignment(key, speaker, confidence, name)
         likely = (
             self._speaker_of_voice.get(x, x)
@@ -140,7 +145,7 @@ class IncrementalClusterer:
                 cosine = float(unit_rows(vector) @ unit_rows(stored))
                 if cosine < _SAME_VECTOR_COSINE and not np.array_equal(vector, stored):
                     raise InputError(f"this key is already stored with a different vector (cosine {cosine:.4f})")
-                return self._answer(key, known.speaker, known.confidence, is_confirmed=known.confirmed)
+                return self._answer(key, known.speaker, known.confidence, is_sure=known.is_name_sure)
         return Assignment(key, None, 0.0) if self.store.is_forgotten(key, vector, arrival.audio) else None
 
     def _admit(self, arrival: Arrival, decision: Decision) -> Assignment:
@@ -148,12 +153,14 @@ class IncrementalClusterer:
         speaker = self._speaker_of_voice.get(voice, voice)
         original = None if decision.copy_of is None else self._ids[decision.copy_of]
         self._ids.append(self.store.insert(arrival, speaker, voice, decision.confidence, decision.mode, original))
-        self.rule.learn(arrival.vector, voice, decision.mode, arrival.seconds, original is not None)
-        self._fresh = self._fresh + 1
+        self.rule.learn(arrival.vector, voice, decision.mode, _clues(arrival), original is not None)
+        self._fresh += 1
         self._dim = len(arrival.vector)
         self._loaded = (self.store.revision(), self._ids[-1])
         self.store.set_since_reclustering(self._fresh)
-        return self._answer(arrival.key, speaker, decision.confidence, decision)
+        answer = self._answer(arrival.key, speaker, decision.confidence, decision)
+        self.store.announce_label(self._ids[-1], arrival, answer)
+        return answer
 
     def add(self, arrivals: Sequence[Arrival]) -> Iterator[list[Assignment]]:
         """Label the arrivals in order, yielding each run of labels once it is committed.
@@ -175,8 +182,8 @@ class IncrementalClusterer:
                     if known is None and self._due():
                         break
                     arrival = waiting.pop()
-                    recalled = recalled + (known is not None)
-                    done.append(known or self._admit(arrival, self.rule.decide(arrival.vector, arrival.seconds)))
+                    recalled += known is not None
+                    done.append(known or self._admit(arrival, self.rule.decide(arrival.vector, _clues(arrival))))
             if done or not refusal:
                 yield done
             if refusal:
@@ -198,10 +205,10 @@ class IncrementalClusterer:
                     continue
                 seconds = [arrival.seconds or 1.0 for arrival in fresh]
                 mean = np.average([arrival.vector for arrival in fresh], axis=0, weights=seconds).astype(np.float32)
-                whole = self.rule.decide(mean, sum(seconds) if fresh[0].seconds else None)
+                whole = self.rule.decide(mean, Clues(sum(seconds) if fresh[0].seconds else None, fresh[0].radio))
                 voice = speaker or whole.speaker or self.store.new_speaker()
                 for arrival in fresh:
-                    own = whole if len(fresh) == 1 else self.rule.decide(arrival.vector, arrival.seconds)
+                    own = whole if len(fresh) == 1 else self.rule.decide(arrival.vector, _clues(arrival))
                     copy_of = own.copy_of if own.speaker == voice else None
                     confidence = 1.0 if speaker else whole.confidence
                     answers.append(
@@ -213,13 +220,14 @@ class IncrementalClusterer:
         given = labels.astype(str)
         if all(re.fullmatch("[1-9][0-9]{0,8}", label) for label in given):
             return given.astype(int), [None] * len(given)
-        return compact_labels(given) + 1, [f"#{label}" if label.isdecimal() else label for label in given.tolist()]
+        return compact_labels(given) + 1, given.tolist()
 
     def _fill(self, arrivals: list[Arrival], labels: Labels | None) -> list[Assignment]:
         vectors = np.stack([arrival.vector for arrival in arrivals])
         names = [None] * len(arrivals)
         seconds = np.array([arrival.seconds for arrival in arrivals], float)
         context = Context(seconds, times_of([(x.recording, x.start, x.end) for x in arrivals]))
+        context = replace(context, radios=[x.radio for x in arrivals])
         if labels is None:
             found = self.rule.cluster(vectors, Constraints.none(len(arrivals)), context)
             numbers = found.labels + 1
@@ -228,20 +236,20 @@ class IncrementalClusterer:
             found = self.rule.rescore(vectors, numbers, context)
         speakers = (numbers + self.store.highest_speaker_number()).tolist()
         confidences = found.confidences.tolist()
-        for speaker, name in set(zip(speakers, names, strict=True)):
-            self.store.new_speaker(speaker, name)
-        for row, arrival in enumerate(arrivals):
-            self.store.insert(
-                arrival,
-                speakers[row],
-                speakers[row],
-                confidences[row],
-                None if found.modes is None else found.modes[row],
-            )
+        for speaker, name in dict(zip(speakers, names, strict=True)).items():
+            self.store.set_name(self.store.new_speaker(speaker), name)
+        answers = list(map(Assignment, [arrival.key for arrival in arrivals], speakers, confidences, names))
+        members: dict[int, list[int]] = {}
+        for row, (arrival, speaker) in enumerate(zip(arrivals, speakers, strict=True)):
+            mode = None if found.modes is None else found.modes[row]
+            members.setdefault(speaker, []).append(self.store.insert(arrival, speaker, speaker, confidences[row], mode))
+            self.store.announce_label(members[speaker][-1], arrival, answers[row])
         if names[0]:
-            self.store.confirm_speakers(*set(speakers))
+            for ids in members.values():
+                confirm_together(self.store, ids)
+                self.store.set_anchors(ids)
         self.store.save_adaptation(found.adaptation)
-        return list(map(Assignment, [arrival.key for arrival in arrivals], speakers, confidences, names))
+        return answers
 
     def add_offline(self, arrivals: Sequence[Arrival], labels: Labels | None = None) -> list[Assignment]:
         """Fill an empty state from one clustering of all the arrivals, or from `labels` made elsewhere.
@@ -274,12 +282,12 @@ class IncrementalClusterer:
         except InputError as error:
             warnings.warn(f"re-clustering is put off: {error}", stacklevel=1)
 
-    def recluster_if_due(self) -> None:
-        """A large state is re-clustered in the background, while labelling goes on."""
+    def recluster_if_due(self, *, may_wait: bool = False) -> None:
+        """A large state is re-clustered in the background, while labelling goes on, unless that `may_wait`."""
         self.catch_up()
         if not self._due():
             return
-        if len(self._ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
+        if may_wait or len(self._ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
             if changed := recluster(self.store, self.rule, self._snapshot):
                 self._on_relabel(changed)
         else:

@@ -19,7 +19,7 @@ def _wanted_links(folder: Path, segments: Iterable[StoredSegment]) -> dict[str, 
     home = os.path.dirname(os.path.realpath(folder)) + os.sep
     for segment in segments:
         if (target := segment.path) and is_plain_file(target):
-            speaker = f"speaker-{segment.speaker}" + (f"-{short_file_name(segment.name)}" if segment.name else "")
+            speaker = f"speaker-{segment.speaker}" + (f"-{short_file_name(x)}" if (x := segment.marked_name) else "")
             link = f"{speaker}/{short_file_name(unescape_key(segment.recording or segment.key))}"
             # Links and audio that share a folder can be moved together.
             wanted[link] = (

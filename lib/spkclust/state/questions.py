@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkclust.cluster.online import PosteriorRule
-from spkclust.cluster.rules import Context
+from spkclust.cluster.rules import Clues
 from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
 from spkclust.model.model import Model
@@ -56,13 +56,15 @@ class Questions:
                 stored.vectors,
                 stored.voices,
                 None,
-                Context(stored.seconds, None, stored.confirmed, stored.is_copy, store.adaptation()),
+                stored.context(adaptation=store.adaptation()),
             )
 
     def identify(self, embedding: Embedding) -> list[Candidate]:
         """The likeliest speakers, the best first."""
         posteriors: dict[int, float] = {}
-        for voice, chance in self._rule.decide(embedding.vector, embedding.seconds, is_query=True).posteriors.items():
+        for voice, chance in self._rule.decide(
+            embedding.vector, Clues(embedding.seconds), is_query=True
+        ).posteriors.items():
             speaker = self._speaker_of_voice[voice]
             posteriors[speaker] = chance + posteriors.get(speaker, 0)
         return [

@@ -1,23 +1,26 @@
 """From audio files to what a state stores of them."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from spkclust.audio.decoding import open_audio
-from spkclust.diarize.recordings import embed_spans
+from spkclust.audio.folders import file_stamp, is_companion
 from spkclust.embed.embedding import Embedding
+from spkclust.errors import InputError
 from spkclust.formats.keys import escape_key
-from spkclust.formats.rttm import Turn
-from spkclust.kaldi.data import Segment
+from spkclust.formats.streams import is_plain_file
+from spkclust.kaldi.data import file_of
 from spkclust.model.model import Model
 from spkclust.model.naming import embed_named
 from spkclust.state.corrections import enrol_speaker
 from spkclust.state.incremental import IncrementalClusterer
-from spkclust.state.records import Arrival
+from spkclust.state.records import Arrival, StoredSegment, readable_location
 from spkclust.state.store import Store
 from spkclust.wording import counted
 
@@ -50,26 +53,44 @@ class HeardFile:
         )
 
 
+def heard_file(location: str) -> HeardFile | None:
+    """None unless it is a file that can be read."""
+    try:
+        return HeardFile.read(Path(location)) if location and is_plain_file(location) else None
+    except (InputError, OSError):
+        return None
+
+
 def unused_key(store: Store, key: str) -> str:
     """The key itself or, if other audio has had it, the key with a number."""
     candidates = (key if number == 1 else f"{key}~{number}" for number in range(1, 1 << 30))
     return next(x for x in candidates if not store.has_recording(x))
 
 
-def turn_arrivals(
-    model: Model, location: str, turns: Iterable[Turn], file: HeardFile | None
-) -> Iterator[tuple[Turn, Arrival]]:
-    """Those of one recording's turns that have usable speech, each embedded by itself."""
-    by_key = {f"{turn.recording}@{turn.start:.2f}-{turn.end:.2f}": turn for turn in turns}
-    segments = [Segment(key, "", turn.start, turn.end) for key, turn in by_key.items()]
-    for key, embedding in embed_spans(model, {"": location}, segments).items():
-        turn = by_key[key]
-        arrival = Arrival(key, embedding.vector, location, embedding.seconds, turn.recording, turn.start, turn.end)
-        yield turn, replace(arrival, heard=file.modified + turn.start, audio=file.audio) if file else arrival
+def turn_key(recording: str, start: float, end: float) -> str:
+    return f"{recording}@{start:.2f}-{end:.2f}"
+
+
+def playable_location(store: Store, segment: StoredSegment) -> str | None:
+    """Where its audio is now: a file that still holds what was heard, or another copy of the call."""
+    audio = store.audio_of(segment.id)
+    stamps = {path: stamp for path, stamp in store.files_of_segment(segment.id).items() if not is_companion(Path(path))}
+    for path in filter(None, dict.fromkeys([segment.path, *stamps])):
+        location = readable_location(replace(segment, path=path))
+        if not location or not os.path.isfile(file := file_of(location)):
+            continue
+        if not audio or (stamp := file_stamp(file)) == stamps.get(path) or _digest(file, stamp) == audio:
+            return location
+    return None
+
+
+@lru_cache(256)
+def _digest(path: str, stamp: str) -> bytes | None:
+    return file.audio if (file := heard_file(path)) else None
 
 
 def enrol_files(
-    clusterer: IncrementalClusterer, model: Model, files: Mapping[str, Sequence[Path]]
+    clusterer: IncrementalClusterer, model: Model, files: Mapping[str, Sequence[Path]], *, are_names: bool = False
 ) -> dict[str, tuple[int, int]]:
     """Store files of known voices, as one correction. Returns each name's (number, segments).
 
@@ -91,5 +112,5 @@ def enrol_files(
                         unused_key(store, f"{key}~{heard[path].audio[:4].hex()}" if key in arrivals else key), embedding
                     )
                 arrivals[arrival.key] = arrival
-            enrolled[name] = enrol_speaker(clusterer, name, list(arrivals.values())), len(arrivals)
+            enrolled[name] = enrol_speaker(clusterer, name, list(arrivals.values()), is_name=are_names), len(arrivals)
     return enrolled

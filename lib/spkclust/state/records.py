@@ -1,10 +1,17 @@
 """What goes into a state, and what it hands out."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.cluster.rules import Context
 from spkclust.formats.streams import is_plain_file
-from spkclust.kaldi.data import split_channel_command
+from spkclust.kaldi.data import side_command, split_side_command
+from spkclust.model.naming import SURE
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,16 @@ class Arrival:
     """When it was recorded, in seconds since 1970; by default when it is labelled."""
     audio: bytes | None = None
     """A digest of its recording's samples, by which it is known under any name."""
+    system: str | None = None
+    """The radio system, within which talkgroups and unit ids hold."""
+    talkgroup: int | None = None
+    unit: int | None = None
+    side: str | None = None
+    """The part of the file that it is from, such as channel=1 or track=0; by default the mix."""
+
+    @property
+    def radio(self) -> Hashable | None:
+        return None if self.unit is None else (self.system, self.unit)
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,21 @@ class StoredSegment:
     id: int = 0
     copy_of: int | None = None
     """The `id` of an earlier segment that holds the same speech."""
+    system: str | None = None
+    talkgroup: int | None = None
+    unit: int | None = None
+    side: str | None = None
+    anchor: bool = False
+    """Whether a person gave it its speaker's name, as by naming that speaker while it was there."""
+
+    @property
+    def is_name_sure(self) -> bool:
+        return bool(self.confirmed or self.anchor or self.confidence >= SURE)
+
+    @property
+    def marked_name(self) -> str | None:
+        """With a question mark where it is only suggested."""
+        return self.name if self.is_name_sure or not self.name else f"{self.name}?"
 
 
 @dataclass(frozen=True)
@@ -102,18 +134,56 @@ class Snapshot:
     is_copy: Labels
     relabelled: Labels
     """True where the speaker is not the one given on arrival."""
+    anchors: Labels
     seconds: Vector
     """NaN where not known."""
+    radios: list[Hashable | None]
     vectors: Matrix
     modes: Matrix | None
+
+    def rows_of(self, ids: ArrayLike) -> Labels:
+        return np.searchsorted(self.ids, np.asarray(ids, int))
+
+    def context(self, **more: Any) -> Context:
+        """What a rule may know of these segments."""
+        return Context(self.seconds, anchors=self.anchors, is_copy=self.is_copy, radios=self.radios, **more)
 
     @property
     def speaker_of_voice(self) -> dict[int, int]:
         return dict(zip(self.voices.tolist(), self.speakers.tolist(), strict=True))
 
 
+@dataclass(frozen=True)
+class Search:
+    """What segments must have to be found."""
+
+    speaker: int | None = None
+    text: str = ""
+    """In the key or the path."""
+    talkgroup: int | None = None
+    unit: int | None = None
+    earliest: float | None = None
+    latest: float | None = None
+    """Times of recording, in seconds since 1970."""
+
+
+EVERYTHING = Search()
+
+
+@dataclass(frozen=True)
+class Action:
+    """A correction that can be undone or redone."""
+
+    id: int
+    description: str
+
+
+Event = dict[str, Any]
+
+
 def readable_location(segment: StoredSegment) -> str | None:
     """Where its audio is, unless that is a command: a state from someone else must not run anything."""
-    return (
-        segment.path if segment.path and (is_plain_file(segment.path) or split_channel_command(segment.path)) else None
-    )
+    if not segment.path or not (is_plain_file(segment.path) or split_side_command(segment.path)):
+        return None
+    location = side_command(segment.path, segment.side) if segment.side else segment.path
+    return location if not segment.side or split_side_command(location) else None

@@ -1,5 +1,6 @@
 """Which model and rule a state has, and whether they are what a caller asks for."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -123,6 +124,8 @@ def model_for(store: Store, given: str | Path | None = None, *, device: str = "c
     try:
         if setup and setup.model and own in STARTERS:  # a later release may have given the name to a newer one
             own = _model_name(replace(setup, model=None)) or own
+        if own and os.path.isabs(own) and not os.path.exists(own) and store.path.with_name("model").is_dir():
+            own = str(store.path.with_name("model"))  # the result folder that holds both has moved
         return load_model(own or None, device=device)
     except InputError as error:
         raise InputError(f"{store.path} needs its model, which --model can point to: {error}") from None

@@ -106,8 +106,11 @@ def _until_settled(inbox: Inbox, every: float, skip: Path | None) -> Iterator[li
 
 def run_inbox(
     inbox: Inbox, *, watch: bool = False, polling: bool = False, every: float = 0.25, links: Path | None = None
-) -> Iterator[Labelled]:
-    """Label what is in the folder and, with `watch`, what comes. The links follow, and follow corrections too."""
+) -> Iterator[list[Labelled]]:
+    """Label what is in the folder and, with `watch`, what comes. The links follow, and follow corrections too.
+
+    It yields each file's labels, and an empty list after each look at the folder.
+    """
     store = inbox.store
     linked = None
     for paths in (
@@ -117,6 +120,7 @@ def run_inbox(
     ):
         inbox.notice(paths)
         yield from inbox.label_ready()
+        yield []
         if links and linked != (writes := store.writes()):
             update_links(links, store.segments())
             linked = writes

@@ -19,15 +19,21 @@ from spkclust.audio.decoding import read_excerpts
 from spkclust.cluster.agreement import average_purities
 from spkclust.errors import InputError
 from spkclust.export.clips import Clip, stored_clip
+from spkclust.export.transcripts import with_words
 from spkclust.formats.keys import unescape_key
 from spkclust.formats.streams import is_plain_file
 from spkclust.parallel import map_in_workers
+from spkclust.scoring.neighbours import exact_search
 from spkclust.scoring.space import directions_of
+from spkclust.state.recordings import playable_location
+from spkclust.state.records import EVERYTHING, Search
 from spkclust.state.store import Store
 from spkclust.web.voice_map import unit_square, voice_map
 
+_SIDE_EXAMPLES = 6
 _EXAMPLES = 2  # typical ones, and doubtful ones, for each speaker
-_CLIP_SECONDS = 6
+_SECONDS_A_CLIP = 8  # on average; with the number of clips, this bounds the size of the page
+_MOST_CLIP_SECONDS = 300
 
 
 def asset(name: str) -> str:
@@ -36,8 +42,8 @@ def asset(name: str) -> str:
 
 
 def encode_clip(samples: Vector, rate: int) -> str:
-    """The start of a clip as a data URL. MP3, because every browser plays it."""
-    samples = samples[: _CLIP_SECONDS * rate].astype(np.float32)
+    """A clip as a data URL. MP3, because every browser plays it."""
+    samples = samples.astype(np.float32)
     return (
         "data:audio/mpeg;base64,"
         + base64.b64encode(encode_mp3(0.8 * samples / np.abs(samples).max(initial=1), rate)).decode()
@@ -72,11 +78,14 @@ class Report:
 
     def __init__(self, clips: Sequence[Clip], points: Matrix) -> None:
         self._clips, self._points = clips, points
-        sizes = Counter(clip.label for clip in clips)
-        # Shorter labels first, so that among equal sizes 9 comes before 10.
-        ranks = {x: rank for rank, x in enumerate(sorted(sizes, key=lambda x: (-sizes[x], len(x), x)))}
-        self._clusters = clusters = np.array([ranks[clip.label] for clip in clips])
+        self._locations = [clip.location for clip in clips]
+        self._seconds = np.array([max(0, clip.segment.end - clip.segment.start) for clip in clips])
+        labels, numbers = np.unique([clip.label for clip in clips], return_inverse=True)
+        # The most talk first. Among equals, shorter labels first, so that 9 comes before 10.
+        order = np.lexsort((np.char.str_len(labels), -np.bincount(numbers), -np.bincount(numbers, self._seconds)))
+        self._clusters = clusters = np.argsort(order)[numbers]
         centres = unit_rows(sum_by_label(points, clusters, clusters.max() + 1))
+        self._nearest = exact_search(centres, centres, 2)[1]
         cosines = np.einsum("nd,nd->n", points, centres[clusters])
         confidences = np.array([1 if clip.confidence is None else round(clip.confidence, 2) for clip in clips])
         order = np.lexsort((-cosines, -confidences, clusters))
@@ -88,11 +97,16 @@ class Report:
 
     def wanted_audio(self, limit: int) -> list[int]:
         """The clips to embed: a typical one of every speaker, a doubtful one of each, and so on until all are in."""
+        budget = max(limit * _SECONDS_A_CLIP, 3 * _MOST_CLIP_SECONDS)
         turns = []
         for members in self._members:
             places = np.arange(len(members))
             turns.append(np.minimum(2 * places, 2 * places[::-1] + 1))
-        return np.concatenate(self._members)[np.argsort(np.concatenate(turns), kind="stable")][:limit].tolist()
+        wanted = np.concatenate(self._members)[np.argsort(np.concatenate(turns), kind="stable")][:limit]
+        return wanted[np.minimum(self._seconds[wanted], _MOST_CLIP_SECONDS).cumsum() <= budget].tolist()
+
+    def relocate(self, number: int, location: str) -> None:
+        self._locations[number] = location
 
     def encode_audio(self, limit: int, *, processes: bool = False) -> dict[int, str]:
         """The wanted clips as `render` takes them. Audio that cannot be read is a warning.
@@ -101,11 +115,11 @@ class Report:
         """
         wanted: dict[str, list[int]] = {}
         for number in sorted(self.wanted_audio(limit), key=lambda number: self._clips[number].segment.start):
-            wanted.setdefault(self._clips[number].location, []).append(number)
+            wanted.setdefault(self._locations[number], []).append(number)
 
         def encode(location: str) -> dict[int, str]:
             cuts = (self._clips[number].segment for number in wanted[location])
-            starts = [replace(x, end=min(x.end if x.end >= 0 else np.inf, x.start + _CLIP_SECONDS)) for x in cuts]
+            starts = [replace(x, end=min(x.end if x.end >= 0 else np.inf, x.start + _MOST_CLIP_SECONDS)) for x in cuts]
             try:
                 return {
                     n: encode_clip(*audio)
@@ -128,15 +142,15 @@ class Report:
             "size": len(clips),
             "seconds": round(sum(max(0, clip.segment.end - clip.segment.start) for clip in clips), 1),
             "truth": [[_shown(name), count / known.total()] for name, count in known.most_common(1)],
+            "nearest": next((int(x) for x in self._nearest[cluster] if x != cluster), None),
+            "examples": self._members[cluster][:_SIDE_EXAMPLES].tolist(),
             "typical": typical,
             "doubtful": doubtful,
         }
 
     def render(self, audio: Mapping[int, str], skipped: Mapping[str, str]) -> str:
         """The page, with `audio` from `encode_clip` by clip number, and the reason for each skipped key."""
-        sources = {
-            x: number for number, x in enumerate(dict.fromkeys((x.segment.recording, x.location) for x in self._clips))
-        }
+        sources = {x: number for number, x in enumerate(dict.fromkeys((x.recording, x.file) for x in self._clips))}
         known = [clip for clip in self._clips if clip.speaker]
         places = unit_square(voice_map(self._points, self._clusters))
         data = {
@@ -145,18 +159,20 @@ class Report:
                 [
                     _shown(x.segment.key),
                     cluster,
-                    sources[x.segment.recording, x.location],
+                    sources[x.recording, x.file],
                     x.segment.start,
                     x.segment.end,
                     x.confidence,
                     x.heard,
                     *place,
+                    x.words,
                 ]
                 for x, cluster, place in zip(self._clips, self._clusters.tolist(), places, strict=True)
             ],
             "speakers": [self._speaker(cluster) for cluster in range(len(self._members))],
             "purity": _purity(known) if known else None,
             "audio": dict(audio),
+            "mostSeconds": _MOST_CLIP_SECONDS,
             "skipped": [[_shown(key), _without_folders(reason)] for key, reason in skipped.items()],
         }
         # With no "<" in it, no name can close the script element.
@@ -166,20 +182,22 @@ class Report:
         )
 
 
-def state_report(store: Store, max_clips: int) -> str:
+def state_report(store: Store, max_clips: int, search: Search = EVERYTHING) -> str:
     """The page for a state as it stands."""
     with store.transaction(write=False):
-        segments = store.segments(order="time")
+        segments = store.segments(search, order="time")
         stored = store.snapshot()
         setup = store.setup()
         adaptation = store.adaptation()
-        skipped = store.skipped()
+        skipped = store.skipped() if search == EVERYTHING else {}
     if not segments or not setup:
-        raise InputError(f"{store.path} holds no segment yet")
+        raise InputError(f"{store.path} holds no such segment")
     points = directions_of(
         stored.vectors[np.searchsorted(stored.ids, [x.id for x in segments])],
         setup.backend,
         adaptation.origin,
     )
-    report = Report(list(map(stored_clip, segments)), points)
+    report = Report(with_words(list(map(stored_clip, segments))), points)
+    for row in report.wanted_audio(max_clips):  # a file that was replaced must not play under the old clip
+        report.relocate(row, playable_location(store, segments[row]) or "")
     return report.render(report.encode_audio(max_clips), {key: reason for key, (_, reason) in skipped.items()})

@@ -24,15 +24,6 @@ def lock() -> None:
 
 
 @click.command()
-@click.argument("folder")
-def clear(folder: str) -> None:
-    """Remove the files that spkclust put in a folder."""
-    from spkclust.formats.ownership import remove_written
-
-    remove_written(folder)
-
-
-@click.command()
 def stop_jobs() -> None:
     """Stop all that the caller has started."""
     from spkclust.jobs.local import stop_descendants
@@ -40,4 +31,4 @@ def stop_jobs() -> None:
     stop_descendants(os.getppid())
 
 
-COMMANDS = (options, lock, clear, stop_jobs)
+COMMANDS = (options, lock, stop_jobs)

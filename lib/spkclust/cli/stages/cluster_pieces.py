@@ -13,11 +13,17 @@ from spkclust.cli._command import arguments, command, log, option
 @option("--link", True, "Give a speaker one label in all recordings. The counts are then of all, and else of each.")
 @_options.counts
 @_options.scale
+@option(
+    "--data", None, "The data folder, whose reco2file_and_channel says which recordings are one file.", metavar="DIR"
+)
+@option("--write-confidence", None, "Write each subsegment's confidence, from 0 to 1.", metavar="FILE")
 @arguments("segments", "activity-rspecifier", "vector-rspecifier", "labels-wspecifier")
 def main(
     model: str | None,
     link: bool,
     scale: float | None,
+    data: str | None,
+    write_confidence: str | None,
     segments: str,
     activity_rspecifier: str,
     vector_rspecifier: str,
@@ -31,6 +37,7 @@ def main(
     from spkclust.cluster.options import CountOptions
     from spkclust.diarize.files import read_subsegments
     from spkclust.diarize.recordings import label_subsegments
+    from spkclust.kaldi.data import DataFolder
     from spkclust.kaldi.tables import read_vectors
     from spkclust.model.folders import load_model
 
@@ -38,6 +45,8 @@ def main(
     count = CountOptions(**{name: value or 0 for name, value in counts.items()})
     loaded = replace(loaded, calibration=loaded.calibration.with_scale(scale))
     vectors = dict(read_vectors(vector_rspecifier, dim=loaded.embedder.dim))
-    labels = label_subsegments(read_subsegments(segments, activity_rspecifier), vectors, loaded, link=link, count=count)
-    write_labels(labels_wspecifier, list(labels), labels.values())
+    subsegments = read_subsegments(segments, activity_rspecifier)
+    sides = DataFolder.read(data).sides if data else None
+    labels, confidences = label_subsegments(subsegments, vectors, loaded, link=link, count=count, sides=sides)
+    write_labels(labels_wspecifier, list(labels), map(int, labels.values()), write_confidence, confidences.values())
     log(f"put {len(labels)} subsegments in {len(set(labels.values()))} clusters")

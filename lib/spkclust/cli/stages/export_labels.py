@@ -39,16 +39,14 @@ def main(
 
     <data-dir> may also be a segments file alone.
     """
-    from spkclust.export.clips import clip_turns, clips_sheet, read_clips, read_segment_lists
+    from spkclust.export.clips import clips_sheet, read_clips, read_segment_lists, with_copies
+    from spkclust.export.turns import windows_rttm
     from spkclust.formats.keys import escape_key
-    from spkclust.formats.rttm import rttm_bytes
     from spkclust.formats.streams import write_bytes
-    from spkclust.kaldi.tables import read_labels
 
-    data = read_segment_lists(data_dir)
-    clips = read_clips(data, labels, confidence, utt2dur, names)
+    clips = with_copies(read_clips(read_segment_lists(data_dir), labels, confidence, utt2dur, names), copies)
     if csv or not rttm:
-        write_bytes(csv or "-", clips_sheet(clips, read_labels(copies) if copies else {}, csv or ""))
+        write_bytes(csv or "-", clips_sheet(clips, csv or ""))
     if rttm:
-        write_bytes(rttm, rttm_bytes(clip_turns(clips, rttm_channel and escape_key(rttm_channel)), data.sides))
+        write_bytes(rttm, windows_rttm(clips, rttm_channel and escape_key(rttm_channel)))
     log(f"exported {len(clips)} segments")

@@ -17,8 +17,10 @@ def main(model: str | None, wait: float, state: str, voices_dir: str) -> None:
     from spkclust.state.settings import model_for
     from spkclust.wording import counted
 
-    files = {f"#{name}" if name.isdecimal() else name: paths for name, paths in files_by_name(voices_dir).items()}
+    files = files_by_name(voices_dir)
     with _state.filling(state, wait) as store:
         loaded = model_for(store, model)
-        for name, (number, count) in enrol_files(IncrementalClusterer(store, model=loaded), loaded, files).items():
+        for name, (number, count) in enrol_files(
+            IncrementalClusterer(store, model=loaded), loaded, files, are_names=True
+        ).items():
             log(f"enrolled {counted(count, 'file')} of {name} as speaker {number}")

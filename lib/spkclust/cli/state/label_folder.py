@@ -1,7 +1,8 @@
 import click
 
 from spkclust.cli import _options, _state
-from spkclust.cli._command import arguments, command, log, option, print_row
+from spkclust.cli._command import arguments, command, log, option
+from spkclust.cli.state import _events
 
 
 @command("label-folder", "label-folder --settle=0 --links=by-speaker voices folder.db")
@@ -33,6 +34,8 @@ from spkclust.cli._command import arguments, command, log, option, print_row
 @option(
     "--segmentation", "auto", "For that: pyannote, an .onnx file or none; auto is pyannote with a network.", metavar="S"
 )
+@_options.channels("auto")
+@_events.options
 @_options.scale
 @_state.recluster_every
 @_options.device
@@ -47,6 +50,9 @@ def main(
     links: str | None,
     diarize_above: float,
     segmentation: str,
+    channels: str,
+    json: bool,
+    since: int | None,
     scale: float | None,
     recluster_every: int | None,
     device: str,
@@ -60,11 +66,14 @@ def main(
     at the end. A name is printed at a confidence of 0.9 or more, and else only suggested. A long file with several
     speakers gets a line for each turn, with its start and end. A file is known by its audio, so renaming or moving
     it changes nothing.
+
+    Calls from trunk-recorder and SDRTrunk get their true time, talkgroup and unit, and are cut at their key-ups.
     """
     from pathlib import Path
 
     from spkclust.errors import InputError
     from spkclust.resources import STARTERS
+    from spkclust.state.calls import Cutter
     from spkclust.state.inbox import Inbox
     from spkclust.state.incremental import IncrementalClusterer
     from spkclust.state.settings import model_for, remember_model
@@ -75,25 +84,20 @@ def main(
     with _state.filling(state, wait) as store:
         keeps_its_model = not model and not store.is_unused()
         loaded = model_for(store, model, device=device)
-        labelled = set()
+        labelled = 0
         clusterer = IncrementalClusterer(
             store, recluster_every=recluster_every, model=loaded, scale=scale, on_relabel=_state.announce_relabelling
         )
         remember_model(store, loaded)
-        inbox = Inbox(folder, clusterer, loaded, settle=settle, diarize_above=diarize_above, segmentation=segmentation)
-        for item in run_inbox(inbox, watch=watch, polling=polling, every=poll, links=Path(links) if links else None):
-            arrival, answer = item.arrival, item.answer
-            times = (f"{arrival.start:.2f}", f"{arrival.end:.2f}") if item.is_turn else ()
-            print_row(
-                arrival.path,
-                answer.speaker,
-                f"{answer.confidence:.3f}",
-                answer.name,
-                answer.suggestion and f"{answer.suggestion}?",
-                *times,
-            )
-            labelled.add(arrival.path)
+        cutter = Cutter(loaded, diarize_above=diarize_above, segmentation=segmentation, channels=channels)
+        inbox = Inbox(folder, clusterer, cutter, settle=settle, may_wait=not watch)
+        printer = _events.Printer(store, json, since)
+        printer.show()
+        for items in run_inbox(inbox, watch=watch, polling=polling, every=poll, links=Path(links) if links else None):
+            printer.show(items)
+            labelled += bool(items)
         clusterer.finish()
-        log(f"labelled {len(labelled)} new files; the state has {len(store.speakers())} speakers")
+        printer.show()
+        log(f"labelled {labelled} new files; the state has {len(store.speakers())} speakers")
         if labelled and keeps_its_model and loaded.name in STARTERS:
             log("the state keeps the starter model; spkclust change-model --model=campplus moves it to a better one")

@@ -1,19 +1,21 @@
-from spkclust.cli import _options
+from spkclust.cli import _options, _state
 from spkclust.cli._command import arguments, command
 
 
 @command("list-speakers", "list-speakers state.db")
+@_state.search
 @_options.json_output
 @arguments("state")
-def main(json: bool, state: str) -> None:
-    """List the speakers in a state."""
+def main(json: bool, state: str, **typed: str | None) -> None:
+    """List the speakers in a state, with the totals of the segments that pass the filters."""
     from json import dumps
 
+    from spkclust.state.searching import search_of
     from spkclust.state.store import Store
     from spkclust.wording import local_time, markdown_table
 
     with Store(state, read_only=True) as store:
-        speakers = store.speakers()
+        speakers = store.speakers(search_of(store, typed))
     rows = [
         (
             x.speaker,

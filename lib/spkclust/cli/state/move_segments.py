@@ -8,7 +8,7 @@ from spkclust.cli._command import arguments, command, log
 def main(wait: float, state: str, speaker: str, key: tuple[str, ...]) -> None:
     """Move segments to another speaker, or with `new` to a new one. Give their keys, or their files' paths.
 
-    This confirms the speakers on both sides: re-clustering leaves their present segments in place.
+    This confirms those segments, and no other: re-clustering leaves them with that speaker.
     """
     from spkclust.state.corrections import move_segments
 

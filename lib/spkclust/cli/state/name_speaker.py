@@ -6,7 +6,7 @@ from spkclust.cli._command import arguments, command, log
 @_state.wait
 @arguments("state", "speaker", "name")
 def main(wait: float, state: str, speaker: str, name: str) -> None:
-    """Give a speaker a name, which also confirms the segments it has now.
+    """Give a speaker a name. Later segments must match those that it has now to get the name.
 
     The other commands take a name wherever they take a number. An empty name removes the old one.
     """

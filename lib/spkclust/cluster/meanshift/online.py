@@ -8,7 +8,7 @@ from spkclust.cluster._growing import GrowingRows
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.meanshift.offline import cluster_with_modes, merge_points, shift_to_modes, similarity_for
 from spkclust.cluster.meanshift.options import MeanShiftOptions
-from spkclust.cluster.rules import Context, Decision, Offline
+from spkclust.cluster.rules import NO_CLUES, Clues, Context, Decision, Offline
 from spkclust.parallel import map_blocks
 from spkclust.scoring.neighbours import is_exact
 
@@ -70,7 +70,7 @@ class MeanShiftRule:
             seen.add(members.tobytes())
         return vector
 
-    def decide(self, vector: Vector, seconds: float | None = None) -> Decision:
+    def decide(self, vector: Vector, clues: Clues = NO_CLUES) -> Decision:
         if not self._speakers:
             return Decision(None, 1.0, vector)
         mode = self._shift(vector)
@@ -82,7 +82,7 @@ class MeanShiftRule:
         return Decision(self._speakers[nearest] if distance < threshold else None, confidence, mode)
 
     def learn(
-        self, vector: Vector, speaker: int, mode: Vector | None, seconds: float | None = None, is_copy: bool = False
+        self, vector: Vector, speaker: int, mode: Vector | None, clues: Clues = NO_CLUES, is_copy: bool = False
     ) -> None:
         place = self._place((vector if mode is None else mode)[None])[0]
         self._speakers.append(speaker)

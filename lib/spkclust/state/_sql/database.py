@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from spkclust.errors import InputError
+from spkclust.wording import folded
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _APPLICATION_ID = 0x53504B43  # "SPKC"
 # Step n makes format n + 1, for a new file as for an old one. A released step never changes.
 _STEPS = [
@@ -50,6 +51,35 @@ _STEPS = [
         action INTEGER, id INTEGER, speaker INTEGER, voice INTEGER, confirmed INTEGER, PRIMARY KEY (action, id));
     CREATE TABLE undo_speakers (action INTEGER, id INTEGER, name TEXT, PRIMARY KEY (action, id));
     CREATE TABLE answers (action INTEGER, speaker INTEGER NOT NULL, other INTEGER NOT NULL)
+    """,
+    # What earlier formats confirmed was one speaker, apart from every other such. Names say the second by themselves.
+    """
+    ALTER TABLE segments ADD system TEXT;
+    ALTER TABLE segments ADD talkgroup INTEGER;
+    ALTER TABLE segments ADD unit INTEGER;
+    ALTER TABLE segments ADD side TEXT;
+    ALTER TABLE segments ADD anchor INTEGER NOT NULL DEFAULT 0;
+    UPDATE segments SET anchor = confirmed;
+    ALTER TABLE undo_segments ADD anchor INTEGER;
+    UPDATE undo_segments SET anchor = confirmed;
+    ALTER TABLE actions ADD undone INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE constraints (first INTEGER NOT NULL, second INTEGER NOT NULL, same INTEGER NOT NULL, action INTEGER);
+    CREATE TEMP TABLE firsts AS SELECT speaker, name, min(segments.id) AS first FROM segments
+        JOIN speakers ON speakers.id = speaker WHERE confirmed GROUP BY speaker;
+    INSERT INTO constraints SELECT first, id, 1, NULL FROM segments JOIN firsts USING (speaker)
+        WHERE confirmed AND id != first;
+    INSERT INTO constraints SELECT a.first, b.first, 0, NULL FROM firsts a JOIN firsts b ON a.first < b.first
+        WHERE a.name IS NULL OR b.name IS NULL;
+    DROP TABLE firsts;
+    DROP TABLE answers;
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL, segment INTEGER, key TEXT, speaker INTEGER,
+        previous INTEGER, name TEXT, suggestion TEXT, details TEXT NOT NULL DEFAULT '{}');
+    CREATE INDEX events_by_segment ON events (segment) WHERE segment IS NOT NULL;
+    INSERT INTO events (event, segment, key, speaker, details) SELECT 'label', id, key, speaker, json_object(
+        'path', path, 'start', start, 'end', finish, 'time', heard, 'confidence', round(confidence, 4))
+        FROM segments ORDER BY id;
+    INSERT INTO events (event, speaker, name) SELECT 'name', id, name FROM speakers WHERE name IS NOT NULL
     """,
 ]
 
@@ -106,7 +136,7 @@ class Database:
                 self._db = sqlite3.connect(":memory:", isolation_level=None)
                 file.backup(self._db)
         self._db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
-        self._db.create_function("folded", 1, lambda text: (text or "").casefold(), deterministic=True)
+        self._db.create_function("folded", 1, lambda text: folded(text or ""), deterministic=True)
         if blank:
             self._use_write_ahead_log()
         if version < FORMAT_VERSION:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from spkclust.state._sql.database import Database
+from spkclust.state._sql.events import EventTables
+from spkclust.state.records import Action
 
 
-class EditTables(Database):
+class EditTables(EventTables):
     _action: int | None = None
 
     @contextmanager
@@ -18,19 +19,23 @@ class EditTables(Database):
             yield
             return
         with self.transaction():
-            self._action = self._db.execute("INSERT INTO actions VALUES (NULL, ?)", (description,)).lastrowid
+            self._drop_undone_actions()
+            self._action = self._db.execute("INSERT INTO actions VALUES (NULL, ?, 0)", (description,)).lastrowid
             try:
                 yield
             finally:
                 self._action = None
             self._count("revision")
 
+    def _drop_undone_actions(self) -> None:
+        for table in ("undo_segments", "undo_speakers", "constraints"):
+            self._all(f"DELETE FROM {table} WHERE action IN (SELECT id FROM actions WHERE undone)")
+        self._all("DELETE FROM actions WHERE undone")
+
     def _note_segments(self, column: str, values: Sequence[int]) -> None:
         if self._action:
-            query = (
-                "INSERT OR IGNORE INTO undo_segments SELECT ?, id, speaker, voice, confirmed FROM "
-                f"segments WHERE {column} = ?"
-            )
+            columns = "id, speaker, voice, confirmed, anchor"
+            query = f"INSERT OR IGNORE INTO undo_segments SELECT ?, {columns} FROM segments WHERE {column} = ?"
             self._db.executemany(query, ((self._action, value) for value in values))
 
     def _note_speaker(self, speaker: int) -> None:
@@ -43,7 +48,7 @@ class EditTables(Database):
 
     def note_added(self, segment_id: int) -> None:
         """Undoing the present action removes this segment again."""
-        self._all("INSERT INTO undo_segments VALUES (?, ?, NULL, NULL, NULL)", self._action, segment_id)
+        self._all("INSERT INTO undo_segments VALUES (?, ?, NULL, NULL, NULL, NULL)", self._action, segment_id)
 
     def record(self, cause: str, old: int | None, new: int | None) -> None:
         """Add something that happened to a speaker to the history."""
@@ -51,11 +56,13 @@ class EditTables(Database):
 
     def set_name(self, speaker: int, name: str | None) -> None:
         self._note_speaker(speaker)
-        self._all("UPDATE speakers SET name = ? WHERE id = ?", name, speaker)
+        if name != self._one("SELECT name FROM speakers WHERE id = ?", speaker):
+            self._all("UPDATE speakers SET name = ? WHERE id = ?", name, speaker)
+            self._announce("name", speaker=speaker, name=name)
 
-    def confirm_speakers(self, *speakers: int) -> None:
-        self._note_segments("NOT confirmed AND speaker", speakers)
-        self._db.executemany("UPDATE segments SET confirmed = 1 WHERE speaker = ? AND NOT confirmed", zip(speakers))
+    def set_anchors(self, ids: Sequence[int], are_anchors: bool = True) -> None:
+        self._note_segments("id", ids)
+        self._db.executemany("UPDATE segments SET anchor = ? WHERE id = ?", ((are_anchors, x) for x in ids))
 
     def confirm_segments(self, ids: Sequence[int]) -> None:
         self._note_segments("id", ids)
@@ -70,7 +77,14 @@ class EditTables(Database):
             "INSERT INTO changes SELECT NULL, ?, ?, key, speaker, ?3 FROM segments WHERE id = ? AND speaker != ?3",
             ((now, cause, speaker, segment) for segment, speaker, _ in moves),
         )
-        self._db.executemany("UPDATE segments SET speaker = ?2, voice = ?3 WHERE id = ?1", moves)
+        self._db.executemany(
+            "INSERT INTO events (event, segment, key, speaker, previous)"
+            " SELECT 'relabel', id, key, ?2, speaker FROM segments WHERE id = ?1 AND speaker != ?2",
+            (move[:2] for move in moves),
+        )
+        self._db.executemany(
+            "UPDATE segments SET anchor = anchor AND speaker = ?2, speaker = ?2, voice = ?3 WHERE id = ?1", moves
+        )
         for (speaker,) in self._all(
             "SELECT id FROM speakers WHERE NOT EXISTS (SELECT 1 FROM segments WHERE speaker = speakers.id)"
         ):
@@ -83,27 +97,55 @@ class EditTables(Database):
         """Move all of a speaker's segments, which keep their voices."""
         self.relabel(self._all("SELECT id, ?, voice FROM segments WHERE speaker = ?", into, speaker), "merge")
 
-    def add_answer(self, speaker: int, other: int) -> None:
-        """A person has said that the two differ or, if they are the same speaker, that it is one voice."""
-        self._all("INSERT INTO answers VALUES (?, ?, ?)", self._action, min(speaker, other), max(speaker, other))
+    def add_constraints(self, pairs: Iterable[tuple[int, int]], *, same: bool) -> None:
+        """A person has said that the segments of each pair are one speaker, or that they are not."""
+        rows = ((first, second, same, self._action) for first, second in pairs if first != second)
+        self._db.executemany("INSERT INTO constraints VALUES (?, ?, ?, ?)", rows)
 
-    def answers(self) -> set[tuple[int, int]]:
-        return set(self._all("SELECT speaker, other FROM answers"))
+    def constraints(self) -> list[tuple[int, int, bool]]:
+        """(segment, segment, whether they are one speaker). One that a later correction contradicts is left out.
 
-    def remove_segments(self, ids: Sequence[int]) -> None:
+        One that no action made stands for a confirmation, and goes when that is undone.
+        """
+        return self._all(
+            "SELECT first, second, same FROM constraints"
+            " JOIN segments a ON a.id = first JOIN segments b ON b.id = second"
+            " WHERE same = (a.speaker = b.speaker) AND CASE WHEN action IS NULL THEN a.confirmed AND b.confirmed"
+            " ELSE action NOT IN (SELECT id FROM actions WHERE undone) END ORDER BY constraints.rowid"
+        )
+
+    def hand_over(self, old: int, new: int) -> None:
+        """A new segment takes the place of an old one in all that people have said of it."""
+        for column in ("first", "second"):
+            self._all(f"UPDATE constraints SET {column} = ? WHERE {column} = ?", new, old)
+
+    def drop_actions(self) -> None:
+        """Nothing can then be undone or redone."""
+        self._drop_undone_actions()
+        for table in ("undo_segments", "undo_speakers", "actions"):
+            self._all(f"DELETE FROM {table}")
+
+    def remove_segments(self, ids: Sequence[int], *, keep_files: bool = False) -> None:
         """With all that names them. Call `relabel` afterwards, to retire the speakers left empty."""
+        self._db.executemany(
+            "INSERT INTO events (event, segment, key, previous) SELECT 'relabel', id, key, speaker FROM segments"
+            " WHERE id = ?",
+            zip(ids),
+        )
         self._db.executemany("DELETE FROM vectors WHERE id = ?", zip(ids))
         self._db.executemany("DELETE FROM segments WHERE id = ?", zip(ids))
         self._db.execute("UPDATE segments SET copy_of = NULL WHERE copy_of NOT IN (SELECT id FROM segments)")
         self._db.execute("DELETE FROM changes WHERE key IS NOT NULL AND key NOT IN (SELECT key FROM segments)")
         self._db.execute("DELETE FROM undo_segments WHERE id NOT IN (SELECT id FROM segments)")
-        self._db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM segments WHERE audio = files.audio)")
+        if not keep_files:
+            self._db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM segments WHERE audio = files.audio)")
 
     def drop_notes_about(self, ids: Sequence[int]) -> None:
         """Before these segments are forgotten, so that no undoing brings back a name that they ever had.
 
         Actions are undone in order, so all go up to the last that touched a speaker who ever held one of them.
         """
+        self._drop_undone_actions()
         marks = "(SELECT value FROM json_each(?1))"
         speakers = self._all(
             f"SELECT speaker FROM segments WHERE id IN {marks}"
@@ -134,36 +176,59 @@ class EditTables(Database):
             " AND id NOT IN (SELECT speaker FROM undo_segments WHERE speaker IS NOT NULL)"
         )
         self._db.execute(
-            "DELETE FROM answers WHERE speaker NOT IN (SELECT id FROM speakers UNION SELECT id FROM undo_speakers)"
-        )
-        self._db.execute(
             "DELETE FROM actions WHERE id NOT IN"
-            " (SELECT action FROM undo_segments UNION SELECT action FROM undo_speakers UNION SELECT "
-            "action FROM answers)"
+            " (SELECT action FROM undo_segments UNION SELECT action FROM undo_speakers UNION"
+            " SELECT action FROM constraints WHERE action IS NOT NULL)"
         )
 
-    def last_action(self) -> str | None:
-        """The description of what `undo` would take back."""
-        return self._one("SELECT description FROM actions ORDER BY id DESC LIMIT 1")
+    def next_to_undo(self) -> Action | None:
+        rows = self._all("SELECT id, description FROM actions WHERE NOT undone ORDER BY id DESC LIMIT 1")
+        return Action(*rows[0]) if rows else None
 
-    def undo(self) -> None:
-        """Take back the last action. Segments that came since follow their voice."""
-        action = self._one("SELECT max(id) FROM actions")
-        names = self._all("SELECT id, name FROM undo_speakers WHERE action = ?", action)
-        self._db.executemany("UPDATE speakers SET name = NULL WHERE id = ?", (row[:1] for row in names))
-        self._db.executemany("REPLACE INTO speakers VALUES (?, ?)", names)
-        notes = self._all("SELECT id, speaker, voice, confirmed FROM undo_segments WHERE action = ?", action)
-        self.remove_segments([row[0] for row in notes if row[1] is None])
-        notes = [row for row in notes if row[1] is not None]
-        self._db.executemany("INSERT OR IGNORE INTO speakers VALUES (?, NULL)", {row[1:2] for row in notes})
-        self._db.executemany("UPDATE segments SET confirmed = ? WHERE id = ?", ((row[3], row[0]) for row in notes))
+    def next_to_redo(self) -> Action | None:
+        rows = self._all("SELECT id, description FROM actions WHERE undone ORDER BY id LIMIT 1")
+        return Action(*rows[0]) if rows else None
+
+    def _restore_segments(self, notes: list[tuple[int, int, int, bool, bool]], cause: str) -> None:
+        """Segments that came since follow their voice."""
         moves = {row[0]: row[:3] for row in notes}
         speaker_of_voice = {voice: speaker for _, speaker, voice in moves.values()}
         for segment, speaker, voice in self._all("SELECT id, speaker, voice FROM segments"):
             if speaker_of_voice.get(voice, speaker) != speaker:
                 moves.setdefault(segment, (segment, speaker_of_voice[voice], voice))
-        self.relabel(moves.values(), "undo")
-        for table in ("undo_segments", "undo_speakers", "answers"):
+        self.relabel(moves.values(), cause)
+        marks = ((confirmed, anchor, segment) for segment, _, _, confirmed, anchor in notes)
+        self._db.executemany("UPDATE segments SET confirmed = ?, anchor = ? WHERE id = ?", marks)
+
+    def _restore(self, action: int, cause: str) -> bool:
+        """Exchange what the action's notes hold with what stands now. Returns whether that can be reversed."""
+        names = self._all("SELECT id, name FROM undo_speakers WHERE action = ?", action)
+        notes = self._all("SELECT id, speaker, voice, confirmed, anchor FROM undo_segments WHERE action = ?", action)
+        for table in ("undo_segments", "undo_speakers"):
             self._all(f"DELETE FROM {table} WHERE action = ?", action)
-        self._all("DELETE FROM actions WHERE id = ?", action)
-        self.record("undo", None, None)
+        added = [row[0] for row in notes if row[1] is None]
+        notes = [row for row in notes if row[1] is not None]
+        speakers = {row[0] for row in names} | {row[1] for row in notes}
+        self._db.executemany("INSERT OR IGNORE INTO speakers VALUES (?, NULL)", zip(speakers))
+        self._action = action
+        try:
+            for speaker, _ in names:  # a name may go from one to another
+                self.set_name(speaker, None)
+            for speaker, name in names:
+                self.set_name(speaker, name)
+            self.remove_segments(added)
+            self._restore_segments(notes, cause)
+        finally:
+            self._action = None
+        self.record(cause, None, None)
+        return not added
+
+    def undo(self, action: Action) -> None:
+        """An enrolment cannot be redone, since its segments are then gone."""
+        self._all("UPDATE actions SET undone = 1 WHERE id = ?", action.id)
+        if not self._restore(action.id, "undo"):
+            self._drop_undone_actions()
+
+    def redo(self, action: Action) -> None:
+        self._all("UPDATE actions SET undone = 0 WHERE id = ?", action.id)
+        self._restore(action.id, "redo")

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from spkclust.arrays import Vector, unit_rows
-from spkclust.state._sql.database import Database
+from spkclust.state._sql.events import EventTables
 from spkclust.state._sql.segments import blob
 
 _STEPS_A_DEVIATION = 32  # far coarser than rounding, and far finer than the difference between two utterances
@@ -25,7 +25,7 @@ def _vector_digests(vector: Vector) -> list[bytes]:
     return [_digest("vector", blob(vector)), *(_digest(f"grid{number}", cells) for number, cells in enumerate(grids))]
 
 
-class MemoryTables(Database):
+class MemoryTables(EventTables):
     def _holds(self, *digests: bytes) -> bool:
         return bool(self._one(f"SELECT 1 FROM forgotten WHERE digest IN ({', '.join('?' * len(digests))})", *digests))
 
@@ -48,11 +48,14 @@ class MemoryTables(Database):
         ((key, data, audio),) = self._all(
             "SELECT key, vector, audio FROM segments JOIN vectors USING (id) WHERE id = ?", segment_id
         )
-        digests = [_digest("key", key.encode()), *_vector_digests(np.frombuffer(data, "<f4"))]
+        recording = self._one("SELECT recording FROM segments WHERE id = ? AND talkgroup IS NOT NULL", segment_id)
+        digests = [_digest("key", (recording or key).encode())]  # a call may come again in another format
+        digests += [_digest("key", key.encode()), *_vector_digests(np.frombuffer(data, "<f4"))]
         if audio:
             digests += [_digest("audio", audio), *(_digest(x, key.encode()) for x in ("known audio", "known Opus"))]
         self._db.executemany("REPLACE INTO forgotten VALUES (?)", zip(digests))
         self._all("DELETE FROM skipped WHERE key = ?", key)
+        self._all("DELETE FROM events WHERE event = 'skip' AND key = ?", key)
 
     def has_forgotten(self) -> bool:
         return bool(self._one("SELECT 1 FROM forgotten LIMIT 1"))
@@ -61,8 +64,9 @@ class MemoryTables(Database):
         """Files that gave no vector: key to (stamp of the file as it then was, reason)."""
         return {key: (stamp, reason) for key, stamp, reason in self._all("SELECT * FROM skipped")}
 
-    def skip(self, key: str, stamp: str, reason: str) -> None:
+    def skip(self, key: str, stamp: str, reason: str, path: str | None = None) -> None:
         with self.transaction():
+            self.announce_skip(key, path, reason)
             self._all("REPLACE INTO skipped VALUES (?, ?, ?)", key, stamp, reason)
 
     def clear_skipped(self) -> None:
@@ -75,6 +79,15 @@ class MemoryTables(Database):
     def audio_at(self, path: str) -> bytes | None:
         """The digest of what the file held when it was last seen."""
         return self._one("SELECT audio FROM files WHERE path = ?", path)
+
+    def files_of_segment(self, segment_id: int) -> dict[str, str]:
+        """The path and stamp of each file that held its audio when it was last seen."""
+        query = "SELECT files.path, stamp FROM files JOIN segments USING (audio) WHERE id = ? ORDER BY files.rowid"
+        return dict(self._all(query, segment_id))
+
+    def files_with_stem(self, stem: str) -> list[tuple[str, bytes]]:
+        """(path, audio) of the seen files whose path starts with this and a dot."""
+        return self._all("SELECT path, audio FROM files WHERE path > ?1 || '.' AND path < ?1 || '/'", stem)
 
     def see_file(self, path: str, key: str, stamp: str, audio: bytes) -> None:
         self._all("REPLACE INTO files VALUES (?, ?, ?, ?)", path, key, stamp, audio)

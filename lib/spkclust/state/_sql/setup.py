@@ -85,6 +85,13 @@ class SetupTables(Database):
         """Rises with every change that a rule has to reload for, other than a new segment."""
         return self._setting("revision") or 0
 
+    def source(self) -> dict[str, Any]:
+        """What the state knows of the result folder that it was made from; empty for any other."""
+        return self._setting("source") or {}
+
+    def set_source(self, source: dict[str, Any]) -> None:
+        self._set("source", source)
+
     def since_reclustering(self) -> int:
         """How many segments have come since."""
         return self._setting("since_reclustering") or 0

@@ -12,11 +12,15 @@ function element(tag, properties, ...children) {
 
 const colour = speaker => `hsl(${speaker * 137.508 % 360} 65% ${[48, 60, 40][speaker % 3]}%)`;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const clock = seconds => seconds < 90 ? `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`
-  : seconds < 5400 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;
+const two = number => String(number).padStart(2, "0");
+// h:mm:ss
+const clock = seconds => `${Math.floor(seconds / 3600)}:${two(Math.floor(seconds / 60) % 60)}:${two(Math.floor(seconds) % 60)}`;
+const duration = seconds => seconds < 60 ? `${seconds.toFixed(seconds < 10 ? 1 : 0)} s` : clock(Math.round(seconds));
+const folded = text => (text ?? "").toLowerCase().normalize("NFC");
+const button = (text, onclick, className = "") => element("button", { type: "button", onclick, className }, text);
 const moment = seconds => new Date(1000 * seconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 const lengthOf = clip => clip.end > clip.start ? clip.end - clip.start : 1;
-const stretch = clip => clip.end > clip.start ? `${clip.start.toFixed(1)} to ${clip.end.toFixed(1)} s` : "";
+const stretch = clip => clip.end > clip.start ? `${clock(clip.start)}, ${duration(lengthOf(clip))}` : "";
 
 function swatch(speaker) {
   const made = element("span", { className: "swatch" });
@@ -33,7 +37,7 @@ function tableRow(headings, cells) {
   return element("tr", {}, ...cells.map((children, column) => {
     const cell = element("td", {}, ...[children].flat());
     if (column && headings[column]) cell.dataset.label = headings[column];
-    if (typeof children === "number" || /^[\d.]+( s| min| h)?$/.test(children)) cell.className = "number";
+    if (typeof children === "number" || /^[\d.:]+( s)?$/.test(children)) cell.className = "number";
     return cell;
   }));
 }
@@ -42,12 +46,27 @@ const headingRow = headings => element("tr", {}, ...headings.map(text => element
 const table = (headings, rows) => element("table", {}, element("thead", {}, headingRow(headings)),
   element("tbody", {}, ...rows.map(cells => tableRow(headings, cells))));
 
-const player = new Audio();
-const listening = { key: null, onFailure: () => {} };
+// A message that stands beside what was clicked, until the next one.
+function tell(beside, text, failed = false) {
+  document.querySelector(".told")?.remove();
+  if (!text || !beside?.isConnected) return;
+  const message = element("span", { className: `told${failed ? " failed" : ""}`, role: "status" }, text);
+  (beside.closest("form") ?? beside).after(message);
+  message.scrollIntoView({ block: "nearest" });
+}
 
-function showPlaying(key) {
-  listening.key = key;
-  document.querySelectorAll(".play").forEach(button => button.ariaPressed = button.dataset.key === key);
+const player = new Audio();
+// `whyNot` words the failure to play a clip, and `heard` holds the keys of those that have played.
+const listening = { clip: null, heard: new Set(), whyNot: () => "", remark: () => "" };
+
+function showPlaying(clip) {
+  listening.clip = clip;
+  document.querySelectorAll(".play").forEach(item => item.ariaPressed = item.dataset.key === clip?.key);
+  followPlayer();
+}
+
+function followPlayer() {
+  document.querySelectorAll(".timeline canvas").forEach(canvas => canvas.plot.draw());
 }
 
 function stop() {
@@ -55,25 +74,28 @@ function stop() {
   showPlaying(null);
 }
 
-function play(clip, source) {
+function play(clip, source, beside) {
   stop();
-  if (!source) return listening.onFailure(clip);
-  showPlaying(clip.key);
+  tell(beside, source ? listening.remark(clip) : listening.whyNot(clip), !source);
+  if (!source) return;
+  showPlaying(clip);
   player.src = source;
-  player.play().catch(error => {
+  player.play().then(() => listening.heard.add(clip.key), error => {
     if (error.name === "AbortError") return;
     showPlaying(null);
-    listening.onFailure(clip);
+    tell(beside, listening.whyNot(clip), true);
   });
 }
+
 player.onpause = () => player.paused && showPlaying(null);
+player.ontimeupdate = followPlayer;
 
 function playButton(clip, source, text) {
-  const button = element("button", { className: "play", ariaPressed: listening.key === clip.key, title: `Play ${clip.title ?? clip.key}` },
+  const made = element("button", { className: "play", ariaPressed: listening.clip?.key === clip.key, title: `Play ${clip.title ?? clip.key}` },
     `\u25B6\uFE0E ${text}`);
-  button.dataset.key = clip.key;
-  button.onclick = () => listening.key === clip.key ? stop() : play(clip, source);
-  return button;
+  made.dataset.key = clip.key;
+  made.onclick = () => listening.clip?.key === clip.key ? stop() : play(clip, source, made);
+  return made;
 }
 
 const MARGIN = 12, AXIS = 22, LABELS = 64;
@@ -87,32 +109,73 @@ const mapLayout = clips => ({
 });
 
 // One row a speaker. The clips of one recording keep their times; else they are laid end to end.
+// It shows the `span` seconds that follow `from`.
 function timelineLayout(clips, nameOf, trueTimes) {
   const rows = new Map([...new Set(clips.map(clip => clip.speaker))].sort((a, b) => a - b).map((speaker, row) => [speaker, row]));
   const starts = new Map();
   let total = 0;
   for (const clip of clips) {
-    starts.set(clip, trueTimes ? clip.start : total);
-    total = Math.max(total, starts.get(clip) + lengthOf(clip));
+    starts.set(clip.key, trueTimes ? clip.start : total);
+    total = Math.max(total, starts.get(clip.key) + lengthOf(clip));
   }
   const rowHeight = height => Math.min(48, (height - AXIS - MARGIN) / rows.size);
   return {
+    total, from: 0, span: total,
+    startOf: clip => starts.get(clip?.key),
+    across(seconds, width) { return LABELS + (seconds - this.from) / this.span * (width - LABELS - MARGIN); },
     box(clip, width, height) {
-      const scale = (width - LABELS - MARGIN) / total, row = rowHeight(height);
-      return [LABELS + starts.get(clip) * scale, MARGIN + rows.get(clip.speaker) * row, Math.max(1.5, lengthOf(clip) * scale), Math.max(2, 0.8 * row)];
+      const [left, right] = [0, lengthOf(clip)].map(offset => this.across(this.startOf(clip) + offset, width)), row = rowHeight(height);
+      const x = right < LABELS ? -100 : Math.max(LABELS, left);
+      return [x, MARGIN + rows.get(clip.speaker) * row, right < LABELS ? 0 : Math.max(1.5, right - x), Math.max(2, 0.8 * row)];
     },
     axes(pen, width, height) {
       Object.assign(pen, { fillStyle: getComputedStyle(document.body).color, font: "11px system-ui, sans-serif", textBaseline: "middle" });
       for (let tick = 0; tick <= 4; tick++) {
+        const seconds = this.from + this.span * tick / 4;
         pen.textAlign = tick === 4 ? "right" : "center";
-        pen.fillText(clock(total * tick / 4), LABELS + (width - LABELS - MARGIN) * tick / 4, height - AXIS / 2);
+        pen.fillText(clock(seconds), this.across(seconds, width), height - AXIS / 2);
       }
       for (const [speaker, row] of rows) {
         if (row % Math.ceil(14 / rowHeight(height))) continue;
         pen.fillText(nameOf(speaker), LABELS - 6, MARGIN + (row + 0.4) * rowHeight(height), LABELS - 8);
       }
     },
+    playhead(width) {
+      const start = this.startOf(listening.clip);
+      return start === undefined ? null : this.across(start + player.currentTime, width);
+    },
   };
+}
+
+// A canvas with a line below it that says what is pointed at.
+function plotPanel(id, label, { describe, onPick }) {
+  const canvas = element("canvas", { id, role: "img", ariaLabel: label });
+  const pointed = element("p", { className: "pointed", role: "status" }, "Point at a clip to see it, and click to hear it. The arrow keys and Enter do the same.");
+  const onPoint = clip => pointed.replaceChildren(...describe(clip));
+  canvas.plot = new Plot(canvas, { onPoint, onPick(clip) { if (clip) onPoint(clip); onPick(clip, pointed); } });
+  return Object.assign(element("div", {}, canvas, pointed), { plot: canvas.plot });
+}
+
+// The same with zoom, which goes towards the clip that was picked, and a slider to move along.
+function timelinePanel(events) {
+  const panel = plotPanel("timeline", "Timeline", events), { plot } = panel;
+  const slider = element("input", { type: "range", min: 0, max: 1, step: "any", value: 0, disabled: true, ariaLabel: "Move along the timeline" });
+  function look(from, span) {
+    const { layout } = plot;
+    layout.span = Math.min(layout.total, Math.max(4, span));
+    layout.from = Math.max(0, Math.min(layout.total - layout.span, from));
+    Object.assign(slider, { disabled: layout.span === layout.total, value: layout.from / (layout.total - layout.span) || 0 });
+    plot.draw();
+  }
+  function zoom(factor) {
+    const { layout } = plot, centre = layout.startOf(plot.marked) ?? layout.from + layout.span / 2;
+    look(centre - layout.span * factor / 2, layout.span * factor);
+  }
+  slider.oninput = () => look(slider.value * (plot.layout.total - plot.layout.span), plot.layout.span);
+  panel.className = "timeline";
+  panel.prepend(element("div", { className: "zoom" }, button("Zoom in", () => zoom(0.5)), button("Zoom out", () => zoom(2)), slider));
+  panel.show = (...given) => { plot.show(given[0], timelineLayout(...given)); look(0, Infinity); };
+  return panel;
 }
 
 // A canvas of clips. A click or Enter picks one; the arrow keys go from one to the next.
@@ -151,9 +214,11 @@ class Plot {
       pen.fillStyle = colour(clip.speaker);
       pen.fillRect(...this.layout.box(clip, width, height));
     }
+    Object.assign(pen, { globalAlpha: 1, fillStyle: getComputedStyle(document.body).color, strokeStyle: getComputedStyle(document.body).color });
+    const playhead = this.layout.playhead?.(width);
+    if (playhead >= LABELS) pen.fillRect(playhead - 1, 0, 2, height - AXIS);
     if (!this.clips.includes(this.marked)) return;
     const [x, y, boxWidth, boxHeight] = this.box(this.marked);
-    Object.assign(pen, { globalAlpha: 1, strokeStyle: getComputedStyle(document.body).color });
     pen.strokeRect(x - 2, y - 2, boxWidth + 4, boxHeight + 4);
   }
 

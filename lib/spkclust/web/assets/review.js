@@ -1,7 +1,7 @@
 "use strict";
 // Each view is a function from the address's parameters to what the page shows.
 
-let shownVersion = null, drawing = 0;
+let shown = null, drawing = 0, isActing = false;
 
 function say(text, failed = false) {
   byId("said").textContent = text;
@@ -18,25 +18,38 @@ async function ask(path, options) {
 const get = (view, parameters = {}) => ask(`${view}?${new URLSearchParams(parameters)}`);
 const address = (view, parameters = {}) => `#${view}?${new URLSearchParams(parameters)}`;
 const link = (text, view, parameters) => element("a", { href: address(view, parameters) }, text);
-const button = (text, onclick, className = "") => element("button", { type: "button", onclick, className }, text);
 const called = ({ speaker, name }) => name ?? `Speaker ${speaker}`;
 const speakerLink = who => [swatch(who.speaker), link(called(who), "speaker", { speaker: who.speaker })];
 const sourceOf = clip => clip.playable ? `audio/${clip.id}` : null;
 const listen = (clip, text = clip.title) => playButton(clip, sourceOf(clip), text);
 const percent = chance => `${Math.round(100 * chance)}%`;
-listening.onFailure = clip => say(clip.playable ? `${clip.file} cannot be read. Was it moved?` : `No audio file is known for ${clip.title}.`, true);
+listening.whyNot = clip => clip.playable ? `${clip.file} is gone, or holds other audio now.` : `No audio file is known for ${clip.title}.`;
 
-// Does a correction, says what it did, and shows the result: here, or at `next`.
+// Does a correction to what the page shows, says what it did, and shows the result: here, or at `next`.
+// Until then it takes no other.
 async function act(action, request = {}, next = null) {
+  if (isActing) return;
+  const clicked = document.activeElement.closest("main *");
+  const body = JSON.stringify({ ...request, heard: [...listening.heard], seen: shown.seen });
+  document.body.ariaBusy = isActing = true;
+  say("Working\u2026");
   try {
-    const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) };
-    say((await ask(action, options)).done);
+    say((await ask(action, { method: "POST", headers: { "Content-Type": "application/json" }, body })).done);
+    if (next) history.pushState(null, "", next);
+    await draw();
   } catch (error) {
-    return say(error.message, true);
+    say(error.message, true);
+    tell(clicked, error.message, true);
   }
-  if (next && next !== location.hash) location.hash = next;
-  else await draw();
+  document.body.ariaBusy = isActing = false;
 }
+
+// The second click of a double click may come after the first is done, and land on whatever is there by then.
+addEventListener("click", event => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
 
 function forget(what, request, next) {
   const dialog = byId("sure");
@@ -46,13 +59,14 @@ function forget(what, request, next) {
   dialog.showModal();
 }
 
-function field(label, buttonText, onSubmit, value = "") {
+function field(label, buttonText, onSubmit, value = "", list = null) {
   const input = element("input", { type: "text", value, placeholder: label, ariaLabel: label });
+  if (list) input.setAttribute("list", list);
   return element("form", { onsubmit(event) { event.preventDefault(); onSubmit(input.value); } }, input, element("button", {}, buttonText));
 }
 
-function pager(found, view, parameters) {
-  const to = (text, page) => page < 1 || page > found.pages ? null : link(text, view, { ...parameters, page });
+function pager(found, view, parameters, name = "page") {
+  const to = (text, page) => page < 1 || page > found.pages ? null : link(text, view, { ...parameters, [name]: page });
   const parts = [to("Previous", found.page - 1), ` page ${found.page} of ${found.pages} `, to("Next", found.page + 1)];
   return element("p", { hidden: found.pages < 2 }, ...parts);
 }
@@ -65,34 +79,37 @@ function orders(choices, view, parameters) {
 
 // Tick boxes, and what is ticked.
 function selection() {
-  const ticked = new Set();
+  const boxes = new Map();
+  const all = element("input", { type: "checkbox", onchange: () => boxes.forEach(box => box.checked = all.checked) });
   return {
-    values: () => [...ticked],
-    box: (value, label) => element("input", { type: "checkbox", ariaLabel: `Select ${label}`,
-      onchange: event => event.target.checked ? ticked.add(value) : ticked.delete(value) }),
+    values: () => [...boxes.keys()].filter(value => boxes.get(value).checked),
+    box: (value, label) => boxes.set(value, element("input", { type: "checkbox", ariaLabel: `Select ${label}` })).get(value),
+    all: element("label", {}, all, " Select all"),
   };
 }
 
+const complain = text => tell(document.activeElement, text, true);
+
 function speakerTable(speakers) {
-  const { values, box } = selection();
+  const { values, box, all } = selection();
   const compare = () => values().length === 2 ? location.hash = address("compare", { first: values()[0], second: values()[1] })
-    : say("Select two speakers to compare.", true);
+    : complain("Select two speakers to compare.");
   return [
-    element("div", { className: "tools" }, button("Compare selected", compare), button("Merge selected", () => act("merge", { speakers: values() }))),
+    element("div", { className: "tools" }, all, button("Compare selected", compare), button("Merge selected", () => act("merge", { speakers: values() }))),
     table(["speaker", "clips", "talk time", "first heard", "last heard", ""], speakers.map(who => [
-      [box(who.speaker, called(who)), " ", ...speakerLink(who)], who.segments, clock(who.seconds), moment(who.first_heard),
+      [box(who.speaker, called(who)), " ", ...speakerLink(who)], who.segments, duration(who.seconds), moment(who.first_heard),
       moment(who.last_heard), listen(who.example, "Hear")])),
   ];
 }
 
 function clipTable(clips, emptied = null) {
-  const { values, box } = selection();
+  const { values, box, all } = selection();
   const next = () => values().length === clips.length ? emptied : null;
-  const chosen = then => values().length ? then() : say("Select a clip first.", true);
-  const notes = clip => [clip.confirmed && "confirmed", clip.copy && "copy"].filter(Boolean).join(", ");
+  const chosen = then => values().length ? then() : complain("Select a clip first.");
+  const notes = clip => [clip.confirmed && "confirmed", clip.copy && "copy", clip.talkgroup && `talkgroup ${clip.talkgroup}`, clip.unit && `unit ${clip.unit}`].filter(Boolean).join(", ");
   return [
     element("div", { className: "tools" },
-      field("Name or number; empty for a new speaker", "Move selected", text => chosen(() => act("move", { keys: values(), text }, next()))),
+      all, field("Name or number; empty for a new speaker", "Move selected", text => chosen(() => act("move", { keys: values(), text }, next())), "", "names"),
       button("Confirm selected", () => chosen(() => act("confirm", { keys: values() }))),
       button("Forget selected", () => chosen(() => forget(counted(values().length, "clip"), { keys: values() }, next())), "danger")),
     table(["clip", "speaker", "confidence", "time", "recorded", ""], clips.map(clip => [
@@ -111,12 +128,40 @@ function catchingUp(found, view) {
     if (turn !== drawing) return;
     if (!(await get(view)).current) return setTimeout(check, 1500);
     if (turn !== drawing) return;
-    const isBusy = listening.key || document.querySelector("main :checked") || document.activeElement.closest("main *");
+    const isBusy = listening.clip || document.querySelector("main :checked") || document.activeElement.closest("main *");
     if (isBusy) notice.replaceChildren(button("Show the latest", draw));
     else draw({ keepFocus: true });
   };
   setTimeout(check, 300);
   return notice;
+}
+
+const EXPORTS = {
+  "speakers.csv": "one row for each clip, for a spreadsheet",
+  "talk-times.csv": "each speaker's talk time in each recording",
+  "speakers.rttm": "who spoke when, for other speech tools",
+  "report.html": "one page with clips to play, to send to someone",
+};
+const exports = parameters => element("ul", {}, ...Object.entries(EXPORTS).map(([name, use]) =>
+  element("li", {}, element("a", { href: `export/${name}?${new URLSearchParams(parameters)}` }, name), `: ${use}`)));
+
+function filters(parameters) {
+  const kinds = { speaker: "text", talkgroup: "text", unit: "text", from: "datetime-local", until: "datetime-local" };
+  const inputs = Object.entries(kinds).map(([name, type]) => element("input", { name, type, value: parameters[name] ?? "" }));
+  inputs[0].setAttribute("list", "names");
+  const onsubmit = event => {
+    event.preventDefault();
+    location.hash = address("search", [["text", parameters.text], ...inputs.map(({ name, value }) => [name, value])].filter(([, value]) => value));
+  };
+  return element("form", { className: "filters", onsubmit },
+    ...inputs.map(input => element("label", {}, `${input.name[0].toUpperCase()}${input.name.slice(1)} `, input)), element("button", {}, "Filter"));
+}
+
+function questionRow({ kind, probability, first, second, clip }) {
+  const what = kind === "same" ? [...speakerLink(first), " and ", ...speakerLink(second), " may be one person"]
+    : kind === "mixed" ? [...speakerLink(first), " may be two people"]
+      : [listen(clip), first.speaker === second.speaker ? " may not be " : " may be ", ...speakerLink(second)];
+  return [what, percent(probability), link("Listen and answer", "compare", { first: first.speaker, second: second.speaker, clip: clip?.id ?? 0, back: "queue" })];
 }
 
 const views = {
@@ -127,94 +172,90 @@ const views = {
   },
 
   async speaker(parameters) {
-    const found = await get("clips", parameters), who = found.speaker, speakers = [who.speaker];
+    const found = await get("clips", { ...parameters, speaker: `speaker ${parameters.speaker}` }), who = found.speaker, speakers = [who.speaker];
     return [
       heading(who.name ? `${who.name} (speaker ${who.speaker})` : called(who)),
-      note(`${counted(who.segments, "clip")}, ${clock(who.seconds)}; first heard ${moment(who.first_heard)}, last heard ${moment(who.last_heard)}.`),
+      note(`${counted(who.segments, "clip")}, ${duration(who.seconds)}; first heard ${moment(who.first_heard)}, last heard ${moment(who.last_heard)}.`),
       element("div", { className: "tools" }, field("Name", "Save name", text => act("name", { speakers, text }), who.name ?? ""),
         who.segments > 1 && button("Is this two people?", () => location.hash = address("compare", { first: who.speaker, second: who.speaker })),
-        button("Forget this speaker", () => forget(called(who), { speakers }, "#speakers"), "danger")),
+        button("Forget this speaker", () => forget(`the ${counted(who.segments, "clip")} of ${called(who)}`, { speakers }, "#speakers"), "danger")),
       orders({ time: "time of recording", doubt: "most doubtful first" }, "speaker", parameters),
       ...clipTable(found.clips, found.pages > 1 ? null : "#speakers"), pager(found, "speaker", parameters)];
   },
 
   async search(parameters) {
-    const [named, found] = await Promise.all([get("speakers", { text: parameters.text }), get("clips", parameters)]);
-    if (!named.total && !found.total) return [heading("Search"), note(`Nothing matches \u201C${parameters.text}\u201D.`)];
-    return [...named.total ? [heading(`${counted(named.total, "speaker")} found`), ...speakerTable(named.speakers)] : [],
-      ...found.total ? [heading(`${counted(found.total, "clip")} found`), ...clipTable(found.clips), pager(found, "search", parameters)] : []];
+    const parts = [filters(parameters)];
+    try {
+      const [named, found] = await Promise.all([get("speakers", { ...parameters, page: parameters.speakersPage ?? 1 }), get("clips", parameters)]);
+      if (!named.total && !found.total) parts.push(heading("Search"), note("Nothing matches."));
+      if (named.total) parts.push(heading(`${counted(named.total, "speaker")} found`), ...speakerTable(named.speakers), pager(named, "search", parameters, "speakersPage"));
+      if (found.total) parts.push(heading(`${counted(found.total, "clip")} found`), ...clipTable(found.clips), pager(found, "search", parameters),
+        element("h3", {}, "Export these clips"), exports(parameters));
+    } catch (error) {
+      parts.push(element("p", { className: "failed" }, error.message));
+    }
+    return parts;
   },
 
   async queue() {
-    const found = await get("queue"), hear = (first, second) => link("Listen and answer", "compare", { first: first.speaker, second: second.speaker, from: "queue" });
-    const section = (title, items, show) => [heading(title), ...items.length ? show() : [note(found.current ? "None." : "")]];
-    return [catchingUp(found, "queue"),
-      ...section("Two speakers that may be one person", found.pairs, () => [table(["speaker", "and", "chance", ""],
-        found.pairs.map(({ first, second, chance }) => [speakerLink(first), speakerLink(second), percent(chance), hear(first, second)]))]),
-      ...section("Speakers that may be two people", found.mixed, () => [table(["speaker", "clips", "score for one voice", ""],
-        found.mixed.map(({ speaker, oneVoice }) => [speakerLink(speaker), speaker.segments, percent(oneVoice), hear(speaker, speaker)]))]),
-      ...section("Doubtful clips", found.clips, () => clipTable(found.clips))];
+    const found = await get("queue");
+    return [catchingUp(found, "queue"), heading("To check"), note("The answers that would mend most come first."),
+      found.questions.length ? table(["question", "chance", ""], found.questions.map(questionRow)) : note(found.current ? "Nothing needs checking." : "")];
   },
 
   async compare(parameters) {
-    const { sides } = await get("sides", parameters), speakers = sides.map(side => side.speaker.speaker), isOne = speakers[0] === speakers[1];
-    const next = parameters.from === "queue" ? "#queue" : "#speakers";
+    const { question, sides } = await get("sides", parameters), next = parameters.back === "queue" ? "#queue" : "#speakers";
+    const titles = { mixed: ["The larger half", "The smaller half"], clip: ["This clip"] }[question.kind] ?? [];
     const side = ({ speaker, size, clips }, place) => element("section", { className: "side" },
-      element("h3", {}, ...isOne ? [["The larger half", "The smaller half"][place]] : speakerLink(speaker), `, ${counted(size, "clip")}`),
-      ...clips.map(clip => listen(clip)));
-    const answer = (id, text, action) => Object.assign(button(text, () => act(action, { speakers: isOne ? speakers.slice(1) : speakers }, next)), { id });
-    return [heading(isOne ? `Is ${called(sides[0].speaker)} one person?` : "Are these the same person?"),
-      note("Keys: 1 and 2 play the next clip of a side, S answers same, D different. Either answer binds later clustering."),
+      element("h3", {}, ...titles[place] ? [titles[place]] : speakerLink(speaker), `, ${counted(size, "clip")}`), ...clips.map(clip => listen(clip)));
+    const answer = (id, text) => Object.assign(button(text, () => act(id, question, next)), { id });
+    return [heading(question.kind === "mixed" ? `Is ${called(sides[0].speaker)} one person?` : "Are these the same person?"),
+      note("Keys: 1 and 2 play the next clip of a side, S answers same, D different. The answer is kept with the clips that you played, or else the first of each side."),
       element("div", { className: "columns" }, ...sides.map(side)),
-      element("div", { className: "answers" }, answer("same", "Same", isOne ? "confirm" : "merge"), answer("different", "Different", isOne ? "split" : "apart"))];
+      element("div", { className: "answers" }, answer("same", "Same"), answer("different", "Different"))];
   },
 
   async map(parameters) {
-    const [map, times] = await Promise.all([get("map"), get("timeline", parameters)]);
-    const pointed = element("p", { id: "pointed", role: "status" }, "Point at a clip to see it, and click to hear it. The arrow keys and Enter do the same.");
-    const onPoint = clip => pointed.replaceChildren(`${clip.title}, `, ...speakerLink(clip), `, confidence ${clip.confidence.toFixed(2)}, ${moment(clip.heard)}`);
-    const onPick = clip => clip ? (onPoint(clip), play(clip, sourceOf(clip))) : stop();
-    const names = new Map(times.clips.map(clip => [clip.speaker, clip.name ?? clip.speaker]));
-    const canvas = (id, label, clips, layout) => {
-      const made = element("canvas", { id, role: "img", ariaLabel: label });
-      (made.plot = new Plot(made, { onPoint, onPick })).show(clips, layout);
-      return made;
+    const [found, times] = await Promise.all([get("map"), get("timeline", parameters)]);
+    const events = {
+      describe: clip => [`${clip.title}, `, ...speakerLink(clip), `, confidence ${clip.confidence.toFixed(2)}, ${moment(clip.heard)}`],
+      onPick: (clip, beside) => clip ? play(clip, sourceOf(clip), beside) : stop(),
     };
-    const isOneRecording = times.clips.every(clip => clip.recording && clip.recording === times.clips[0].recording);
-    return [catchingUp(map, "map"), element("div", { className: "columns" },
-      element("section", {}, heading("Map of voices"), note("Clips that sound alike lie close together; at most 3,000 are shown."), canvas("map", "Map of voices", map.clips, mapLayout(map.clips))),
-      element("section", {}, heading("Timeline"), note("One row a speaker, with the clips in order of time."),
-        canvas("timeline", "Timeline", times.clips, timelineLayout(times.clips, speaker => names.get(speaker), isOneRecording)), pager(times, "map", parameters))),
-    pointed];
+    const names = new Map(times.clips.map(clip => [clip.speaker, clip.name ?? clip.speaker]));
+    const map = plotPanel("map", "Map of voices", events), timeline = timelinePanel(events);
+    map.plot.show(found.clips, mapLayout(found.clips));
+    timeline.show(times.clips, speaker => names.get(speaker), times.clips.every(clip => clip.recording && clip.recording === times.clips[0].recording));
+    return [catchingUp(found, "map"), element("div", { className: "columns" },
+      element("section", {}, heading("Map of voices"), note("Clips that sound alike lie close together; at most 3,000 are shown."), map),
+      element("section", {}, heading("Timeline"), note("One row a speaker, with the clips in order of time."), timeline, pager(times, "map", parameters)))];
   },
 
-  export: () => [heading("Export"), note("Voices are personal data, and so are these files."), element("ul", {}, ...Object.entries({
-    "speakers.csv": "one row for each clip, for a spreadsheet",
-    "speakers.rttm": "who spoke when, for other speech tools",
-    "report.html": "one page with clips to play, to send to someone",
-  }).map(([name, use]) => element("li", {}, element("a", { href: `export/${name}` }, name), `: ${use}`)))],
+  export: () => [heading("Export"), note("Voices are personal data, and so are these files. To export only some clips, search for them first."), exports({})],
 };
 
-async function showOverview() {
-  const found = await get("overview");
+function showOverview(found) {
   document.title = `${found.state}: review speakers`;
   figures([[found.speakers, found.speakers === 1 ? "speaker" : "speakers"], [found.clips, found.clips === 1 ? "clip" : "clips"]]);
-  Object.assign(byId("undo"), { disabled: !found.undo, textContent: found.undo ? `Undo ${found.undo}` : "Undo" });
-  return String(found.version);
+  for (const [id, text] of [["undo", "Undo"], ["redo", "Redo"]]) {
+    Object.assign(byId(id), { disabled: !found[id], textContent: found[id] ? `${text} ${found[id].description}` : text, onclick: () => act(id, { action: found[id].id }) });
+  }
 }
 
 async function draw({ keepFocus = false } = {}) {
   const turn = ++drawing, [name, query] = location.hash.slice(1).split("?"), view = Object.hasOwn(views, name) ? name : "speakers";
-  let parts;
+  let parts, overview = shown, names = [];
   stop();
   try {
-    shownVersion = await showOverview();
-    parts = await views[view](Object.fromEntries(new URLSearchParams(query)));
+    overview = await get("overview");
+    [parts, { names }] = await Promise.all([views[view](Object.fromEntries(new URLSearchParams(query))), get("names")]);
   } catch (error) {
     parts = [note(error.message), link("Back to the speakers", "speakers")];
   }
   if (turn !== drawing) return;
   stop();
+  listening.heard.clear();
+  if (overview) showOverview(shown = overview);
+  byId("names").replaceChildren(...names.map(who => new Option(`speaker ${who.speaker}`, /^\d+$/.test(who.name) ? `name ${who.name}` : who.name)));
   byId("view").replaceChildren(...parts.filter(Boolean));
   byId("refresh").hidden = true;
   document.querySelectorAll("nav a").forEach(item => item.ariaCurrent = item.hash === `#${view}` ? "page" : null);
@@ -229,6 +270,7 @@ function playNextOfSide(place) {
 const KEYS = {
   "/": () => byId("search").elements.text.focus(),
   u: () => byId("undo").click(),
+  r: () => byId("redo").click(),
   s: () => byId("same")?.click(),
   d: () => byId("different")?.click(),
   1: () => playNextOfSide(0),
@@ -247,17 +289,16 @@ byId("search").onsubmit = event => {
   const text = event.target.elements.text.value.trim();
   location.hash = text ? address("search", { text }) : "#speakers";
 };
-byId("undo").onclick = () => act("undo");
 byId("refresh").onclick = () => draw();
 byId("terms").append(glossary({ ...TERMS,
-  "Confirmed": "A person has placed this clip, so re-clustering leaves it there. Every correction confirms the speakers that it touches.",
+  "Confirmed": "A person has heard or placed this clip, so re-clustering keeps to what they said of it.",
   "Copy": "The same speech as an earlier clip. It adds no evidence.",
-  "Keys": "/ searches, U undoes, Esc stops the sound. Tab reaches everything else.",
+  "Keys": "/ searches, U undoes, R redoes, Esc stops the sound. Tab reaches everything else.",
 }));
 onhashchange = () => draw();
 // A watcher may add clips at any time. The list that someone is working in must not jump.
 setInterval(async () => {
-  const turn = drawing, version = await showOverview().catch(() => shownVersion);
-  if (turn === drawing) byId("refresh").hidden = version === shownVersion;
+  const turn = drawing, now = await get("overview").catch(() => shown);
+  if (turn === drawing && !isActing) byId("refresh").hidden = String(now?.version) === String(shown?.version);
 }, 2000);
 draw({ keepFocus: true });

@@ -1,86 +1,143 @@
-"""The corrections that the page offers. Each says what it did."""
+"""The corrections that the page offers. Each applies to what the page showed, once, and says what it did."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from spkclust.errors import InputError
-from spkclust.state import corrections
+from spkclust.state import corrections, queue
 from spkclust.state.incremental import IncrementalClusterer
+from spkclust.state.records import Action, Search
 from spkclust.wording import counted
+
+_CHANGED = "That has changed since the page showed it, so nothing was done. Look again."
+
+
+@dataclass(frozen=True)
+class Request:
+    speakers: list[int] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+    heard: list[str] = field(default_factory=list)
+    """The keys of the clips that were played."""
+    ids: list[int] = field(default_factory=list)
+    text: str = ""
+    kind: str = "same"
+    action: int = 0
+    """The one to undo or redo."""
+    seen: dict[str, int] = field(default_factory=dict)
+    """The last event and the last segment that the page knew of."""
+
+    @classmethod
+    def of(cls, values: Any) -> "Request":
+        if not isinstance(values, dict):
+            raise InputError("expected a JSON object")
+        request = cls(**{x.name: values[x.name] for x in fields(cls) if x.name in values})
+        seen = list(request.seen.values()) if isinstance(request.seen, dict) else None
+        numbers = (request.speakers, request.ids, [request.action], seen)
+        texts = (request.keys, request.heard, [request.text, request.kind])
+        for lists, kind in ((numbers, int), (texts, str)):
+            if not all(isinstance(own, list) and all(isinstance(x, kind) for x in own) for own in lists):
+                raise InputError("speakers must be numbers, and keys and text must be text")
+        if any(abs(number) >> 62 for own in numbers for number in own or ()):
+            raise InputError("a number is too large")
+        return request
 
 
 def _called(clusterer: IncrementalClusterer, speaker: int) -> str:
     return clusterer.store.names().get(speaker) or f"speaker {speaker}"
 
 
-def _name(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
-    corrections.name_speaker(clusterer, speakers[0], text)
-    return f"Speaker {speakers[0]} is now called {text}." if text else f"Speaker {speakers[0]} has no name now."
+def _name(clusterer: IncrementalClusterer, request: Request) -> str:
+    speaker, name = request.speakers[0], request.text.strip()
+    corrections.name_speaker(clusterer, speaker, name, request.heard)
+    return f"Speaker {speaker} is now called {name}." if name else f"Speaker {speaker} has no name now."
 
 
-def _merge(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
+def _merge(clusterer: IncrementalClusterer, request: Request) -> str:
     names = clusterer.store.names()
-    kept, *others = sorted(speakers, key=lambda number: (number not in names, number))
+    kept, *others = sorted(request.speakers, key=lambda number: (number not in names, number))
     absorbed = ", ".join(_called(clusterer, number) for number in others)
-    corrections.merge_speakers(clusterer, kept, *others)
+    corrections.merge_speakers(clusterer, kept, *others, heard=request.heard)
     return f"Merged {absorbed} into {_called(clusterer, kept)}."
 
 
-def _apart(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
-    corrections.keep_apart(clusterer, *speakers[:2])
-    return f"Kept {_called(clusterer, speakers[0])} and {_called(clusterer, speakers[1])} apart as different people."
+def _answer(clusterer: IncrementalClusterer, request: Request, is_same: bool) -> str:
+    if request.kind not in ("same", "mixed", "clip"):
+        raise InputError(f"there is no question of the kind '{request.kind}'")
+    question = queue.Question(request.kind, request.speakers[0], request.speakers[1], tuple(request.ids))
+    queue.answer(clusterer, question, is_same, request.heard)
+    done = clusterer.store.next_to_undo()
+    return f"Done: {done and done.description}."
 
 
-def _split(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
-    new = corrections.split_speaker(clusterer, speakers[0])
-    count = clusterer.store.count_segments(speaker=new)
-    return f"Split {counted(count, 'clip')} off {_called(clusterer, speakers[0])}, as speaker {new}."
+def _confirm(clusterer: IncrementalClusterer, request: Request) -> str:
+    corrections.confirm_segments(clusterer, request.keys)
+    return f"Confirmed {counted(len(request.keys), 'clip')}."
 
 
-def _confirm(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
-    if keys:
-        corrections.confirm_segments(clusterer, keys)
-        return f"Confirmed {counted(len(keys), 'clip')}."
-    corrections.confirm_speaker(clusterer, speakers[0])
-    return f"Confirmed that {_called(clusterer, speakers[0])} is one person."
+def _move(clusterer: IncrementalClusterer, request: Request) -> str:
+    wanted = request.text.strip() or "new"
+    if wanted != "new" and clusterer.store.find_speaker(wanted) is None:
+        raise InputError(f"Nobody is called {wanted}. Choose a name from the list, or leave the field empty.")
+    target = corrections.move_segments(clusterer, request.keys, wanted)
+    return f"Moved {counted(len(request.keys), 'clip')} to {_called(clusterer, target)}."
 
 
-def _move(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
-    target = corrections.move_segments(clusterer, keys, text or "new")
-    return f"Moved {counted(len(keys), 'clip')} to {_called(clusterer, target)}."
+def _forget(clusterer: IncrementalClusterer, request: Request) -> str:
+    store = clusterer.store
+    own = [
+        x for number in request.speakers for x in store.segments(Search(corrections.existing_speaker(store, number)))
+    ]
+    shown = [x.key for x in own if x.id <= request.seen.get("segment", x.id)]
+    count = corrections.forget(clusterer, keys=[*request.keys, *shown])
+    later = sum(bool(store.segment(x.key)) for x in own)
+    kept = f" {counted(later, 'clip')} that came after the page showed the speaker stayed." if later else ""
+    return f"Forgot {counted(count, 'clip')}. The audio files are still there.{kept}"
 
 
-def _forget(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
-    count = corrections.forget(clusterer, keys=keys, speakers=speakers)
-    return f"Forgot {counted(count, 'clip')}. The audio files are still there."
+def _check_is_next(action: Action | None, request: Request) -> None:
+    if request.action and (not action or action.id != request.action):
+        raise InputError(_CHANGED)
 
 
-def _undo(clusterer: IncrementalClusterer, speakers: list[int], keys: list[str], text: str) -> str:
+def _undo(clusterer: IncrementalClusterer, request: Request) -> str:
+    _check_is_next(clusterer.store.next_to_undo(), request)
     return f"Undid {corrections.undo(clusterer)}."
 
 
-# Each with the least number of speakers, or of speakers and clips, that it needs.
-_ACTIONS: dict[str, tuple[Callable[..., str], int, int]] = {
-    "name": (_name, 1, 1),
-    "merge": (_merge, 2, 2),
-    "apart": (_apart, 2, 2),
-    "split": (_split, 1, 1),
+def _redo(clusterer: IncrementalClusterer, request: Request) -> str:
+    _check_is_next(clusterer.store.next_to_redo(), request)
+    return f"Redid {corrections.redo(clusterer)}."
+
+
+# Each with the least numbers of speakers and of clips that it needs.
+_ACTIONS: dict[str, tuple[Callable[[IncrementalClusterer, Request], str], int, int]] = {
+    "name": (_name, 1, 0),
+    "merge": (_merge, 2, 0),
+    "same": (lambda clusterer, request: _answer(clusterer, request, True), 2, 0),
+    "different": (lambda clusterer, request: _answer(clusterer, request, False), 2, 0),
     "confirm": (_confirm, 0, 1),
     "move": (_move, 0, 1),
-    "forget": (_forget, 0, 1),
+    "forget": (_forget, 0, 0),
     "undo": (_undo, 0, 0),
+    "redo": (_redo, 0, 0),
 }
 
 
-def act(clusterer: IncrementalClusterer, name: str, request: object) -> str:
-    """Carry out an action on the `speakers`, clip `keys` and `text` of a request. Returns what was done."""
-    if name not in _ACTIONS or not isinstance(request, dict):
-        raise InputError(f"there is no action '{name}' of this form")
-    action, least_speakers, least = _ACTIONS[name]
-    text = request.get("text", "")
-    speakers, keys = request.get("speakers", []), request.get("keys", [])
-    lists = ((speakers, int), (keys, str), ([text], str))
-    if not all(isinstance(values, list) and all(isinstance(x, kind) for x in values) for values, kind in lists):
-        raise InputError("speakers must be numbers, and keys and text must be text")
-    if len(speakers) < least_speakers or len(speakers) + len(keys) < least or (name == "move" and not keys):
-        raise InputError(f"choose {counted(least, 'speaker' if least_speakers else 'clip')} or more first")
-    return action(clusterer, speakers, keys, text.strip())
+def act(clusterer: IncrementalClusterer, name: str, values: object) -> str:
+    """Carry out the action of this name on the JSON of a `Request`. Returns what was done."""
+    if name not in _ACTIONS:
+        raise InputError(f"there is no action '{name}'")
+    action, least_speakers, least_clips = _ACTIONS[name]
+    request = Request.of(values)
+    store = clusterer.store
+    if len(request.speakers) < least_speakers or len(request.keys) < least_clips:
+        raise InputError(
+            f"Choose {counted(least_speakers or 1, 'speaker' if least_speakers else 'clip')} or more first."
+        )
+    # Forgetting rewrites the file, which no transaction can hold; it takes only the clips that were shown.
+    with nullcontext() if name == "forget" else store.transaction():
+        if "event" in request.seen and store.has_changed_since(request.seen["event"], request.speakers, request.keys):
+            raise InputError(_CHANGED)
+        return action(clusterer, request)

@@ -3,9 +3,11 @@
 import io
 import logging
 import os
+import re
 import secrets
 import socket
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +19,20 @@ from werkzeug.serving import BaseWSGIServer, make_server
 from spkclust.audio.decoding import read_excerpts
 from spkclust.audio.samples import FULL_SCALE, encode_wav
 from spkclust.errors import InputError
-from spkclust.export.clips import state_rttm, state_sheet, stored_clip
+from spkclust.export.clips import state_sheet, stored_clip
+from spkclust.export.turns import talk_times_sheet, turns_rttm
 from spkclust.state.incremental import IncrementalClusterer
+from spkclust.state.recordings import playable_location
+from spkclust.state.searching import search_of
 from spkclust.state.store import Store
 from spkclust.web.report import asset, state_report
 from spkclust.web.review import views
 from spkclust.web.review.actions import act
 from spkclust.web.review.analysis import Analyst
 
-_MOST_SECONDS_PLAYED = 300
+_MOST_SECONDS_PLAYED = 1800
 _REPORT_CLIPS = 400
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # at any port, since a tunnel may have another
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
@@ -36,15 +42,13 @@ _HEADERS = {
 }
 
 
-def _guard(app: flask.Flask, secret: str, port: int) -> None:
-    hosts = {f"{name}:{port}" for name in ("127.0.0.1", "localhost")}
-
+def _guard(app: flask.Flask, secret: str) -> None:
     @app.before_request
     def refuse_other_sites() -> None:
         # The Host shuts out a foreign name that points here, and the Origin another site's page.
         host, origin = request.headers.get("Host"), request.headers.get("Origin")
         has_secret = secrets.compare_digest(f"{request.path}/".split("/")[1].encode(), secret.encode())
-        if host not in hosts or origin not in (None, f"http://{host}") or not has_secret:
+        if not _LOOPBACK.fullmatch(host or "") or origin not in (None, f"http://{host}") or not has_secret:
             flask.abort(flask.Response("Open the address that spkclust review printed.\n", 403, mimetype="text/plain"))
 
     @app.after_request
@@ -62,22 +66,30 @@ def _number(name: str, default: int = 0) -> int:
 
 
 def _wav_of(store: Store, segment_id: int) -> bytes:
-    clips = [stored_clip(x) for x in store.segments_by_id([min(segment_id, 1 << 62)])]
-    if not clips or not clips[0].location:
+    segments = store.segments_by_id([min(segment_id, 1 << 62)])
+    if not segments or not (location := playable_location(store, segments[0])):
         flask.abort(404)
-    cut = clips[0].segment
+    cut = stored_clip(segments[0]).segment
     end = min(cut.end if cut.end >= 0 else np.inf, cut.start + _MOST_SECONDS_PLAYED)
-    ((samples, rate),) = read_excerpts(clips[0].location, [replace(cut, end=end)])
+    ((samples, rate),) = read_excerpts(location, [replace(cut, end=end)])
     return encode_wav(samples * min(10, 0.8 * FULL_SCALE / np.abs(samples).max(initial=1)), rate)
 
 
-def make_app(path: Path, secret: str, port: int, *, wait: float = 60.0) -> flask.Flask:
+@dataclass(frozen=True)
+class Hooks:
+    """For a state that belongs to a result folder."""
+
+    before_showing: Callable[[], object] = lambda: None
+    after_change: Callable[[], object] = lambda: None
+
+
+def make_app(path: Path, secret: str, hooks: Hooks, *, wait: float = 60.0) -> flask.Flask:
     """The page and what it asks for, all below /SECRET/. Each request opens the state anew."""
     app = flask.Flask(__name__, static_folder=None)
     page = flask.Blueprint("page", __name__)
     analyst = Analyst(path)
     app.config["MAX_CONTENT_LENGTH"] = 1 << 22
-    _guard(app, secret, port)
+    _guard(app, secret)
 
     @page.get("/")
     @page.get("/<any('review.js', 'review.css', 'parts.js', 'parts.css'):name>")
@@ -87,46 +99,57 @@ def make_app(path: Path, secret: str, port: int, *, wait: float = 60.0) -> flask
             text, mimetype={"js": "text/javascript", "css": "text/css", "html": "text/html"}[name.partition(".")[2]]
         )
 
-    @page.get("/api/<any(overview, speakers, clips, timeline, map, queue, sides):view>")
+    @page.get("/api/<any(overview, names, speakers, clips, timeline, map, queue, sides):view>")
     def show(view: str) -> dict[str, Any]:
-        text = request.args.get("text", "").strip()
         order = request.args.get("order")
         number = _number("page")
+        if view == "overview":
+            hooks.before_showing()
         with Store(path, read_only=True) as store, store.transaction(write=False):
+            search = search_of(store, request.args)
             return {
                 "overview": lambda: views.overview(store),
-                "speakers": lambda: views.speakers(store, text, order or "name", number),
-                "clips": lambda: views.clips(store, _number("speaker") or None, text, order or "time", number),
+                "names": lambda: views.names(store),
+                "speakers": lambda: views.speakers(store, search, order or "name", number),
+                "clips": lambda: views.clips(store, search, order or "time", number),
                 "timeline": lambda: views.timeline(store, number),
                 "map": lambda: views.voice_map(store, analyst),
                 "queue": lambda: views.queue(store, analyst),
-                "sides": lambda: views.sides(store, _number("first"), _number("second")),
+                "sides": lambda: views.sides(store, analyst, *map(_number, ("first", "second", "clip"))),
             }[view]()
 
     @page.post("/api/<action>")
     def change(action: str) -> dict[str, str]:
         with Store(path, wait=wait) as store:
-            return {"done": act(IncrementalClusterer(store), action, request.get_json())}
+            done = act(IncrementalClusterer(store), action, request.get_json())
+        try:
+            hooks.after_change()
+        except (InputError, OSError) as error:
+            done += f" But the result's files could not be written: {error}"
+        return {"done": done}
 
     @page.get("/audio/<int:segment_id>")
     def audio(segment_id: int) -> flask.Response:
         with Store(path, read_only=True) as store:
-            return flask.send_file(io.BytesIO(_wav_of(store, segment_id)), "audio/wav")
+            return flask.send_file(io.BytesIO(_wav_of(store, segment_id)), "audio/wav", conditional=True)
 
-    @page.get("/export/<any('speakers.csv', 'speakers.rttm', 'report.html'):name>")
+    @page.get("/export/<any('speakers.csv', 'talk-times.csv', 'speakers.rttm', 'report.html'):name>")
     def export(name: str) -> flask.Response:
         with Store(path, read_only=True) as store:
-            if name == "report.html":
-                content = state_report(store, _REPORT_CLIPS).encode()
-            else:
-                content = (state_sheet if name.endswith("csv") else state_rttm)(store.segments())
+            search = search_of(store, request.args)
+            content = {
+                "speakers.csv": lambda: state_sheet(store.segments(search)),
+                "talk-times.csv": lambda: talk_times_sheet(map(stored_clip, store.segments(search))),
+                "speakers.rttm": lambda: turns_rttm(map(stored_clip, store.segments(search))),
+                "report.html": lambda: state_report(store, _REPORT_CLIPS, search).encode(),
+            }[name]()
         return flask.send_file(io.BytesIO(content), as_attachment=True, download_name=name)
 
     app.register_blueprint(page, url_prefix=f"/{secret}")
     return app
 
 
-def open_server(path: Path, *, port: int = 0, wait: float = 60.0) -> tuple[BaseWSGIServer, str]:
+def open_server(path: Path, hooks: Hooks, *, port: int = 0, wait: float = 60.0) -> tuple[BaseWSGIServer, str]:
     """(a server on the loopback address that is ready to serve, the address to open)"""
     with Store(path, wait=wait) as store:
         if store.setup() is None:
@@ -142,6 +165,6 @@ def open_server(path: Path, *, port: int = 0, wait: float = 60.0) -> tuple[BaseW
         secret = secrets.token_urlsafe(24)
         port = listener.getsockname()[1]
         server = make_server(
-            "127.0.0.1", port, make_app(path.absolute(), secret, port, wait=wait), threaded=True, fd=listener.fileno()
+            "127.0.0.1", port, make_app(path.absolute(), secret, hooks, wait=wait), threaded=True, fd=listener.fileno()
         )
     return server, f"http://127.0.0.1:{port}/{secret}/"

@@ -1,28 +1,35 @@
 """What the page shows, as JSON-ready values. Every list comes a page at a time."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 from spkclust.errors import InputError
 from spkclust.formats.keys import unescape_key
 from spkclust.state.corrections import existing_speaker, smaller_half
-from spkclust.state.records import StoredSegment, StoredSpeaker, readable_location
+from spkclust.state.queue import Question, sides_of, unanswered
+from spkclust.state.records import Search, StoredSegment, StoredSpeaker, readable_location
 from spkclust.state.store import Store
 from spkclust.web.review.analysis import Analyst, version_of
+from spkclust.wording import folded
 
 PAGE = 50
 _TIMELINE_PAGE = 500
 _QUEUE_ITEMS = 20
 _EXAMPLES = 6
-_DOUBTFUL_BELOW = 0.7
 View = dict[str, Any]
 
 
 def _clip(x: StoredSegment) -> View:
-    shown = {name: getattr(x, name) for name in ("id", "key", "speaker", "name", "recording", "confidence", "heard")}
+    shown = {
+        name: getattr(x, name)
+        for name in ("id", "key", "speaker", "recording", "confidence", "heard", "talkgroup", "unit")
+    }
     times = {"start": x.start or 0, "end": -1 if x.end is None else x.end}
     return {
         **shown,
         **times,
+        "name": x.marked_name,
         "title": unescape_key(x.key),
         "file": x.path,
         "playable": bool(readable_location(x)),
@@ -37,24 +44,34 @@ def _page(asked: int, total: int, size: int = PAGE) -> View:
 
 
 def _speaker(store: Store, number: int) -> StoredSpeaker:
-    return next(x for x in store.speakers(only=existing_speaker(store, number)))
+    return next(x for x in store.speakers(Search(existing_speaker(store, number))))
 
 
 def overview(store: Store) -> View:
-    """The totals, and what can be undone."""
-    clips = store.count_segments()
-    speakers = store.count_speakers()
+    """The totals, and what can be undone and redone. An action sends `seen` back, to say what the page showed."""
     return {
         "state": store.path.name,
-        "clips": clips,
-        "speakers": speakers,
-        "undo": store.last_action(),
+        "clips": store.count_segments(),
+        "speakers": store.count_speakers(),
+        "undo": (action := store.next_to_undo()) and vars(action),
+        "redo": (action := store.next_to_redo()) and vars(action),
         "version": version_of(store),
+        "seen": {"event": store.last_event(), "segment": store.last_segment_id()},
     }
 
 
-def speakers(store: Store, text: str, order: str, page: int) -> View:
-    """Those whose name holds the text, or whose number it is."""
+def names(store: Store) -> View:
+    """For the fields that take a speaker."""
+    return {"names": [{"speaker": number, "name": name} for number, name in store.names().items()]}
+
+
+def _is_called(speaker: StoredSpeaker, text: str) -> bool:
+    number = re.fullmatch(r"(?:speaker\s*|#)?(\d+)", text)
+    return text in folded(speaker.name or "") or bool(number and number[1] == str(speaker.speaker))
+
+
+def speakers(store: Store, search: Search, order: str, page: int) -> View:
+    """Those with segments that pass the search's filters, and whose name holds its text or whose number that is."""
     orders = {
         "name": lambda x: (not x.name, (x.name or "").casefold(), -x.seconds, -x.segments),
         "talk": lambda x: (-x.seconds, -x.segments),
@@ -62,22 +79,24 @@ def speakers(store: Store, text: str, order: str, page: int) -> View:
     }
     if order not in orders:
         raise InputError(f"there is no order '{order}'")
-    found = [x for x in store.speakers() if text.casefold() in (x.name or "").casefold() or text == str(x.speaker)]
+    filters = replace(search, text="")
+    found = [x for x in store.speakers(filters) if _is_called(x, folded(search.text))]
     paging = _page(page, len(found))
     shown = sorted(found, key=orders[order])[(paging["page"] - 1) * PAGE :][:PAGE]
     return {
         **paging,
         "speakers": [
-            {**vars(x), "example": _clip(store.segments(speaker=x.speaker, order="sure", limit=1)[0])} for x in shown
+            {**vars(x), "example": _clip(store.segments(replace(filters, speaker=x.speaker), order="sure", limit=1)[0])}
+            for x in shown
         ],
     }
 
 
-def clips(store: Store, speaker: int | None, text: str, order: str, page: int) -> View:
-    """Those of a speaker, or those with the text in their key or path."""
-    about = {} if speaker is None else {"speaker": vars(_speaker(store, speaker))}
-    paging = _page(page, store.count_segments(speaker=speaker, text=text))
-    shown = store.segments(speaker=speaker, text=text, order=order, limit=PAGE, offset=(paging["page"] - 1) * PAGE)
+def clips(store: Store, search: Search, order: str, page: int) -> View:
+    """Those that the search finds."""
+    about = {} if search.speaker is None else {"speaker": vars(_speaker(store, search.speaker))}
+    paging = _page(page, store.count_segments(search))
+    shown = store.segments(search, order=order, limit=PAGE, offset=(paging["page"] - 1) * PAGE)
     return {**about, **paging, "clips": list(map(_clip, shown))}
 
 
@@ -104,34 +123,34 @@ def voice_map(store: Store, analyst: Analyst) -> View:
 
 def queue(store: Store, analyst: Analyst) -> View:
     """What most needs a person, without what has been answered."""
-    answered = store.answers()
     known = {x.speaker: vars(x) for x in store.speakers()}
-    doubtful = list(map(_clip, store.doubtful_segments(_DOUBTFUL_BELOW, _QUEUE_ITEMS)))
-    analysis, is_current = analyst.latest(store)  # last, since it may start work that slows the rest
-    pairs = [(a, b, chance) for a, b, chance in analysis.pairs if (a, b) not in answered and a in known and b in known]
-    mixed = [(x, score) for x, score in analysis.mixed if (x, x) not in answered and x in known]
-    return {
-        "current": is_current,
-        "pairs": [{"first": known[a], "second": known[b], "chance": chance} for a, b, chance in pairs[:_QUEUE_ITEMS]],
-        "mixed": [{"speaker": known[x], "oneVoice": score} for x, score in mixed[:_QUEUE_ITEMS]],
-        "clips": doubtful,
-    }
+    analysis, is_current = analyst.latest(store)  # late, since it may start work that slows the rest
+    questions = [
+        {
+            "kind": x.kind,
+            "probability": x.probability,
+            "first": known[x.speaker],
+            "second": known[x.other],
+            "clip": _clip(store.segments_by_id(x.ids)[0]) if x.kind == "clip" else None,
+        }
+        for x in unanswered(store, analysis.questions, _QUEUE_ITEMS)
+    ]
+    return {"current": is_current, "questions": questions}
 
 
-def sides(store: Store, first: int, second: int) -> View:
-    """Two speakers to hear side by side or, given one twice, the halves that splitting it would make."""
-    if first != second:
-        groups = [store.segments(speaker=number, order="sure", limit=_EXAMPLES) for number in (first, second)]
-        sizes = [_speaker(store, number).segments for number in (first, second)]
+def sides(store: Store, analyst: Analyst, first: int, second: int, clip: int) -> View:
+    """What to hear side by side: two speakers, a clip and a speaker or, given one speaker twice, its halves."""
+    if clip or first != second:
+        question = Question("clip" if clip else "same", first, second, (clip,) if clip else ())
     else:
-        leaving = set(smaller_half(store, existing_speaker(store, first)))
-        own = store.segments(speaker=first, order="sure")
-        groups = [[x for x in own if (x.id in leaving) == leaves] for leaves in (False, True)]
-        sizes = list(map(len, groups))
-    shown = zip((first, second), groups, sizes, strict=True)
+        analysis, is_current = analyst.latest(store)
+        queued = (x for x in analysis.questions if is_current and (x.kind, x.speaker) == ("mixed", first))
+        question = next(queued, None) or Question("mixed", first, first, tuple(smaller_half(store, first)))
+    shown = zip((first, second), sides_of(store, question), strict=True)
     return {
+        "question": {"kind": question.kind, "speakers": [first, second], "ids": question.ids},
         "sides": [
-            {"speaker": vars(_speaker(store, x)), "size": size, "clips": list(map(_clip, group[:_EXAMPLES]))}
-            for x, group, size in shown
-        ]
+            {"speaker": vars(_speaker(store, x)), "size": len(side), "clips": list(map(_clip, side[:_EXAMPLES]))}
+            for x, side in shown
+        ],
     }

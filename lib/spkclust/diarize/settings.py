@@ -1,0 +1,31 @@
+"""The settings of diarization: how recordings are cut into subsegments, and how turns are rebuilt from them."""
+
+from dataclasses import dataclass
+
+STEP_FRAMES = 296  # half of the segmentation network's 589: the least work at which every moment is seen twice
+PAUSE_SECONDS = 0.15  # a shorter pause does not end a run
+MOST_SUBSEGMENT_SECONDS, CUT_MARGIN_SECONDS = 2.5, 0.7  # a longer run is cut, at least this far from its ends
+SILENCE_DB = 28  # below the louder frames of a run
+OWN_SUBSEGMENT_SECONDS = 0.3  # a run with this much speech alone is embedded by itself
+LEAST_ALONE_SECONDS = 0.3  # with less, a subsegment is embedded with its overlapped frames
+JUDGED_SECONDS = 1.5  # a longer subsegment that gave no embedding was found to be no speech
+WINDOW_SECONDS, WINDOW_STEP_SECONDS = 1.5, 0.75  # without the network; those of Kaldi's diarization recipes
+SPEECH_MARGIN_SECONDS = 0.2  # around voiced frames, without the network
+LEAST_SPEAKER_SECONDS = 0.3  # a cluster with less speech joins its nearest
+
+
+@dataclass(frozen=True)
+class TurnSettings:
+    """Its defaults are what tools/calibration/turns.py finds."""
+
+    bridged_seconds: float = 0.9
+    """A speaker's pause that stays inside a turn."""
+    padding_seconds: float = 0.15
+    """At each end of a turn, where the network drops weak sounds."""
+    onset: float = 0.35
+    """The expected number of speakers at which a frame is speech."""
+    overlap_onset: float = 1.5
+    """And at which it has two."""
+
+
+FITTED = TurnSettings()

@@ -1,0 +1,88 @@
+"""What a recording tells of two groups of its subsegments, besides how they sound.
+
+Neighbours in time are likely one speaker, and so are the parts of one local speaker of a segmentation window. Two
+local speakers of one window are likely two people. Each of these is a graph over the subsegments, and the features
+of two groups are the weight of its edges between them.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.scoring.statistics import WeightedEmbeddings
+
+_TOUCHING_SECONDS, _NEAR_SECONDS, _WINDOW_SECONDS = 0.1, 1.0, 10.0
+_LOCAL_SPEAKERS = 3
+_MOST_NEIGHBOURS = 100  # in time; bounds the graphs where many segments lie on top of each other
+
+
+def _near_pairs(recordings: Labels, starts: Vector) -> Labels:
+    """(2, pairs) of segments that start within one window's length of each other."""
+    order = np.lexsort((starts, recordings))
+    pairs = [np.zeros((2, 0), int)]
+    for step in range(1, min(len(order), _MOST_NEIGHBOURS)):
+        first, second = order[:-step], order[step:]
+        is_near = (recordings[first] == recordings[second]) & (starts[second] - starts[first] < _WINDOW_SECONDS)
+        if not is_near.any():
+            break
+        pairs.append(np.array([first[is_near], second[is_near]]))
+    return np.concatenate(pairs, axis=1)
+
+
+class TimeGraphs:
+    """The graphs of one set of subsegments."""
+
+    def __init__(
+        self, embeddings: WeightedEmbeddings, recordings: Labels, starts: Vector, ends: Vector, local: Labels | None
+    ) -> None:
+        self._seconds = embeddings.seconds * embeddings.weights
+        local = np.full(len(starts), -1) if local is None else local
+        self._has_local_speakers = bool((local >= 0).any())
+        self._pairs = first, second = _near_pairs(recordings, starts)
+        shared = np.nan_to_num(np.minimum(ends[first], ends[second]) - starts[second], nan=-_WINDOW_SECONDS)
+        in_one_window = (local[first] >= 0) & (local[first] // _LOCAL_SPEAKERS == local[second] // _LOCAL_SPEAKERS)
+        are_two = in_one_window & (local[first] != local[second])
+        counts = embeddings.weights[first] * embeddings.weights[second]
+        shorter = np.minimum(embeddings.seconds[first], embeddings.seconds[second])
+        self._edges = counts * np.array(
+            [
+                shared.clip(0) * ~are_two,
+                (np.abs(shared) <= _TOUCHING_SECONDS) & ~are_two,
+                (shared < -_TOUCHING_SECONDS) & (shared > -_NEAR_SECONDS),
+                shorter * (in_one_window & ~are_two),
+                shorter * are_two,
+            ]
+        )
+
+    def _between(self, edges: Vector, labels: Labels) -> sparse.csr_array:
+        count = labels.max() + 1
+        graph = sparse.csr_array((edges, (labels[self._pairs[0]], labels[self._pairs[1]])), shape=(count, count))
+        return graph + graph.T
+
+    def best_partners(self, labels: Labels) -> Labels:
+        """For each cluster, the other with which it shares most speech and local speakers; -1 for none."""
+        is_across = np.not_equal(*labels[self._pairs])
+        graph = self._between((self._edges[0] + self._edges[3]) * is_across, labels)
+        return np.where(graph.sum(axis=1) > 0, graph.argmax(axis=1), -1)
+
+    def features(self, labels: Labels, pairs: Labels) -> Matrix:
+        """(pairs, features) for pairs of clusters. Swapping the two changes nothing."""
+        seconds = np.bincount(labels, self._seconds)
+        smaller, larger = np.take_along_axis(pairs, np.argsort(seconds[pairs], axis=1), 1).T
+        graphs = [self._between(edges, labels) for edges in self._edges]
+        across = np.array([graph[smaller, larger] for graph in graphs])
+        totals = np.array([graph.sum(axis=1) for graph in graphs])
+        as_one, as_two = across[-2:]
+        # How often the network has parted what is now one cluster shows what its word is worth here.
+        within_one, within_two = (graph.diagonal().sum() for graph in graphs[-2:])
+        columns = [
+            *np.log1p(across),
+            *(across / (totals[:, smaller] + 0.1)),
+            *np.log1p(across / seconds[smaller]),
+            (as_two - as_one) / (as_two + as_one + 0.5),
+            np.log(seconds[smaller]),
+            np.log(seconds[larger]),
+            np.full(len(pairs), within_two / (within_one + within_two + 2)),
+            np.full(len(pairs), self._has_local_speakers),
+        ]
+        return np.array(columns, np.float32).T

@@ -1,0 +1,42 @@
+"""Searches of a state, from the words that users type."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from spkclust.errors import InputError
+from spkclust.state.corrections import existing_speaker
+from spkclust.state.records import Search
+from spkclust.state.store import Store
+
+
+def _identifier(what: str, text: str) -> int | None:
+    if text and not re.fullmatch("[0-9]{1,18}", text):
+        raise InputError(f"a {what} is a whole number, not '{text}'")
+    return int(text) if text else None
+
+
+def _time(text: str, *, is_end: bool) -> float | None:
+    """A date alone takes in the whole of that day."""
+    if not text:
+        return None
+    try:
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+        return (moment + timedelta(days=is_end and len(text) <= len("2024-01-31"))).timestamp()
+    except (ValueError, OverflowError):
+        raise InputError(f"expected a time such as 2024-01-31 or 2024-01-31T14:05, not '{text}'") from None
+
+
+def search_of(store: Store, typed: Mapping[str, Any]) -> Search:
+    """From any of speaker, text, talkgroup, unit, from and until. A time with no zone is this computer's."""
+    names = ("speaker", "text", "talkgroup", "unit", "from", "until")
+    speaker, text, talkgroup, unit, earliest, latest = (str(typed.get(name) or "").strip() for name in names)
+    return Search(
+        existing_speaker(store, speaker) if speaker else None,
+        text,
+        _identifier("talkgroup", talkgroup),
+        _identifier("unit", unit),
+        _time(earliest, is_end=False),
+        _time(latest, is_end=True),
+    )

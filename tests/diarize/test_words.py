@@ -1,0 +1,89 @@
+"""Speakers on transcripts. The files are real output of openai/whisper-tiny for the demo's first meeting."""
+
+import json
+from pathlib import Path
+
+import pytest
+import srt
+import webvtt
+
+from helpers import DEMO, ROOT
+from spkclust.diarize.words import label_transcript
+from spkclust.errors import InputError
+from spkclust.formats.rttm import Turn, read_rttm
+from spkclust.formats.transcripts import read_transcripts, transcript_bytes
+
+WHISPER = [DEMO / "meeting/dev00.json", *sorted((ROOT / "tests/fixtures/whisper").iterdir())]
+MEETING = [turn for turn in read_rttm(DEMO / "meeting.rttm") if turn.recording == "dev00"]
+TWO = [Turn("a", 0, 2, "Ann"), Turn("a", 2, 4, "Bob <b>")]
+
+
+def written(path, ending, turns=MEETING):
+    return transcript_bytes(label_transcript(read_transcripts(Path(path))[0], turns), ending).decode()
+
+
+def words_of(texts):
+    """Joined, since some of Whisper's words are parts with no space between them."""
+    return "".join(word for text in texts for word in text.split() if not word.startswith("MEE0"))
+
+
+@pytest.mark.parametrize("path", WHISPER, ids=lambda path: path.name)
+def test_no_word_is_lost_changed_or_reordered(path):
+    spoken = words_of(cue.text for cue in read_transcripts(path)[0].cues)
+    assert len(spoken) > 200
+    document = json.loads(written(path, ".json"))
+    assert words_of(x["text"] for x in document.get("chunks") or document["segments"]) == spoken
+    assert words_of(x.content for x in srt.parse(written(path, ".srt"))) == spoken
+    captions = webvtt.from_string(written(path, ".vtt")).captions
+    assert words_of(x.text for x in captions) == spoken
+    assert {x.voice for x in captions} == {"MEE009", "MEE012"}
+    assert words_of([written(path, ".txt")]) == spoken
+    assert "MEE012: I'm the marketing expert." in written(path, ".txt")
+
+
+def test_json_keeps_its_fields():
+    before = json.loads(WHISPER[0].read_text())
+    after = json.loads(written(WHISPER[0], ".json", [Turn("dev00", 0, 30, "Ann")]))
+    for segment in after["segments"]:
+        assert {x.pop("speaker") for x in (segment, *segment["words"])} == {"Ann"}
+    assert after == before
+
+
+def test_a_cue_of_whisperx_is_cut_at_a_change_and_a_word_with_no_times_follows_the_last():
+    words = [{"word": "Gate", "start": 0.5, "end": 1}, {"word": "12."}, {"word": "Thanks.", "start": 2.5, "end": 3}]
+    segment = {"start": 0.5, "end": 3, "text": " Gate 12. Thanks.", "words": words}
+    Path("a.json").write_text(json.dumps({"segments": [segment], "word_segments": words}))
+    found = json.loads(written("a.json", ".json", TWO))
+    assert [(x["start"], x["end"], x["text"], x["speaker"]) for x in found["segments"]] == [
+        (0.5, 1, " Gate 12.", "Ann"),
+        (2.5, 3, " Thanks.", "Bob <b>"),
+    ]
+    assert [x["speaker"] for x in found["word_segments"]] == ["Ann", "Ann", "Bob <b>"]
+    assert "<v Bob &lt;b&gt;>Thanks." in written("a.json", ".vtt", TWO)
+
+
+def test_a_ctm_gives_dialogue():
+    Path("a.ctm").write_text(";; made by hand\na 1 0.5 0.4 hello\na 1 1.5 0.4 there 0.9\na 1 2.1 0.4 hi\n")
+    assert written("a.ctm", ".txt", TWO).split("\n\n") == ["Ann: hello there", "Bob <b>: hi\n"]
+
+
+@pytest.mark.parametrize("path", WHISPER, ids=lambda path: path.name)
+def test_a_transcript_as_windows_saves_it_reads_the_same(path):
+    Path(path.name).write_text(f"{path.read_text()}\n\n", "utf-8-sig", newline="\r\n")
+    assert read_transcripts(Path(path.name)) == read_transcripts(path)
+
+
+@pytest.mark.parametrize(
+    "name, text, cause",
+    [
+        ("a.json", '{"text": "no times"}', "neither segments nor chunks"),
+        ("a.json", '{"segments": [{"text": "a", "start": "soon"}]}', "in seconds"),
+        ("a.srt", "plain words", "not SRT"),
+        ("a.vtt", "plain words", "not WebVTT"),
+        ("a.ctm", "a 1 0.5 word", "line 1"),
+    ],
+)
+def test_a_bad_transcript_is_refused_with_its_cause(name, text, cause):
+    Path(name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
+        read_transcripts(Path(name))
