@@ -49,6 +49,42 @@ def speaker_network(path, *, seed=0, names=("x", "embedding"), metadata=SPEAKER_
     return save_graph(path, nodes, {names[0]: ["N", "T", 80]}, {names[1]: ["N", 32]}, constants, metadata)
 
 
+def miniature_campplus(path):
+    """Two of CAM++'s dense layers between a first and a last, in the order of its export."""
+    rng = np.random.default_rng(0)
+    nodes = []
+    constants = {}
+
+    def node(kind, *inputs, **attributes):
+        names = [x if isinstance(x, str) else f"weights{len(nodes)}.{n}" for n, x in enumerate(inputs)]
+        constants.update({name: x for name, x in zip(names, inputs, strict=True) if not isinstance(x, str)})
+        nodes.append(helper.make_node(kind, names, [f"out{len(nodes)}"], **attributes))
+        return nodes[-1].output[0]
+
+    def normalised(value, size):
+        return node("Relu", node("BatchNormalization", value, *rng.normal(size=(3, size)), rng.uniform(0.5, 2, size)))
+
+    def mixed(value, size, new_size):
+        return node("Conv", value, rng.normal(size=(new_size, size, 1)) / size**0.5, rng.normal(size=new_size))
+
+    def context(value):
+        means = node("AveragePool", value, kernel_shape=[100], strides=[100], ceil_mode=1)
+        spread = node("ConvTranspose", means, np.ones((8, 1, 100)), group=8, strides=[100])
+        start = node("Constant", value_ints=[0, 0, 0])
+        return node("Add", node("Slice", spread, start, node("Shape", value)), node("ReduceMean", value, axes=[2]))
+
+    value = mixed(node("Transpose", "x", perm=[0, 2, 1]), 80, 8)
+    for size, dilation in ((8, 1), (12, 2)):
+        inner = node("Relu", mixed(normalised(value, size), size, 8))
+        local = node("Conv", inner, rng.normal(size=(4, 8, 3)) / 5, dilations=[dilation], pads=[dilation] * 2)
+        gates = node("Sigmoid", mixed(node("Relu", mixed(context(inner), 8, 4)), 4, 4))
+        value = node("Concat", value, node("Mul", local, gates), axis=1)
+    pooled = node("ReduceMean", mixed(normalised(value, 16), 16, 32), axes=[2], keepdims=0)
+    output = normalised(pooled, 32)
+    metadata = {**SPEAKER_METADATA, "url": "speech_campplus_sv"}
+    return save_graph(path, nodes, {"x": ["N", "T", 80]}, {output: ["N", 32]}, constants, metadata)
+
+
 def segmentation_network(path):
     """Speaker 1 talks wherever the audio is loud."""
     nodes = [

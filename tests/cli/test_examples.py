@@ -40,6 +40,8 @@ def test_every_help_example_runs_in_the_listed_order(checkout):
         "docs/library.md",
         "docs/state.md",
         "docs/diarization.md",
+        "docs/radio.md",
+        "docs/data-sets.md",
         "docs/models.md",
     ],
 )

@@ -2,14 +2,17 @@ from pathlib import Path
 
 import kaldi_native_fbank
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import sherpa_onnx
 from onnx import helper
 
 from helpers import DEMO, refused, sh, write_wav
-from networks import save_graph, segmentation_network, speaker_network
+from networks import miniature_campplus, save_graph, segmentation_network, speaker_network
 from spkclust import cluster_files, load_model
 from spkclust.arrays import unit_rows
+from spkclust.embed.network.session import Network
 from spkclust.features import compute_features
 from spkclust.kaldi.tables import load_vectors, read_numbers
 
@@ -130,3 +133,34 @@ def test_running_a_network_leaves_nothing_in_the_users_home():
     Path("home").mkdir()
     sh("unset ORT_DISABLE_TELEMETRY XDG_CACHE_HOME CI; HOME=$PWD/home copy-model --model=x.onnx copy")
     assert not list(Path("home").iterdir())
+
+
+@pytest.mark.parametrize("shape, output", [(["N", "S"], ["N", 32]), (["N", 1, "S"], ["N", 1, 32])])
+def test_a_network_that_takes_a_waveform_gets_samples_between_minus_one_and_one(clips, shape, output):
+    filters = np.random.default_rng(0).normal(size=(32, 1, 400))
+    nodes = [
+        helper.make_node("Constant", [], ["rows"], value_ints=[1, 1, -1]),
+        helper.make_node("Constant", [], ["wanted"], value_ints=[1, *output[1:]]),
+        helper.make_node("Reshape", ["waveform", "rows"], ["channel"]),
+        helper.make_node("Conv", ["channel", "filters"], ["filtered"], strides=[400]),
+        helper.make_node("Abs", ["filtered"], ["sizes"]),
+        helper.make_node("ReduceMean", ["sizes"], ["pooled"], axes=[2]),
+        helper.make_node("Reshape", ["pooled", "wanted"], ["embedding"]),
+    ]
+    model = load_model(save_graph("x.onnx", nodes, {"waveform": shape}, {"embedding": output}, {"filters": filters}))
+    samples = clips["so0024-000"][:16000]
+    expected = np.abs(samples.reshape(-1, 400) / 32768 @ filters[:, 0].T).mean(axis=0)
+    assert model.embedder.embedding(samples, 16000).vector == pytest.approx(expected, rel=1e-3)
+    assert model.calibration.same_speaker == "generic"
+
+
+def test_a_rewritten_campplus_gives_the_same_vectors_and_is_kept(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").absolute()))
+    path = miniature_campplus("x.onnx")
+    exported = onnxruntime.InferenceSession(path)
+    for frames in (20, 100, 257):
+        batch = np.random.default_rng(frames).standard_normal((1, frames, 80), np.float32)
+        assert Network(path).run(batch)[0] == pytest.approx(exported.run(None, {"x": batch})[0], abs=1e-4)
+        (kept,) = Path("cache/spkclust").iterdir()
+        assert "AveragePool" not in {node.op_type for node in onnx.load(kept).graph.node}
+        kept.write_bytes(kept.read_bytes()[: 100 if frames == 100 else None])

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from helpers import ROOT, k_value, true_backend
 from spkclust import InputError, cluster_speakers
 from spkclust.arrays import unit_rows
-from spkclust.backend import Calibration, train_smoothed_backend
+from spkclust.backend import Calibration
+from spkclust.backend.training import train_smoothed_backend
 from spkclust.cluster.given import exclusive_posteriors, query_log_odds
 from spkclust.cluster.online import PosteriorRule
 from spkclust.cluster.rules import Context

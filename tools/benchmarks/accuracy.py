@@ -18,7 +18,7 @@ from spkclust.arrays import compact_labels, unit_rows
 from spkclust.cluster.agreement import k_value
 from spkclust.cluster.counts import members_of
 from spkclust.cluster.online import PosteriorRule
-from spkclust.cluster.rules import Context
+from spkclust.cluster.rules import Clues, Context
 from spkclust.evaluate.purity import well_placed
 from spkclust.features import Embedding
 from spkclust.model.naming import SURE
@@ -85,10 +85,11 @@ def with_counts(sets):
     return [f"{cell} ({own.max() + 1})" for cell, own in zip(cells, labels, strict=False)] + cells[-1:]
 
 
-def on_arrival(clips, seed):
+def on_arrival(clips, seed, units=None):
     """(labels, confidences) as first given by an empty state, to clips that come in a random order."""
     order = np.random.default_rng(seed).permutation(len(clips.vectors))
-    arrivals = [Arrival(str(row), clips.vectors[row], seconds=clips.seconds[row]) for row in order]
+    units = [None] * len(order) if units is None else units.tolist()
+    arrivals = [Arrival(str(row), clips.vectors[row], seconds=clips.seconds[row], unit=units[row]) for row in order]
     with Store(None) as store:
         answers = [x for batch in IncrementalClusterer(store, model=clips.model).add(arrivals) for x in batch]
     return np.array([(x.speaker, x.confidence) for x in answers])[np.argsort(order)].T
@@ -183,7 +184,7 @@ def _trials(clips, enrolled, rng):
 def _is_named(clips, known, rows):
     rule = PosteriorRule(clips.model.backend, clips.model.calibration)
     rule.load(clips.vectors[known], np.ones(len(known), int), None, Context(clips.seconds[known]))
-    return [rule.decide(clips.vectors[x], clips.seconds[x], is_query=True).chances[1] >= SURE for x in rows]
+    return [rule.decide(clips.vectors[x], Clues(clips.seconds[x]), is_query=True).posteriors[1] >= SURE for x in rows]
 
 
 def _is_accepted(clips, known, rows):

@@ -1,23 +1,42 @@
-"""Diarization error rate and time, beside sherpa-onnx on the same two ONNX files."""
+"""Diarization. Each corpus, and each meeting, is left out of all that was fitted for it."""
 
-import json
-import subprocess
 import sys
+from dataclasses import replace
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import onnx
 import soundfile
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.optimize import linear_sum_assignment
 
 from benchmarks.measure import ROOT, run, show, start
-from calibration.speech import campplus
+from benchmarks.vbx import Vbx
+from calibration.conversations import labelled_talks
+from calibration.fit import held_out
+from calibration.speech import campplus, model_called
+from calibration.talks import TESTING_SETS, embedded_talks, talk_folder
+from calibration.turns import COLLAR, best_settings
+from spkclust import score_diarization
+from spkclust.arrays import compact_labels
+from spkclust.diarize.recordings import label_subsegments
+from spkclust.diarize.turns import rebuild_turns
+from spkclust.diarize.words import Timeline, label_transcript
+from spkclust.formats.rttm import read_rttm
+from spkclust.formats.transcripts import read_transcripts
 from spkclust.model import hub
 
 RECIPE = f"{ROOT}/recipes/diarize/run.sh --report=false"
-CONVERSATIONS = ("wild-persian", "wild-english", "emotions")
-SETS = ("meetings", *CONVERSATIONS)
-HEADER = ("system", *SETS, "mean of the conversations", "seconds")
-SHERPA_THRESHOLDS = (0.5, 0.8)
+SYSTEMS = {
+    "CAM++": ("campplus", "pyannote"),
+    "starter, pyannote's segmentation": ("starter", "pyannote"),
+    "starter, no download": ("starter", "none"),
+}
+SETS = (*TESTING_SETS, "meetings")
+HEADER = ("system", *TESTING_SETS, "all talks", "meetings")
+SHERPA_THRESHOLDS = (0.5, 0.65, 0.8)
 SHERPA_METADATA = {
     "sample_rate": 16000,
     "window_size": 160000,
@@ -29,75 +48,140 @@ SHERPA_METADATA = {
 }
 
 
-def recordings(speech, name, seed=0):
-    """A folder with audio/ and ref.rttm."""
-    folder = speech / name if name == "meetings" else Path(f"talks-{name}-{seed}")
-    if not (folder / "ref.rttm").exists():
-        run(f"{sys.executable} {speech}/../tools/make-conversations.py {speech}/{name} {folder} {seed}")
-    return folder
+@cache
+def labelled(speech, name, kind="campplus", segmentation="pyannote"):
+    """[(talk, {subsegment's key: label})]. No same-speaker model has seen a meeting."""
+    model = model_called(speech, kind)
+    if name != "meetings":
+        model = replace(model, calibration=held_out(speech, kind, name))
+    talks = embedded_talks(speech, name, "testing", kind, segmentation)
+    return [(talk, label_subsegments(talk.subsegments, talk.vectors, model)[0]) for talk in talks]
 
 
-def der(folder, rttm, linked=False):
-    command = ["score-der", "--json", "--collar=0.25", f"--linked={linked}", "--missing-as-silence"]
-    command += [f"{folder}/ref.rttm", str(rttm)]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["der"]
+def turns_of(speech, talk, labels):
+    left_out = talk.reference[0].recording if talk.corpus == "AMI" else talk.corpus
+    return rebuild_turns(talk.subsegments, labels, rules=best_settings(speech, left_out))
 
 
-def row(title, rates, seconds=None):
-    return title, *(f"{x:.1%}" for x in (*rates, np.mean(rates[1:]))), f"{seconds:.0f}" if seconds else ""
+def score(reference, turns):
+    """(whether the count is right, DER, seconds of speech)"""
+    errors = score_diarization(reference, turns, collar=COLLAR)
+    return len({x.speaker for x in turns}) == len({x.speaker for x in reference}), errors.der, errors.seconds
 
 
-def _recipe_rows(title, options, folders):
-    exps = [f"diarized-{number}" for number in range(len(folders))]
-    run(f"rm -rf {' '.join(exps)}")
-    seconds = sum(run(f"{RECIPE} {options} {x}/audio {exp}").seconds for x, exp in zip(folders, exps, strict=True))
-    each, linked = ([der(x, f"{exp}/rttm", how) for x, exp in zip(folders, exps, strict=True)] for how in (False, True))
-    return row(title, each, seconds), row(f"{title}, linked", linked)
+def cells(scores):
+    """From those of each of the SETS. Talks have their mean DER, and meetings that of all their speech together."""
+    *talks, meetings = map(np.array, scores)
+    shown = [f"{x[:, 1].mean():.1%} ({x[:, 0].mean():.0%})" for x in (*talks, np.concatenate(talks))]
+    return *shown, f"{np.average(meetings[:, 1], weights=meetings[:, 2]):.1%}"
 
 
-def ours(speech, seed):
-    folders = [recordings(speech, name, seed) for name in SETS]
-    systems = {
-        "CAM++": f"--model {campplus(speech)}",
-        "starter with pyannote's segmentation": "--model starter --segmentation pyannote",
-        "starter, with no download": "--model starter",
-    }
-    show("DER", HEADER, [x for title, options in systems.items() for x in _recipe_rows(title, options, folders)])
+def _scores(speech, relabel=lambda talk, labels: labels, system=()):
+    return [
+        [score(x.reference, turns_of(speech, x, relabel(x, labels))) for x, labels in labelled(speech, name, *system)]
+        for name in SETS
+    ]
 
 
-def sherpa(speech, seed):
-    folders = [recordings(speech, name, seed) for name in SETS]
+def talks(speech):
+    rows = [(title, *cells(_scores(speech, system=system))) for title, system in SYSTEMS.items()]
+    show("DER (and how often the count is right)", HEADER, rows)
+
+
+def vbx(speech):
+    """It gets the setting that is best on these very talks."""
+    fitting = labelled_talks(speech, "campplus")
+    model_without = cache(lambda corpus: Vbx.fitted_on([x for x in fitting if x.corpus != corpus]))
+
+    def relabel(talk, labels, distance, *scales):
+        vectors = np.array([talk.vectors[key] for key in labels])
+        first = np.array(list(labels.values()))
+        if distance and len(first) > 1:
+            first = fcluster(linkage(vectors, "average", "cosine"), distance, "distance")
+        found = model_without(talk.corpus).refine(vectors, compact_labels(first), *scales)
+        return dict(zip(labels, map(str, found), strict=True))
+
     rows = []
+    for title, distances in {"VBx after average linkage": (0.5, 0.65), "VBx after our clustering": (0,)}.items():
+        settings = product(distances, (0.1, 0.3), (1, 3, 10))
+        tried = [_scores(speech, lambda *given, x=x: relabel(*given, *x)) for x in settings]
+        rows.append((title, *cells(min(tried, key=lambda sets: np.mean([x[1] for own in sets[:-1] for x in own])))))
+    show("VBx on the same vectors", HEADER, rows)
+
+
+def _right_words(transcript, reference, turns):
+    """(right, all). A word's true speaker is whoever talks most during it, and speakers are matched one to one."""
+    cues = label_transcript(transcript, turns).cues
+    truth = compact_labels(np.array(list(map(Timeline(reference).speaker_of, cues)), str))
+    counts = np.zeros((len(cues), len(cues)))
+    np.add.at(counts, (truth, compact_labels(np.array([x.speaker for x in cues], str))), 1)
+    return counts[linear_sum_assignment(counts, maximize=True)].sum(), len(cues)
+
+
+def words(speech):
+    if not Path("whisper").exists():
+        run(f"{sys.executable} -m venv whisper; whisper/bin/pip install --quiet torch transformers soundfile")
+    rows = []
+    for name in ("wild-english", "eval"):
+        audio = talk_folder(speech, name, "testing") / "audio"
+        run(f"mkdir -p words; whisper/bin/python {ROOT}/tools/benchmarks/transcribe.py {audio} words")
+        found = [
+            _right_words(
+                *read_transcripts(Path(f"words/{x.reference[0].recording}.json")), x.reference, turns_of(speech, x, own)
+            )
+            for x, own in labelled(speech, name)
+        ]
+        right, count = np.sum(found, axis=0)
+        rows.append((name, f"{count:.0f}", f"{right / count:.1%}"))
+    show("Words of whisper-tiny in the English talks", ("set", "words", "with the right speaker"), rows)
+
+
+def hard_cases(speech):
+    """With the packaged models, which were fitted on the corpora that these are made from."""
+    if not Path("hard").exists():
+        run(f"{sys.executable} {speech}/../tools/make-hard-talks.py hard")
+    rows = []
+    for reference in sorted(Path("hard").glob("*/ref.rttm")):
+        run(f"rm -rf hard-exp; {RECIPE} --model {campplus(speech)} {reference.parent}/audio hard-exp")
+        both = read_rttm(reference), read_rttm("hard-exp/rttm")
+        rows.append((reference.parent.name, *(len({x.speaker for x in own}) for own in both), f"{score(*both)[1]:.1%}"))
+    show("Hard conversations, with CAM++", ("case", "speakers", "found", "DER"), rows)
+
+
+def sherpa(speech):
     segmentation = onnx.load(hub.locate("pyannote", hub.SEGMENTATION_NETWORKS))
     onnx.helper.set_model_props(segmentation, {name: str(value) for name, value in SHERPA_METADATA.items()})
     onnx.save(segmentation, "segmentation.onnx")
-    for threshold in SHERPA_THRESHOLDS:
-        line = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py diarize {campplus(speech)} segmentation.onnx {threshold}"
-        results = [(run(f"{line} {x}/audio >sherpa.rttm").seconds, der(x, "sherpa.rttm")) for x in folders]
-        seconds, rates = zip(*results, strict=True)
-        rows.append(row(f"sherpa-onnx at {threshold}", rates, sum(seconds)))
-    show("DER of sherpa-onnx", HEADER, rows)
+    audio = speech / "meetings/audio"
+    peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py diarize {campplus(speech)} segmentation.onnx"
+    lines = {f"sherpa-onnx at {x}": f"{peer} {x} {audio} >found.rttm" for x in SHERPA_THRESHOLDS}
+    lines["spkclust"] = f"rm -rf timed; {RECIPE} --model {campplus(speech)} {audio} timed; cp timed/rttm found.rttm"
+    reference = read_rttm(speech / "meetings/ref.rttm")
+    rows = [
+        (x, f"{run(line).seconds:.1f}", f"{score(reference, read_rttm('found.rttm'))[1]:.1%}")
+        for x, line in lines.items()
+    ]
+    show("The meetings, from audio to RTTM", ("system", "seconds", "DER"), rows)
 
 
-def long_recording(speech, seed):
-    """The conversations end to end, again and again. Each round has other noise, so that none is a copy."""
-    paths = [path for name in CONVERSATIONS for path in sorted((recordings(speech, name, seed) / "audio").iterdir())]
-    talk = np.concatenate([soundfile.read(x, dtype="int16")[0] for x in paths])
-    rng = np.random.default_rng(0)
+def long_recording(speech):
+    """Four voices for an hour. Their talk comes round again and again, each time with other noise."""
+    folder = talk_folder(speech, "librispeech", "fitting")
+    reference = read_rttm(folder / "ref.rttm")
+    casts = {x.recording: {y.speaker for y in reference if y.recording == x.recording} for x in reference}
+    path = max((folder / f"audio/{key}.flac" for key in casts if len(casts[key]) == 4), key=lambda x: x.stat().st_size)
+    talk = np.resize(soundfile.read(path, dtype="int16")[0], 16000 * 3600)
+    soundfile.write("long.flac", talk // 2 + np.random.default_rng(0).integers(-30, 30, len(talk), np.int16), 16000)
     rows = []
-    for minutes in (18, 180):
-        run("rm -rf long long-exp; mkdir long")
-        with soundfile.SoundFile("long/talk.flac", "w", 16000, 1) as file:
-            for minute in range(minutes):
-                samples = talk.take(960_000 * minute + np.arange(960_000), mode="wrap")
-                file.write(samples // 2 + rng.integers(-30, 30, len(samples), np.int16))
-        rows.append((minutes, *run(f"{RECIPE} --model {campplus(speech)} long long-exp").cells()))
-    show("One long recording, with CAM++", ("minutes", "seconds", "MB"), rows)
+    for title, model in {"CAM++": campplus(speech), "starter": "starter"}.items():
+        cost = run(f"rm -rf long-exp; {RECIPE} --model {model} long.flac long-exp")
+        rows.append((title, *cost.cells(), len({x.speaker for x in read_rttm("long-exp/rttm")})))
+    show("An hour of four voices", ("model", "seconds", "MB", "speakers found"), rows)
 
 
-SECTIONS = {section.__name__: section for section in (ours, sherpa, long_recording)}
+SECTIONS = {section.__name__: section for section in (talks, vbx, words, hard_cases, sherpa, long_recording)}
 
 if __name__ == "__main__":
-    arguments = start(__doc__, SECTIONS, seed=0)
+    arguments = start(__doc__, SECTIONS)
     for section in arguments.only:
-        SECTIONS[section](arguments.speech, arguments.seed)
+        SECTIONS[section](arguments.speech)

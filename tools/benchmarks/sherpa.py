@@ -1,4 +1,4 @@
-"""sherpa-onnx as a peer, on two threads: `embed NETWORK DATA`, or `diarize NETWORK SEGMENTATION THRESHOLD FOLDER`."""
+"""sherpa-onnx as a peer, on two cores: `embed NETWORK DATA HALF`, or `diarize NETWORK SEGMENTATION THRESHOLD FOLDER`."""
 
 import sys
 from pathlib import Path
@@ -7,10 +7,10 @@ import sherpa_onnx
 import soundfile
 
 
-def embed(network, data):
-    extractor = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(network, 2))
+def embed(network, data, half):
+    extractor = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(network, 1))
     paths = dict(map(str.split, Path(data, "wav.scp").read_text().splitlines()))
-    for _, recording, start, end in map(str.split, Path(data, "segments").read_text().splitlines()):
+    for _, recording, start, end in map(str.split, Path(data, "segments").read_text().splitlines()[int(half) :: 2]):
         span = {"start": int(16000 * float(start)), "stop": int(16000 * float(end))}
         stream = extractor.create_stream()
         stream.accept_waveform(16000, soundfile.read(paths[recording], dtype="float32", **span)[0])

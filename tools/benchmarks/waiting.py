@@ -1,5 +1,6 @@
-"""What users wait for: a network beside sherpa-onnx, the recipe beside the last release, long audio, and a large state."""
+"""What users wait for: a network beside sherpa-onnx, live audio, long audio, and a large state."""
 
+import select
 import subprocess
 import sys
 import time
@@ -19,7 +20,6 @@ from spkclust.cli import COMMANDS
 from spkclust.kaldi.objects import encode_array
 from spkclust.kaldi.tables import load_vectors
 
-RELEASE = "85868f5"
 STORED = 100_000
 _PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
 
@@ -32,19 +32,35 @@ def _beside(title, peer, theirs, ours, repeats):
 
 def network(speech):
     decode_to_wav(speech / "eval", "eval")
-    theirs = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py embed {campplus(speech)} eval"
+    peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py embed {campplus(speech)} eval"
+    theirs = f"{peer} 0 & {peer} 1; wait $!"
     ours = f"extract-embeddings --model={campplus(speech)} --segments=eval/segments scp:eval/wav.scp ark:vectors.ark"
-    _beside("CAM++ on `eval`", "sherpa-onnx", theirs, ours, 1)
+    _beside("CAM++ on `eval`", "two sherpa-onnx processes", theirs, ours, 1)
 
 
-def recipe(speech):
-    run(f"rm -rf released; mkdir released; git -C {ROOT} archive {RELEASE} | tar -x -C released")
-    run(f"{sys.executable} -m compileall -q released/lib {ROOT}/lib")  # as installing does
-    lines = (
-        f"rm -rf timed; {root}/recipes/cluster/run.sh --model {root}/models/starter {speech}/eval timed"
-        for root in ("released", ROOT)
-    )
-    _beside("The cluster recipe on `eval`, with its report; the median of 7", RELEASE, *lines, 7)
+def live(speech):
+    """The stream is sent at its own pace. A transmission ends with its last sample."""
+    clips = [x[:48000] for _, x in map_folder(lambda _, x, rate: x, str(ROOT / "demo")) if len(x) > 48000][:13]
+    run("rm -rf air.db*")
+    command = ["spkclust", "listen", f"--model={campplus(speech)}", "--rate=16000", "air.db", "-"]
+    waits = []
+    with subprocess.Popen(command, **_PIPES) as listener:
+
+        def send(samples):
+            listener.stdin.write(samples.astype("<i2").tobytes())
+            time.sleep(len(samples) / 16000)
+
+        for clip in clips:
+            for block in np.split(np.concatenate([np.zeros(3200), clip]), 32):
+                send(block)
+            ended = time.perf_counter()
+            while not select.select([listener.stdout], [], [], 0)[0]:
+                send(np.zeros(160))
+            waits.append(time.perf_counter() - ended)
+            listener.stdout.readline()
+        listener.terminate()
+    cells = [f"{x:.2f}" for x in np.percentile(waits[1:], [50, 100])]
+    show("From the end of a live transmission of 3 s to its label", ("median, s", "longest, s"), [cells])
 
 
 def long_audio(speech):
@@ -153,7 +169,7 @@ def help_pages(_):
     show("--help of every command", ("median, s", "slowest, s"), [(f"{np.median(times):.3f}", f"{max(times):.3f}")])
 
 
-SECTIONS = {x.__name__: x for x in (help_pages, network, recipe, large_state, daily, long_audio)}
+SECTIONS = {x.__name__: x for x in (help_pages, network, live, large_state, daily, long_audio)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

@@ -120,7 +120,7 @@ def embedded_talks(speech, name, purpose, model_name, segmentation):
     folder = talk_folder(speech, name, purpose)
     Path("talks").mkdir(exist_ok=True)
     recordings = {path.stem: str(path.absolute()) for path in sorted((folder / "audio").iterdir())}
-    stem = f"talks/{name}-{purpose}.{segmentation}"
+    stem = f"talks/{name}-{'testing' if name == 'meetings' else purpose}.{segmentation}"
     if not Path(f"{stem}.segments").exists():
         write_subsegments(
             f"{stem}.segments", f"ark:{stem}.ark", segment_recordings(recordings, load_segmentation(segmentation))

@@ -7,11 +7,12 @@ from scipy.special import expit
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster.ahc import distinct_pairs
-from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.constraints import Constraints, linked_groups
 from spkclust.cluster.prepared import PreparedSet
 from spkclust.scoring.same_speaker import Scorer
 
 _NEIGHBOURS = 5
+_NEAR = 0.02  # two clusters that are one speaker with this probability stay together
 
 
 def near_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any) -> tuple[Labels, Vector]:
@@ -21,6 +22,12 @@ def near_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any)
     members = background.members()
     pairs = distinct_pairs(members.neighbours[:, :_NEIGHBOURS])
     return pairs, expit(prepared.ahc.margins(background, members, prepared.given, pairs))
+
+
+def kin_groups(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any) -> Labels:
+    """For each segment, a group that holds its cluster and that one's near neighbours."""
+    pairs, probabilities = near_clusters(vectors, labels, scorer, **known)
+    return linked_groups(labels.max() + 1, pairs[probabilities >= _NEAR])[labels]
 
 
 def assign_parts(groups: Labels, seconds: Vector, shares: Vector, seed: int) -> Labels:

@@ -11,7 +11,7 @@ import numpy as np
 
 from spkclust.arrays import Labels, compact_labels, content_order
 from spkclust.cluster.constraints import linked_groups
-from spkclust.cluster.kinship import assign_parts, near_clusters
+from spkclust.cluster.kinship import assign_parts, kin_groups, near_clusters
 from spkclust.errors import InputError
 from spkclust.export.clips import Clip
 from spkclust.formats import manifests
@@ -22,7 +22,6 @@ from spkclust.results.audit import given_labels
 from spkclust.results.folder import Result
 
 PARTS = ("test", "dev", "train")
-_NEAR = 0.02  # two clusters that are one speaker with this probability stay together
 _WORTH_LISTING = 0.2
 
 
@@ -42,14 +41,13 @@ def _near_pairs(result: Result, clips: list[Clip]) -> Iterator[tuple[str, str, f
 
 def split_clips(result: Result, clips: list[Clip], test: float, dev: float, seed: int) -> dict[str, str]:
     """The part of each clip. Clusters, their near neighbours, copies and given labels each stay in one."""
-    firsts = {clip.label: row for row, clip in reversed(list(enumerate(clips)))}
-    near = [(firsts[a], firsts[b]) for a, b, probability in _near_pairs(result, clips) if probability >= _NEAR]
+    labels = compact_labels(np.array([clip.label for clip in clips]))
     shared: tuple[list[Any], ...] = (
-        [x.label for x in clips],
+        kin_groups(result.vectors_of(clips), labels, result.model.scorer, seconds=result.seconds_of(clips)).tolist(),
         [x.copy_of or x.segment.key for x in clips],
         [x.speaker for x in clips],
     )
-    pairs = np.concatenate([np.array(near, int).reshape(-1, 2), *map(_same_value, shared)])
+    pairs = np.concatenate(list(map(_same_value, shared)))
     order = content_order(result.vectors_of(clips))  # so that the seed alone decides, and no key or row's place does
     groups = linked_groups(len(clips), np.argsort(order)[pairs])[np.argsort(order)]
     seconds = np.array([clip.segment.end - clip.segment.start for clip in clips])
