@@ -84,3 +84,12 @@ def test_a_short_subsegment_with_no_label_goes_to_its_neighbour_and_a_long_one_t
     subsegments[2] = Subsegment(subsegments[2].segment, np.ones((200, 2)))
     turns = rebuild_turns(subsegments, {subsegments[0].segment.key: "a"}, bridge=False)
     assert [(round(x.start, 1), round(x.end, 1), x.speaker) for x in turns] == [(1, 2.4, "a"), (3, 3.5, "a")]
+
+
+def test_a_pause_is_bridged_unless_it_is_the_turn_of_another_or_may_be_on_another_channel():
+    marks = [(1, 2), (3.2, 4), (4.1, 5.1), (5.2, 6)]
+    subsegments = list(find_subsegments("r", [np.zeros(160_000, np.float32)], 16000, marks=marks))
+    labels = dict(zip((x.segment.key for x in subsegments), "aaba", strict=True))
+    assert [x.speaker for x in rebuild_turns(subsegments, labels)] == list("aba")
+    sides = {"r": ("call", "1"), "s": ("call", "2")}
+    assert [x.speaker for x in rebuild_turns(subsegments, labels, sides=sides)] == list("aaba")

@@ -54,7 +54,7 @@ def test_each_party_keeps_its_channel_or_track(call, name, write):
     turns = read_rttm("exp/rttm")
     assert {(x.recording, x.channel) for x in turns} == {("call", "1"), ("call", "2")}
     assert partition([x.speaker for x in turns]) == partition([x.channel for x in turns])
-    assert score_diarization(call[1], turns, collar=0.25).confusion == 0
+    assert score_diarization(call[1], turns, collar=0.25).der < 0.1
     assert sorted(round(x.start, 2) for x in stored()) == sorted(round(x.start, 2) for x in turns)
 
 

@@ -19,8 +19,8 @@ from spkclust.cluster.agreement import k_value
 from spkclust.cluster.counts import members_of
 from spkclust.cluster.online import PosteriorRule
 from spkclust.cluster.rules import Clues, Context
+from spkclust.embed.embedding import Embedding
 from spkclust.evaluate.purity import well_placed
-from spkclust.features import Embedding
 from spkclust.model.naming import SURE
 from spkclust.model.verification import verify_embeddings
 from spkclust.state import Arrival, IncrementalClusterer, Store

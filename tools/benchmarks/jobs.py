@@ -86,7 +86,7 @@ def split(speech):
         clips = clips_of(speech, name)
         groups = kin_groups(clips.vectors, clips.cluster().labels, clips.model.scorer, seconds=clips.seconds)
         found = []
-        for seed in range(30):
+        for seed in range(200):
             parts = assign_parts(groups, clips.seconds, np.array([0.1, 0.1]), seed)[groups]
             leaks = np.isin(clips.speakers[parts == 0], clips.speakers[parts == 2])
             found.append((clips.seconds[parts == 0].sum() / clips.seconds.sum(), leaks.mean()))

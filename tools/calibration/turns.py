@@ -16,7 +16,7 @@ from spkclust.diarize.recordings import label_subsegments
 from spkclust.diarize.settings import TurnSettings
 from spkclust.diarize.turns import rebuild_turns
 
-GRID = [TurnSettings(*x) for x in product((0.5, 0.9, 1.4, 2), (0.08, 0.15, 0.22, 0.3), (0.2, 0.35), (1.2, 1.5))]
+GRID = [TurnSettings(*x) for x in product((0.9, 1.4, 2), (0.4, 0.9, 1.4), (0.08, 0.15, 0.22), (0.2, 0.35), (1.2, 1.5))]
 COLLAR = 0.25
 
 

@@ -12,7 +12,9 @@ from spkclust.cluster.prepared import PreparedSet
 from spkclust.scoring.same_speaker import Scorer
 
 _NEIGHBOURS = 5
-_NEAR = 0.02  # two clusters that are one speaker with this probability stay together
+NEAR = 0.2
+"""Two clusters that are one speaker with this probability stay together. Much lower, and most chain into one group."""
+_NEAREST = 0.02  # is enough for a cluster's likeliest neighbour: one link each makes no long chains
 
 
 def near_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any) -> tuple[Labels, Vector]:
@@ -27,7 +29,10 @@ def near_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any)
 def kin_groups(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any) -> Labels:
     """For each segment, a group that holds its cluster and that one's near neighbours."""
     pairs, probabilities = near_clusters(vectors, labels, scorer, **known)
-    return linked_groups(labels.max() + 1, pairs[probabilities >= _NEAR])[labels]
+    highest = np.full(labels.max() + 1, _NEAREST)
+    np.maximum.at(highest, pairs, probabilities[:, None])
+    is_linked = probabilities >= np.minimum(NEAR, highest[pairs].min(axis=1))
+    return linked_groups(len(highest), pairs[is_linked])[labels]
 
 
 def assign_parts(groups: Labels, seconds: Vector, shares: Vector, seed: int) -> Labels:

@@ -145,7 +145,7 @@ def find_turns(
     embeddings = embed_spans(model, data.recordings, [x.segment for x in subsegments], subsegments)
     vectors = {key: x.vector for key, x in embeddings.items()}
     labels, confidences = label_subsegments(subsegments, vectors, model, link=link, count=count, sides=data.sides)
-    turns = with_confidences(rebuild_turns(subsegments, labels), subsegments, labels, confidences)
+    turns = with_confidences(rebuild_turns(subsegments, labels, sides=data.sides), subsegments, labels, confidences)
     return list(zip(turns, (mean_of(x, vectors) for x in subsegments_of(turns, subsegments, labels)), strict=True))
 
 

@@ -18,8 +18,10 @@ LEAST_SPEAKER_SECONDS = 0.3  # a cluster with less speech joins its nearest
 class TurnSettings:
     """Its defaults are what tools/calibration/turns.py finds."""
 
-    bridged_seconds: float = 0.9
+    bridged_seconds: float = 1.4
     """A speaker's pause that stays inside a turn."""
+    interrupted_seconds: float = 0.9
+    """The same, where another talks for most of the pause."""
     padding_seconds: float = 0.15
     """At each end of a turn, where the network drops weak sounds."""
     onset: float = 0.35

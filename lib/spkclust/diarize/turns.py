@@ -1,5 +1,6 @@
 """From labelled subsegments back to turns, overlap included."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,6 +44,16 @@ def _second_speakers(best: Labels, first: Labels, overlapped: Array) -> Labels:
     return second
 
 
+def _bridged(talks: Array, anyone_talks: Array, rules: settings.TurnSettings) -> Array:
+    """A speaker's frames with the pauses that stay inside a turn."""
+    talks = talks.copy()
+    for start, stop in runs_of(talks).ravel()[1:-1].reshape(-1, 2).tolist():
+        is_taken = anyone_talks[start:stop].mean() > 0.5
+        if (stop - start) * FRAME_SECONDS <= (rules.interrupted_seconds if is_taken else rules.bridged_seconds):
+            talks[start:stop] = True
+    return talks
+
+
 def _recording_turns(
     recording: str, subsegments: list[Subsegment], labels: Mapping[str, str], rules: settings.TurnSettings
 ) -> Iterable[Turn]:
@@ -64,9 +75,11 @@ def _recording_turns(
     )
     first = np.where(expected > rules.onset, _nearest_known(best[:, 0]), -1)
     second = _second_speakers(best, first, expected > rules.overlap_onset)
-    bridged, padding = (round(x / FRAME_SECONDS) for x in (rules.bridged_seconds, rules.padding_seconds))
+    padding = round(rules.padding_seconds / FRAME_SECONDS)
     for number, name in enumerate(names):
-        for start, stop in runs_of((first == number) | (second == number), bridged).tolist():
+        for start, stop in runs_of(
+            _bridged((first == number) | (second == number), first >= 0, rules), 2 * padding
+        ).tolist():
             if stop - start >= _LEAST_TURN_FRAMES:
                 yield Turn(
                     recording, frame_time(max(0, start - padding)), frame_time(min(stop + padding, len(first))), name
@@ -78,6 +91,7 @@ def rebuild_turns(
     labels: Mapping[str, str],
     *,
     bridge: bool = True,
+    sides: Mapping[str, tuple[str, str]] | None = None,
     rules: settings.TurnSettings = settings.FITTED,
 ) -> list[Turn]:
     """Each frame goes to as many speakers as its subsegments expect, those with the most votes.
@@ -86,12 +100,20 @@ def rebuild_turns(
         labels: by the key of each subsegment that has one.
         bridge: keep a speaker's short pauses inside the turn, and pad its ends. Not wanted where the user has marked
             the speech.
+        sides: each recording's file and channel. A pause on one of several may well be the turn of another.
     """
-    rules = rules if bridge else replace(rules, bridged_seconds=0, padding_seconds=0)
+    rules = rules if bridge else replace(rules, bridged_seconds=0, interrupted_seconds=0, padding_seconds=0)
+    unbridged = replace(rules, bridged_seconds=0, interrupted_seconds=0)
+    sides_of_file = Counter(file for file, _ in (sides or {}).values())
+    on_a_side = {name for name, (file, _) in (sides or {}).items() if sides_of_file[file] > 1}
     by_recording: dict[str, list[Subsegment]] = {}
     for subsegment in subsegments:
         by_recording.setdefault(subsegment.segment.recording, []).append(subsegment)
-    return sorted(turn for name, own in by_recording.items() for turn in _recording_turns(name, own, labels, rules))
+    return sorted(
+        turn
+        for name, own in by_recording.items()
+        for turn in _recording_turns(name, own, labels, unbridged if name in on_a_side else rules)
+    )
 
 
 def subsegments_of(

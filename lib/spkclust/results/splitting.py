@@ -11,7 +11,7 @@ import numpy as np
 
 from spkclust.arrays import Labels, compact_labels, content_order
 from spkclust.cluster.constraints import linked_groups
-from spkclust.cluster.kinship import assign_parts, kin_groups, near_clusters
+from spkclust.cluster.kinship import NEAR, assign_parts, kin_groups, near_clusters
 from spkclust.errors import InputError
 from spkclust.export.clips import Clip
 from spkclust.formats import manifests
@@ -22,7 +22,6 @@ from spkclust.results.audit import given_labels
 from spkclust.results.folder import Result
 
 PARTS = ("test", "dev", "train")
-_WORTH_LISTING = 0.2
 
 
 def _same_value(values: list[Any]) -> Labels:
@@ -135,6 +134,6 @@ def leaks_of(result: Result, clips: list[Clip], parts: dict[str, set[str]]) -> l
 
     found = [leak([label], surety(label)) for label in counts if len(counts[label]) > 1]
     for first, second, probability in _near_pairs(result, clips):
-        if probability >= _WORTH_LISTING and counts[first] and counts[second] and not counts[first] & counts[second]:
+        if probability >= NEAR and counts[first] and counts[second] and not counts[first] & counts[second]:
             found.append(leak([first, second], float(probability)))
     return sorted(found, key=lambda x: (-x["probability"], -sum(x["clips"].values())))

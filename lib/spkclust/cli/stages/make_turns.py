@@ -53,7 +53,7 @@ def main(
     data = DataFolder.read(data_dir)
     subsegments = files.read_subsegments(segments, activity_rspecifier)
     speakers = read_labels(labels)
-    found = turns.rebuild_turns(subsegments, speakers, bridge=bridge)
+    found = turns.rebuild_turns(subsegments, speakers, bridge=bridge, sides=data.sides)
     if confidence:
         found = turns.with_confidences(found, subsegments, speakers, read_numbers(confidence))
     called = read_names(names)
