@@ -27,7 +27,7 @@ demo: setup
 	@echo "Open exp/demo/report.html to see and hear the speakers."
 
 test: .venv/.dev-installed
-	$(WITH_KALDI) $(BIN)/pytest --numprocesses=auto $(PYTEST_ARGS)
+	$(WITH_KALDI) $(BIN)/pytest --numprocesses=auto --dist=worksteal $(PYTEST_ARGS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
@@ -44,8 +44,7 @@ $(KALDI)/bin/ivector-extract:
 test-wheel: .venv/.dev-installed
 	rm -rf build dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
-	.ci/wheel dist/*.whl 3.10
-	.ci/wheel dist/*.whl 3.14
+	.ci/wheel dist/*.whl 3.10 & .ci/wheel dist/*.whl 3.14; newest=$$?; wait $$! && exit $$newest
 
 test-slurm: .venv/.dev-installed
 	tests/slurm/with-slurm.sh $(BIN)/pytest tests/slurm/on_slurm.py

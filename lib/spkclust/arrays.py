@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from spkclust.errors import InputError
@@ -49,9 +50,7 @@ def unit_rows(vectors: Matrix) -> Matrix:
 def sum_by_label(rows: Matrix, labels: Labels, count: int, weights: Vector | None = None) -> Matrix:
     """(count, dim) weighted sums of the rows that carry each label."""
     weights = np.ones(len(rows), rows.dtype) if weights is None else weights.astype(rows.dtype)
-    from scipy import sparse  # a third of a second, which most small commands can save
-
-    members = sparse.csc_array((weights, labels, np.arange(len(rows) + 1)), shape=(count, len(rows)))
+    members = scipy.sparse.csc_array((weights, labels, np.arange(len(rows) + 1)), shape=(count, len(rows)))
     return members @ rows
 
 

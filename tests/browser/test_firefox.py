@@ -24,8 +24,12 @@ def firefox(tmp_path_factory):
 
 
 def plays(firefox, button):
+    """The page's own player is out of a driver's reach, so it is caught as it starts."""
+    catching = """const play = HTMLMediaElement.prototype.play;
+        HTMLMediaElement.prototype.play = function () { window.started = this; return play.call(this); };"""
+    firefox.execute_script(catching, sandbox=None)
     button.click()
-    wait_until(lambda: firefox.execute_script("return player.readyState > 1 && player.duration > 1", sandbox=None))
+    wait_until(lambda: firefox.execute_script("return window.started?.duration > 1", sandbox=None))
 
 
 def test_the_report_plays_compares_and_searches(firefox, address):

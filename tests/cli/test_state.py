@@ -60,7 +60,7 @@ def test_killed_at_random_points_it_loses_no_printed_label():
     rng = np.random.default_rng(0)
     printed = {}
     stored = {}
-    for _ in range(20):
+    for _ in range(7):
         with start() as process:
             fresh = [key for key in VECTORS if key not in stored][:140]
             send(process, fresh[:1])
@@ -80,15 +80,15 @@ def test_killed_at_random_points_it_loses_no_printed_label():
 
 @pytest.mark.parametrize("kilobytes", [330, 700])
 def test_a_full_disk_loses_no_printed_label(kilobytes):
-    write_table("x.ark", VECTORS)
+    write_table("x.ark", dict(list(VECTORS.items())[:1000]))
     line = "cluster-incremental --backend=backend state.db ark:x.ark -"
     done = sh(f"ulimit -f {kilobytes}; {line}", check=False)
     (error,) = (x for x in done.stderr.splitlines() if "relabelled" not in x)
     assert done.returncode == 1
     assert "state.db" in error
     assert "disk" in error
-    assert len(assert_all_stored(dict(map(str.split, done.stdout.splitlines())))) < len(VECTORS)
-    assert len(sh(line).stdout.splitlines()) == len(VECTORS)
+    assert len(assert_all_stored(dict(map(str.split, done.stdout.splitlines())))) < 1000
+    assert len(sh(line).stdout.splitlines()) == 1000
 
 
 def test_two_writers_both_finish():

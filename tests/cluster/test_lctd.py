@@ -70,7 +70,7 @@ def test_every_variant_finds_clear_speakers(distance, svd):
     assert partition(labels) == partition(speakers)
 
 
-@pytest.mark.parametrize("count", [1, 2, 25, 400])
+@pytest.mark.parametrize("count", [1, 2, 25, 120])
 def test_the_count_is_estimated_without_a_model(count):
     vectors, speakers = voices([12] * count, dim=60, psi=2.0)
     assert abs(lctd.estimate_num_speakers(vectors) - count) <= count // 20

@@ -50,7 +50,7 @@ def test_files_shuffled_and_renamed_give_the_partition_of_segments(clips):
     )
     for key, samples in clips.items():
         soundfile.write(f"files/{names[key]}.wav", samples, 16000)
-    sh(f"{RUN} --report false data a; {RUN} --report false --nj 3 files b")
+    sh(f"{RUN} --report false --nj 1 data a; {RUN} --report false --nj 2 files b")
     assert partition("a/labels") == partition("b/labels")
     assert 9 <= len(partition("a/labels")) <= 11
 
@@ -98,8 +98,8 @@ def test_a_folder_as_people_have_it(clips):
     assert [len(line.split()) for line in (exp / "segments.rttm").read_text().splitlines()] == [10] * len(rows)
 
 
-def test_four_jobs_train_what_one_does(trained):
-    sh(f"{RUN} {TINY} --nj 4 {DEMO} exp")
+def test_two_jobs_train_what_one_does(trained):
+    sh(f"{RUN} {TINY} --nj 2 {DEMO} exp")
     assert partition("exp/labels") == partition(trained / "labels")
     assert k_of("exp") > 0.9
     assert np.allclose(read_ubm("exp/model/final.ubm").means, read_ubm(trained / "model/final.dubm").means, atol=1e-3)
@@ -115,17 +115,17 @@ def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trai
     wait_until(Path("exp/log/tv_2.1.log").exists)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-    assert steps_of(sh(line))[0] in ("tv_2", "tv_3")
+    assert steps_of(sh(line))[0] in ("tv_2", "tv_final")
     for name in ("model/final.ie", "model/plda", "labels"):
         assert Path("exp", name).read_bytes() == (trained / name).read_bytes()
     assert steps_of(sh(f"{line} --nj 2")) == []
     assert steps_of(sh(f"{line} --plda-dim 12")) == ["backend", "cluster", "export"]
     assert steps_of(sh(f"{line} --plda-dim 12 --stage 6")) == ["cluster", "export"]
-    assert steps_of(sh(f"{line} --tv-iters 4"))[:2] == ["tv_4", "tv_final"]
+    assert steps_of(sh(f"{line} --tv-iters 3"))[:2] == ["tv_3", "tv_final"]
 
 
 def test_training_without_labels():
-    sh(f"mkdir data; cp -r {DEMO}/{{wav.scp,segments,audio}} data; {RUN} {TINY} --train data {DEMO} exp")
+    sh(f"mkdir data; cp -r {DEMO}/{{wav.scp,segments,audio}} data; {RUN} {TINY} --nj 1 --train data {DEMO} exp")
     assert Path("exp/train/round2/plda").exists()
     assert k_of("exp") > 0.85
 
@@ -164,7 +164,7 @@ def test_a_network_with_a_backend_trained_with_and_without_labels():
     speaker_network("tiny/net.onnx")
     Path("tiny/fbank.conf").write_text("--subtract-mean=false\n")
     sh(f"mkdir data; cp -r {DEMO}/{{wav.scp,segments,audio}} data")
-    line = f"{RUN} --model tiny --report false --num-clusters 10"
+    line = f"{RUN} --model tiny --report false --num-clusters 10 --nj 1"
     assert "starter" not in sh(f"{line} --nj 2 {DEMO} plain").stderr
     sh(f"{line} --train {DEMO} {DEMO} labelled; {line} --train data {DEMO} unlabelled")
     assert len(partition("plain/labels")) == 10

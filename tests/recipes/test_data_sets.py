@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import ROOT, k_value, partition, refused, sh, write_wav
+from helpers import ROOT, k_value, partition, refused, sh, true_backend, voices, write_wav
 from spkclust import cluster_audio
+from spkclust.cluster.kinship import assign_parts, kin_groups
 from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
 from spkclust.formats.manifests import Manifest
 from spkclust.model.journal import Journal
+from spkclust.scoring.same_speaker import Scorer
 
 RUN = f"{ROOT}/recipes/cluster/run.sh --report false"
 
@@ -66,9 +68,9 @@ def test_a_split_keeps_each_voice_in_one_part_and_a_leak_is_found(labelled):
     sh(f"for out in split again; do spkclust split-by-speaker --test=0.2 --dev=0.1 {exp} $out; done")
     assert Path("split/parts").read_text() == Path("again/parts").read_text()
     parts = {x: objects_of(Path(f"split/{x}.jsonl").read_text()) for x in ("train", "dev", "test")}
-    voices = [{x["audio_filepath"][4:10] for x in own} - {"again."} for own in parts.values()]
-    assert sum(map(len, voices)) == 10
-    assert [len(own) / 81 for own in parts.values()] == pytest.approx([0.7, 0.1, 0.2], abs=0.11)
+    heard = [{x["audio_filepath"][4:10] for x in own} - {"again."} for own in parts.values()]
+    assert sum(map(len, heard)) == 10
+    assert all(heard)
     assert not sh(f"spkclust split-by-speaker --check=split {exp}").stdout
     parts["train"].append(parts["test"].pop(1))
     for name, own in parts.items():
@@ -76,6 +78,15 @@ def test_a_split_keeps_each_voice_in_one_part_and_a_leak_is_found(labelled):
     (leak,) = objects_of(sh(f"spkclust split-by-speaker --json --check=. {exp}").stdout)
     assert leak["clips"]["train"] == 1
     refused(f"mkdir mine; echo x >mine/parts; spkclust split-by-speaker {exp} mine", "--overwrite")
+
+
+def test_the_parts_of_many_speakers_get_their_shares_and_a_stray_clip_stays_with_its_speaker():
+    vectors, speakers = voices([6] * 100)
+    labels = np.append(100, speakers[1:])
+    groups = kin_groups(vectors, labels, Scorer(true_backend()))
+    assert len(set(groups[speakers == speakers[0]])) == 1
+    parts = assign_parts(groups, np.ones(600), np.array([0.2, 0.1]), seed=0)[groups]
+    assert np.bincount(parts) / 600 == pytest.approx([0.2, 0.1, 0.7], abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -105,8 +105,8 @@ def test_commands_in_a_folder_run_only_when_allowed(clips, line):
 
 def test_a_result_from_someone_else_runs_nothing(talk):
     sh("spkclust recipe cluster --model starter --report false in exp")
-    Path("exp/ivector.scp").write_text("a touch ran |\n")
-    refused("spkclust make-state exp state.db", "touch ran", "--allow-commands")
+    Path("exp/ivector.scp").write_text("a x; touch ran |\n")
+    refused("spkclust make-state exp state.db", "ivector.scp", "in an archive")
     assert not Path("ran").exists()
 
 

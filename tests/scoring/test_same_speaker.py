@@ -16,7 +16,7 @@ from spkclust.backend import Calibration
 from spkclust.backend.training import train_smoothed_backend
 from spkclust.cluster.given import exclusive_posteriors, query_log_odds
 from spkclust.cluster.online import PosteriorRule
-from spkclust.cluster.rules import Context
+from spkclust.cluster.rules import Clues, Context
 from spkclust.evaluate.purity import well_placed
 from spkclust.resources import SAME_SPEAKER_MODELS
 from spkclust.scoring.background import Background
@@ -70,7 +70,7 @@ def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not
         rule = PosteriorRule(None, CAMPPLUS)
         rule.load(vectors[own[:3]], np.ones(3, int), None, Context(SECONDS[own[:3]]))
         for named, rows in ((true, own[3:]), (false, np.flatnonzero(speaker != SPEAKERS)[::4])):
-            named += [rule.decide(vectors[x], SECONDS[x], is_query=True).chances[1] >= 0.9 for x in rows]
+            named += [rule.decide(vectors[x], Clues(SECONDS[x]), is_query=True).posteriors[1] >= 0.9 for x in rows]
     assert np.mean(true) > 0.8
     assert np.mean(false) < 0.01
 

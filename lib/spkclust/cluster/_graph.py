@@ -1,13 +1,12 @@
 """Connected components of a list of edges."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from spkclust.arrays import Labels
 
 
 def components(count: int, left: Labels, right: Labels) -> Labels:
     """For each of `count` nodes, the number of its component, from 0 in the order of their lowest nodes."""
-    edges = sparse.coo_matrix((np.ones(len(left), bool), (left, right)), shape=(count, count))
-    return connected_components(edges, directed=False)[1].astype(np.intp)
+    edges = scipy.sparse.coo_matrix((np.ones(len(left), bool), (left, right)), shape=(count, count))
+    return scipy.sparse.csgraph.connected_components(edges, directed=False)[1].astype(np.intp)

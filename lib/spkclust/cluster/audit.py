@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.cluster.ahc import Ahc, distinct_pairs
@@ -75,7 +75,7 @@ def _wrong_clips(ahc: Ahc, scorer: Scorer, labels: Labels) -> tuple[list[Finding
         if not passes_left or wrong[worst].max() <= 0:
             break
         is_kept[worst[wrong[worst] > 0]] = False
-    probabilities = expit(wrong)
+    probabilities = scipy.special.expit(wrong)
     listed = np.flatnonzero(probabilities >= LEAST_PROBABILITY).tolist()
     return [Finding("clip", float(probabilities[x]), int(labels[x]), int(rivals[x]), (x,)) for x in listed], is_kept
 
@@ -86,7 +86,7 @@ def _whole_labels(ahc: Ahc, scorer: Scorer, labels: Labels, rows: Labels) -> lis
     sizes = np.bincount(labels)
     findings = []
     if len(pairs := distinct_pairs(members.neighbours[:, :_NEIGHBOURS])):
-        same = expit(ahc.margins(background, members, labels, pairs))
+        same = scipy.special.expit(ahc.margins(background, members, labels, pairs))
         gains = 2 / (1 / sizes[pairs]).sum(axis=1)
         for probability, (first, second), gain in zip(same.tolist(), pairs.tolist(), gains.tolist(), strict=True):
             findings.append(Finding("same", probability, first, second, (), gain))
@@ -94,7 +94,9 @@ def _whole_labels(ahc: Ahc, scorer: Scorer, labels: Labels, rows: Labels) -> lis
     if cuts := {label: smaller for label, smaller in cuts.items() if len(smaller) > 1}:
         parts = np.concatenate(list(cuts.values()))
         halves = ClusterStatistics.of(ahc.embeddings[parts], compact_labels(labels[parts]))
-        two = expit(-belonging(scorer, background, members, background.place(halves, np.array(list(cuts))))[:, 0])
+        two = scipy.special.expit(
+            -belonging(scorer, background, members, background.place(halves, np.array(list(cuts))))[:, 0]
+        )
         for (label, smaller), probability in zip(cuts.items(), two.tolist(), strict=True):
             gain = 2 * len(smaller) * (1 - len(smaller) / sizes[label])
             findings.append(Finding("mixed", probability, label, -1, tuple(rows[smaller].tolist()), gain))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster.counts import bisect, members_of
@@ -107,7 +107,9 @@ def assess(
         rows, features = confidence_features(scorer, embeddings, background, members, labels)
         log_odds = map_blocks(lambda block: scorer.model.confidence.log_odds(features[block]), len(rows), _BLOCK_ROWS)
         # It is never surer than the same-speaker model is that the segment, or a usual one of its cluster, belongs.
-        confidences[rows] = expit(np.minimum(np.concatenate(log_odds), features[:, _OWN_AND_MEAN].min(axis=1)))
+        confidences[rows] = scipy.special.expit(
+            np.minimum(np.concatenate(log_odds), features[:, _OWN_AND_MEAN].min(axis=1))
+        )
     nearest = members.neighbours[:, 0]
-    same = expit(scorer.log_odds(background, members, members[nearest])) * (nearest >= 0)
+    same = scipy.special.expit(scorer.log_odds(background, members, members[nearest])) * (nearest >= 0)
     return confidences, ClusterScores(np.bincount(labels, confidences) / np.bincount(labels), nearest, same)

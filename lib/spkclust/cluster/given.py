@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit
+import scipy
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
@@ -48,7 +47,7 @@ class _LinkingAhc(Ahc):
 
     def margins(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Vector:
         def share_one(sources: Labels) -> Array:
-            held = sparse.csr_array((np.ones(len(labels)), (labels, sources)))
+            held = scipy.sparse.csr_array((np.ones(len(labels)), (labels, sources)))
             return (held[pairs[:, 0]] * held[pairs[:, 1]]).sum(axis=1) > 0
 
         margins = super().margins(background, members, labels, pairs)
@@ -100,5 +99,5 @@ def query_log_odds(vectors: Matrix, labels: Labels, count: int, scorer: Scorer, 
 
 def exclusive_posteriors(log_odds: Vector) -> Vector:
     """For candidates of which at most one is right, along the last axis."""
-    posteriors = expit(log_odds)
+    posteriors = scipy.special.expit(log_odds)
     return posteriors / np.maximum(1, posteriors.sum(axis=-1, keepdims=True))

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster.ahc import distinct_pairs
@@ -23,7 +23,7 @@ def near_clusters(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any)
     background = prepared.ahc.background(prepared.given)
     members = background.members()
     pairs = distinct_pairs(members.neighbours[:, :_NEIGHBOURS])
-    return pairs, expit(prepared.ahc.margins(background, members, prepared.given, pairs))
+    return pairs, scipy.special.expit(prepared.ahc.margins(background, members, prepared.given, pairs))
 
 
 def kin_groups(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any) -> Labels:

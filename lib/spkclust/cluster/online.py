@@ -5,7 +5,7 @@ from dataclasses import replace
 from heapq import nlargest
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.backend.model import Backend, Calibration
@@ -139,7 +139,9 @@ class PosteriorRule:
         stored = ClusterStatistics.of_each(self._scorer.embeddings(vectors, lengths, origin=self._adaptation.origin))
         homes = np.array([self._known.rows[speaker] for speaker in self._speakers.all[rows].tolist()])
         queries = query[np.zeros(len(rows), int)]
-        return expit(self._scorer.log_odds(background, queries, background.place(stored, homes), is_query=True))
+        return scipy.special.expit(
+            self._scorer.log_odds(background, queries, background.place(stored, homes), is_query=True)
+        )
 
     def cluster(self, vectors: Matrix, constraints: Constraints, context: Context | None = None) -> Offline:
         context = context or Context()

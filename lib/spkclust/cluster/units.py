@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.cluster.ahc import Ahc
@@ -65,14 +65,14 @@ class UnitAhc(Ahc):
     units: Labels
     reliability: float
 
-    def _shares(self, labels: Labels) -> sparse.csr_array:
+    def _shares(self, labels: Labels) -> "scipy.sparse.csr_array":
         """(clusters, units): of each cluster's segments that have an id."""
         rows = np.flatnonzero(self.units >= 0)
         weights = 1 / np.bincount(labels[rows])[labels[rows]]
         shape = labels.max() + 1, self.units.max() + 1
-        return sparse.csr_array((weights, (labels[rows], self.units[rows])), shape=shape)
+        return scipy.sparse.csr_array((weights, (labels[rows], self.units[rows])), shape=shape)
 
-    def _log_ratios(self, left: sparse.csr_array, right: sparse.csr_array) -> Vector:
+    def _log_ratios(self, left: "scipy.sparse.csr_array", right: "scipy.sparse.csr_array") -> Vector:
         by_chance = np.array([x @ frequencies_of(self.units) for x in (left, right)])
         ratios = likelihood_ratio(self.reliability, (left * right).sum(axis=1), by_chance.max(axis=0))
         return np.where(by_chance.all(axis=0), np.log(ratios), 0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from spkclust.arrays import Array, Labels, Vector
 from spkclust.diarize import settings
@@ -17,7 +17,7 @@ _LEAST_TURN_FRAMES = 6
 _BLOCK_FRAMES = 1 << 13
 
 
-def _two_best(votes: sparse.csr_array) -> Labels:
+def _two_best(votes: "scipy.sparse.csr_array") -> Labels:
     """(frames, 2) speakers with the most votes, or -1 where there is no such speaker."""
     best = np.empty((votes.shape[0], 2), int)
     for start in range(0, len(best), _BLOCK_FRAMES):
@@ -71,7 +71,7 @@ def _recording_turns(
     expected = np.bincount(frames, votes)
     known = speakers >= 0
     best = _two_best(
-        sparse.csr_array((votes[known], (frames[known], speakers[known])), shape=(len(expected), len(names)))
+        scipy.sparse.csr_array((votes[known], (frames[known], speakers[known])), shape=(len(expected), len(names)))
     )
     first = np.where(expected > rules.onset, _nearest_known(best[:, 0]), -1)
     second = _second_speakers(best, first, expected > rules.overlap_onset)

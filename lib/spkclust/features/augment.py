@@ -1,7 +1,7 @@
 """Random devices, rooms and speeds, so that training learns what is not the speaker."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from spkclust.arrays import Vector
 from spkclust.audio.codecs import through_codec
@@ -45,10 +45,10 @@ def _room_response(rate: int, rng: np.random.Generator) -> Vector:
 
 def _low_passed(samples: Vector, rate: int, edge: float) -> Vector:
     """As an encoder or a resampler leaves it: nothing at all above the edge."""
-    size = fft.next_fast_len(len(samples), real=True)
-    spectrum = fft.rfft(samples, size)
+    size = scipy.fft.next_fast_len(len(samples), real=True)
+    spectrum = scipy.fft.rfft(samples, size)
     spectrum[int(edge / rate * size) :] = 0
-    return fft.irfft(spectrum, size)[: len(samples)]
+    return scipy.fft.irfft(spectrum, size)[: len(samples)]
 
 
 def _with_tone(samples: Vector, rate: int, rng: np.random.Generator) -> Vector:
@@ -85,15 +85,15 @@ def augment(
         return rng.random() < probability
 
     room = _room_response(rate, rng) if drawn(options.reverb_prob) else None
-    size = fft.next_fast_len(length + (256 if room is None else len(room)), real=True)
+    size = scipy.fft.next_fast_len(length + (256 if room is None else len(room)), real=True)
     frequencies = np.linspace(0, rate / 2, _CURVE_POINTS)
     device = 10 ** (_smooth_curve(frequencies, rng.uniform(0.2, 1) * options.equalizer_db, rng) / 20)
     if drawn(options.band_prob):
         device *= _band_gain(frequencies, rng)
-    spectrum = fft.rfft(samples, size)
+    spectrum = scipy.fft.rfft(samples, size)
     spectrum *= _stretch(device, len(spectrum))
     if room is not None:
-        spectrum *= fft.rfft(room, size)
+        spectrum *= scipy.fft.rfft(room, size)
     if drawn(options.noise_prob):
         colour = 10 ** (_smooth_curve(frequencies, rng.uniform(0, 4), rng) / 20)
         colour *= (frequencies + 100) ** -max(0, rng.uniform(-0.5, 0.8))
@@ -102,7 +102,7 @@ def augment(
         noise = (rng.random(2 * len(spectrum), np.float32) - 0.5).view(np.complex64) * _stretch(colour, len(spectrum))
         snr = rng.uniform(options.min_snr, options.max_snr)
         spectrum += noise * np.float32(10 ** (-snr / 20) * np.linalg.norm(spectrum) / np.linalg.norm(noise))
-    samples = fft.irfft(spectrum, size)[:length]
+    samples = scipy.fft.irfft(spectrum, size)[:length]
     samples /= np.abs(samples).max()
     if drawn(options.clip_prob):
         samples = np.clip(samples * np.float32(rng.uniform(1.5, 5)), -1, 1)

@@ -6,8 +6,8 @@ from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from spkclust.arrays import Matrix, Vector, stacked_rows
 from spkclust.audio.samples import chunks_of, on_pcm_scale
@@ -100,7 +100,7 @@ def _frame_spectra(frames: Matrix, options: MfccOptions) -> tuple[Matrix, Vector
         padded *= window
         if not options.raw_energy:
             energies[rows] = np.vecdot(shaped, shaped)
-        squares = fft.rfft(padded).view(np.float32).ravel()
+        squares = scipy.fft.rfft(padded).view(np.float32).ravel()
         np.square(squares, out=squares)
         np.add(squares[::2], squares[1::2], out=power[rows].ravel())
     return power, energies

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from spkclust.arrays import Array, Matrix
 from spkclust.ivector.ubm import DiagonalUbm, FullUbm, Ubm
@@ -49,7 +49,9 @@ def _full_candidates(ubm: FullUbm, frames: Matrix, count: int) -> tuple[Array, A
     return positions.ravel(), np.exp(table - table.max(axis=1, keepdims=True)).ravel()
 
 
-def pruned_posteriors(ubm: Ubm, frames: Matrix, *, num_gselect: int = 20, min_post: float = 0.025) -> sparse.csr_array:
+def pruned_posteriors(
+    ubm: Ubm, frames: Matrix, *, num_gselect: int = 20, min_post: float = 0.025
+) -> "scipy.sparse.csr_array":
     """Posteriors over each frame's best Gaussians, with small ones dropped and the rest rescaled.
 
     Args:
@@ -72,10 +74,10 @@ def pruned_posteriors(ubm: Ubm, frames: Matrix, *, num_gselect: int = 20, min_po
     weights = weights[kept]
     weights /= np.bincount(rows, weights).astype(np.float32)[rows]
     starts = np.append(0, np.bincount(rows, minlength=len(frames)).cumsum())
-    return sparse.csr_array((weights, positions[kept] - rows * gaussians, starts), shape=(len(frames), gaussians))
+    return scipy.sparse.csr_array((weights, positions[kept] - rows * gaussians, starts), shape=(len(frames), gaussians))
 
 
-def _second_moments(posteriors: sparse.csr_array, extended: Matrix) -> Array:
+def _second_moments(posteriors: "scipy.sparse.csr_array", extended: Matrix) -> Array:
     by_gaussian = posteriors.tocsc()
     weighted = extended.take(by_gaussian.indices, axis=0)
     weighted *= np.sqrt(by_gaussian.data)[:, None]
@@ -97,7 +99,7 @@ def _batch_statistics(
     entries = np.diff(posteriors.indptr[np.cumsum([0, *lengths])])
     targets = posteriors.indices + np.repeat(gaussians * np.arange(len(segments)), entries)
     shape = (len(segments) * gaussians, len(extended))
-    sums = sparse.csc_array((posteriors.data, targets, posteriors.indptr), shape=shape) @ extended
+    sums = scipy.sparse.csc_array((posteriors.data, targets, posteriors.indptr), shape=shape) @ extended
     return sums.reshape(len(segments), gaussians, -1), _second_moments(posteriors, extended) if with_moments else None
 
 

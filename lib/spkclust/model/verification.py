@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from spkclust.audio.folders import files_of
 from spkclust.cluster.given import query_log_odds
@@ -40,7 +40,9 @@ def verify_embeddings(
     log_odds = np.mean(
         [query_log_odds(vectors, x, 1, scorer, seconds=seconds, adapt=False)[0, 0] for x in (labels, 1 - labels)]
     )
-    probability, threshold = expit(np.array([log_odds, scorer.model.threshold_for(false_accept)])).tolist()
+    probability, threshold = scipy.special.expit(
+        np.array([log_odds, scorer.model.threshold_for(false_accept)])
+    ).tolist()
     return Verification(probability >= threshold, probability, threshold)
 
 

@@ -51,7 +51,10 @@ class Result:
     def _archives(self, script: str) -> list[str]:
         """Those that a list points into, as they were called when it was written."""
         lines = read_keyed_lines(self.folder / script) if self.existing(script) else ()
-        return list(dict.fromkeys(split_offset(location)[0] for _, _, location in lines))
+        names = list(dict.fromkeys(split_offset(location)[0] for _, _, location in lines))
+        if odd := [name for name in names if not name.endswith(".ark")]:  # a result from someone else must run nothing
+            raise InputError(f"{self.folder / script}: expected a place in an archive, found '{odd[0]}'")
+        return names
 
     def archives(self, script: str) -> list[str]:
         """Specifiers of those archives where they are now, which is beside the list."""

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from spkclust.arrays import Array, Matrix, Vector
 
@@ -87,7 +87,7 @@ class Classifier:
         def loss(output: Vector) -> tuple[float, Vector]:
             log_odds, change = inputs @ output, (output - start) / len(hidden)
             entropy = trials.weights @ (np.logaddexp(0, log_odds) - trials.targets * log_odds)
-            gradient = (trials.weights * (expit(log_odds) - trials.targets)) @ inputs
+            gradient = (trials.weights * (scipy.special.expit(log_odds) - trials.targets)) @ inputs
             return entropy + prior * change @ (output - start) / 2, gradient + prior * change
 
         output = minimize(loss, start, jac=True, method="L-BFGS-B").x

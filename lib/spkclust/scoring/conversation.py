@@ -6,7 +6,7 @@ of two groups are the weight of its edges between them.
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.scoring.statistics import WeightedEmbeddings
@@ -54,9 +54,9 @@ class TimeGraphs:
             ]
         )
 
-    def _between(self, edges: Vector, labels: Labels) -> sparse.csr_array:
+    def _between(self, edges: Vector, labels: Labels) -> "scipy.sparse.csr_array":
         count = labels.max() + 1
-        graph = sparse.csr_array((edges, (labels[self._pairs[0]], labels[self._pairs[1]])), shape=(count, count))
+        graph = scipy.sparse.csr_array((edges, (labels[self._pairs[0]], labels[self._pairs[1]])), shape=(count, count))
         return graph + graph.T
 
     def best_partners(self, labels: Labels) -> Labels:

@@ -1,7 +1,7 @@
 """Mean shift as the paper has it: Algorithm 2, and Algorithm 1 with a fixed bandwidth."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from spkclust.arrays import Array, Labels, Matrix, as_vectors, content_order, number_by_size, restore_order
 from spkclust.backend.model import Backend
@@ -41,14 +41,14 @@ class _Shifter:
         # A neighbour set is known by the sum of its members' random tags.
         self._tags = np.random.default_rng(0).integers(1, 1 << 63, len(originals), dtype=np.uint64)
 
-    def _members(self, points: Matrix) -> sparse.csr_array:
+    def _members(self, points: Matrix) -> "scipy.sparse.csr_array":
         queries = self._similarity.queries(points)
         if self._targets is not None:
-            return sparse.csr_array(queries @ self._targets.T >= self._least)
+            return scipy.sparse.csr_array(queries @ self._targets.T >= self._least)
         scores, indices = self._index.search(queries, self._k)
         kept = (scores >= self._least) & (indices >= 0)
         starts = np.append(0, kept.sum(axis=1).cumsum())
-        members = sparse.csr_array((kept[kept], indices[kept], starts), shape=(len(points), len(self._originals)))
+        members = scipy.sparse.csr_array((kept[kept], indices[kept], starts), shape=(len(points), len(self._originals)))
         members.sort_indices()  # the same set must give the same sum
         return members
 
