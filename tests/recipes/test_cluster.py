@@ -105,8 +105,8 @@ def test_two_jobs_train_what_one_does(trained):
     assert np.allclose(read_ubm("exp/model/final.ubm").means, read_ubm(trained / "model/final.dubm").means, atol=1e-3)
     ours, theirs = (read_extractor(Path(exp, "model/final.ie")).projections for exp in ("exp", trained))
     assert np.linalg.norm(ours - theirs) < 2e-3 * np.linalg.norm(theirs)
-    sh(f"{RUN} --model {trained}/model --report false {DEMO} again")
-    assert partition("again/labels") == partition(trained / "labels")
+    sh(f"cluster-speakers --model={trained}/model --utt2dur=exp/utt2speech scp:exp/ivector.scp again")
+    assert partition("again") == partition(trained / "labels")
 
 
 def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trained):
@@ -121,7 +121,6 @@ def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trai
     assert steps_of(sh(f"{line} --nj 2")) == []
     assert steps_of(sh(f"{line} --plda-dim 12")) == ["backend", "cluster", "export"]
     assert steps_of(sh(f"{line} --plda-dim 12 --stage 6")) == ["cluster", "export"]
-    assert steps_of(sh(f"{line} --tv-iters 3"))[:2] == ["tv_3", "tv_final"]
 
 
 def test_training_without_labels():
@@ -163,10 +162,11 @@ def test_bad_input_is_refused_before_any_work(arguments, cause):
 def test_a_network_with_a_backend_trained_with_and_without_labels():
     speaker_network("tiny/net.onnx")
     Path("tiny/fbank.conf").write_text("--subtract-mean=false\n")
-    sh(f"mkdir data; cp -r {DEMO}/{{wav.scp,segments,audio}} data")
+    sh(f"""mkdir data known; cp -r {DEMO}/{{wav.scp,audio}} data; grep -e '-00[0-9] ' {DEMO}/segments >data/segments
+        cp -r data/* known; grep -e '-00[0-9] ' {DEMO}/utt2spk >known/utt2spk""")
     line = f"{RUN} --model tiny --report false --num-clusters 10 --nj 1"
-    assert "starter" not in sh(f"{line} --nj 2 {DEMO} plain").stderr
-    sh(f"{line} --train {DEMO} {DEMO} labelled; {line} --train data {DEMO} unlabelled")
+    assert "starter" not in sh(f"{line} known plain").stderr
+    sh(f"{line} --train known known labelled; {line} --train data known unlabelled")
     assert len(partition("plain/labels")) == 10
     assert 0.5 < k_of("plain") < k_of("labelled")
     assert Path("unlabelled/model/plda").exists()

@@ -36,7 +36,7 @@ SYSTEMS = {
 }
 SETS = (*TESTING_SETS, "meetings")
 HEADER = ("system", *TESTING_SETS, "all talks", "meetings")
-SHERPA_THRESHOLDS = (0.5, 0.65, 0.8)
+SHERPA_THRESHOLDS = (0.5, 0.8)
 SHERPA_METADATA = {
     "sample_rate": 16000,
     "window_size": 160000,

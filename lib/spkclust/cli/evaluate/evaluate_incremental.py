@@ -9,7 +9,7 @@ _RULES = {"paper": "Algorithm 4", "posterior": "default rule"}
 
 @command(
     "evaluate-incremental",
-    "evaluate-incremental --backend=backend --speakers=3,7 --num-seeds=2 scp:ivector.scp demo/utt2spk experiments",
+    "evaluate-incremental --backend=backend --speakers=3,5 --num-seeds=1 scp:ivector.scp demo/utt2spk experiments",
 )
 @_options.vectors_model
 @_options.backend
