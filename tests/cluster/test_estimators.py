@@ -8,7 +8,8 @@ VECTORS, SPEAKERS = voices([20] * 6)
 
 
 @parametrize_with_checks([SpeakerClustering(), PldaMeanShift(), LctdClustering()])
-def test_scikit_learns_own_checks(estimator, check):
+def test_scikit_learns_own_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one of them is skipped
     check(estimator)
 
 

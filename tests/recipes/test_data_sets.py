@@ -118,6 +118,13 @@ def test_a_bad_manifest_is_refused_with_its_cause(text, cause):
         list(Manifest("bad.csv").rows())
 
 
+@pytest.mark.parametrize("name", ["list.json", "list.jsonl"])
+def test_a_json_list_is_told_from_json_lines(name):
+    Path(name).write_text('[\n{"audio_filepath": "a.wav"}\n]\n')
+    with pytest.raises(InputError, match="one JSON list"):
+        Manifest(name)
+
+
 def test_common_voice_has_its_audio_under_clips(long_clips):
     rows = [(speaker, f"{speaker}{number}.wav") for speaker in ("so0024", "so0981") for number in range(4)]
     for speaker, name in rows:

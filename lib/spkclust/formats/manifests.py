@@ -52,7 +52,7 @@ class Manifest:
         self.path = Path(path)
         self._wanted = (audio_column,) if audio_column else _AUDIO_COLUMNS
         first = next(read_lines(self.path), (0, ""))[1]
-        if first.lstrip().startswith("[") and self.path.suffix.lower() == ".json":
+        if first.lstrip().startswith("[") and "json" in self.path.suffix.lower():
             raise InputError(f"{path} is one JSON list; a manifest has one JSON object on each line")
         self.is_json = first.lstrip().startswith("{")
         self._has_quotes = not first.startswith("client_id\t")  # Common Voice's sentences have bare quotation marks
