@@ -6,18 +6,21 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from scipy.ndimage import median_filter
 
 from calibration import conditions
 from calibration.conditions import RATE, Seeds
 from calibration.speech import SETS, decoded, model_called
 from spkclust.diarize.files import read_subsegments, write_subsegments
 from spkclust.diarize.recordings import embed_spans, load_segmentation, segment_recordings
+from spkclust.diarize.subsegments import runs_of
 from spkclust.formats.keys import generator_for
 from spkclust.formats.rttm import Turn, read_rttm, rttm_bytes
 
 FITTING_SETS = tuple(name for name, part in SETS.items() if not part.is_cut)
 TESTING_SETS = ("wild-english", "wild-persian", "emotions", "eval")
 _TALKS_A_SET = {"fitting": 32, "testing": 26}
+_FRAME = RATE // 50
 _ON_EACH_TURN = ("landline", "mobile", "radio", "room")  # these differ between speakers
 _ON_THE_WHOLE = ("narrowband", "narrowband", "noise", "clipping", "rumble", "codec2")
 
@@ -32,12 +35,23 @@ class Talk:
     vectors: dict
 
 
+def _is_loud(samples, quantile):
+    """For each frame, whether it is within 20 dB of that quantile of the frames."""
+    power = np.square(samples[: len(samples) // _FRAME * _FRAME]).reshape(-1, _FRAME).mean(axis=1)
+    return power > 0.01 * np.quantile(power, quantile)
+
+
 def _spoken(samples):
     """Without its outer silence, at one level."""
-    power = np.square(samples[: len(samples) // 320 * 320]).reshape(-1, 320).mean(axis=1)
-    loud = np.flatnonzero(power > 0.01 * np.quantile(power, 0.9))
-    samples = samples[320 * loud[0] : 320 * (loud[-1] + 1)]
+    loud = np.flatnonzero(_is_loud(samples, 0.9))
+    samples = samples[_FRAME * loud[0] : _FRAME * (loud[-1] + 1)]
     return 0.05 * samples / samples.std()
+
+
+def _phrases(samples):
+    """(start, end) in samples. A click far from the words, or a pause of over a second, is no part of a turn."""
+    runs = runs_of(median_filter(_is_loud(samples, 0.95), 5), RATE // _FRAME)
+    return (_FRAME * runs).tolist() or [(0, len(samples))]
 
 
 def _turns(pools, seconds, rng, *, with_replies):
@@ -69,7 +83,7 @@ def _spliced(key, turns, condition, rng):
         cuts_in = reference and reference[-1].speaker != name and rng.random() < 1 / 6
         start = max(0, end + int(RATE * (-rng.uniform(0.1, 0.7) if cuts_in else rng.uniform(0.05, 0.8))))
         samples[start : start + len(speech)] += levels[name] * speech
-        reference.append(Turn(key, start / RATE, (start + len(speech)) / RATE, name))
+        reference += [Turn(key, (start + a) / RATE, (start + b) / RATE, name) for a, b in _phrases(speech)]
         end = max(end, start + len(speech))
     samples = samples[: end + RATE // 2]
     samples += 10 ** rng.uniform(-4, -2.8) * rng.standard_normal(len(samples), np.float32)
