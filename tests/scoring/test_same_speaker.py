@@ -16,6 +16,7 @@ from spkclust.backend import Calibration
 from spkclust.backend.training import train_smoothed_backend
 from spkclust.cluster.given import exclusive_posteriors, query_log_odds
 from spkclust.cluster.online import PosteriorRule
+from spkclust.cluster.repeats import SegmentTimes
 from spkclust.cluster.rules import Clues, Context
 from spkclust.evaluate.purity import well_placed
 from spkclust.resources import SAME_SPEAKER_MODELS
@@ -48,6 +49,18 @@ def test_a_channel_that_the_cohort_does_not_know_cancels_too():
     assert k_value(SPEAKERS, clustered(unit_rows(CONDITIONS["clean"]) + 0.6 * channel).labels) > 0.95
 
 
+def test_two_people_who_talk_on_a_line_that_the_cohort_does_not_know_stay_two():
+    rng = np.random.default_rng(0)
+    counts = []
+    for _ in range(30):
+        rows = rng.permutation(np.flatnonzero(np.isin(SPEAKERS, rng.choice(TALKERS, 2, replace=False))))
+        vectors = unit_rows(CONDITIONS["narrowband"][rows]) + 0.6 * unit_rows(rng.normal(size=192))
+        starts = 11.0 * np.arange(len(rows))  # each in a segmentation window of its own
+        times = SegmentTimes(np.zeros(len(rows), int), starts, starts + 2.5, 3 * np.arange(len(rows)))
+        counts.append(cluster_speakers(vectors, calibration=CAMPPLUS, times=times).labels.max() + 1)
+    assert counts.count(2) >= 24
+
+
 @pytest.mark.parametrize("condition", ["clean", "narrowband"])
 @pytest.mark.parametrize("count", [1, 2, 4])
 def test_small_groups(condition, count):
@@ -60,8 +73,8 @@ def test_fifty_different_people_stay_apart():
     assert clustered(CONDITIONS["clean"], np.unique(SPEAKERS, return_index=True)[1]).labels.max() + 1 >= 45
 
 
-@pytest.mark.parametrize("condition", CONDITIONS)
-def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not(condition):
+@pytest.mark.parametrize("condition, least", [("clean", 0.8), ("narrowband", 0.8), ("codec2", 0.75)])
+def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not(condition, least):
     vectors = CONDITIONS[condition]
     true = []
     false = []
@@ -71,7 +84,7 @@ def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not
         rule.load(vectors[own[:3]], np.ones(3, int), None, Context(SECONDS[own[:3]]))
         for named, rows in ((true, own[3:]), (false, np.flatnonzero(speaker != SPEAKERS)[::4])):
             named += [rule.decide(vectors[x], Clues(SECONDS[x]), is_query=True).posteriors[1] >= 0.9 for x in rows]
-    assert np.mean(true) > 0.8
+    assert np.mean(true) > least
     assert np.mean(false) < 0.01
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from calibration.episodes import of_another_model
+from calibration.episodes import of_another_model, with_shared_channel
 from calibration.speech import model_called
 from calibration.talks import FITTING_SETS, embedded_talks
 from spkclust.arrays import sum_by_label, unit_rows
@@ -30,6 +30,7 @@ _SOURCES = {
 }
 _SOURCES["generic"] = [*_SOURCES["campplus"], _SOURCES["starter"][0]]
 _EPISODES_A_ROUND = (400, 900)
+_STRONGEST_CHANNEL = 0.7  # a little more than codec2 leaves in the vectors when the cohort lacks it
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,8 @@ def _trials(model, talks, count, rng):
         if len(own.seconds) < 2:
             continue
         points = own.vectors if model.cohort is not None else of_another_model(own.vectors, rng)
+        if rng.random() < 0.5:  # a real line or room is none of the cohort's
+            points = with_shared_channel(points, own.seconds, rng.uniform(0, _STRONGEST_CHANNEL), rng)
         embeddings = weighted_embeddings(points.astype(np.float32), model.cohort, own.seconds, own.weights)
         leniency = rng.uniform(-0.3, 2)
         ahc = _RecordingAhc(

@@ -107,7 +107,7 @@ def _in_sessions(points, seconds, speakers, rng):
     return unit_rows(voices + rng.uniform(0.8, 1.2) * noise), seconds[usable[drawn]], people
 
 
-def _with_shared_channel(points, seconds, strength, rng):
+def with_shared_channel(points, seconds, strength, rng):
     """One that the cohort does not know. Like the voice, it shows less in a short clip."""
     channel = strength * unit_rows(rng.standard_normal(points.shape[1]))
     return unit_rows(points + np.sqrt(seconds / (seconds + 1))[:, None] * channel)
@@ -154,11 +154,11 @@ def draw_episode(recordings, cohort, rng):
     if rng.random() < 0.4:
         # Among few speakers nothing can cancel it, so there it is only as strong as real ones are expected to be.
         strongest = 0.35 if speakers.max() <= 5 else 0.6 if cohort is not None else 0.9
-        points = _with_shared_channel(points, seconds, rng.uniform(0, strongest), rng)
+        points = with_shared_channel(points, seconds, rng.uniform(0, strongest), rng)
     if recordings.are_ivectors and speakers.max() > 3 and rng.random() < 0.3:
         # I-vectors keep more of a channel, and a hum or a tone shows only in the voices whose harmonics it misses.
         rows = (rng.random(speakers.max() + 1) < rng.uniform(0.3, 0.7))[speakers]
-        points[rows] = _with_shared_channel(points[rows], seconds[rows], rng.uniform(0.5, 1.2), rng)
+        points[rows] = with_shared_channel(points[rows], seconds[rows], rng.uniform(0.5, 1.2), rng)
     if cohort is None:
         points = of_another_model(points, rng)
     is_timed = rng.random() < (0.5 if cohort is None else 0.92)

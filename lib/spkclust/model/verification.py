@@ -14,7 +14,7 @@ from spkclust.errors import InputError
 from spkclust.model.folders import load_model
 from spkclust.model.model import Model
 from spkclust.model.naming import embed_named
-from spkclust.scoring.same_speaker import FALSE_ACCEPT_RATES
+from spkclust.scoring.same_speaker import FALSE_ACCEPT_RATES, QUERY_LOG_PRIOR
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,9 @@ def verify_embeddings(
     vectors = np.stack([x.vector for x in both])
     seconds = np.array([x.seconds for x in both])
     # Each side is asked about in turn, so that their order does not matter.
-    log_odds = np.mean(
-        [query_log_odds(vectors, x, 1, scorer, seconds=seconds, adapt=False)[0, 0] for x in (labels, 1 - labels)]
-    )
-    probability, threshold = scipy.special.expit(
-        np.array([log_odds, scorer.model.threshold_for(false_accept)])
-    ).tolist()
+    each_way = [query_log_odds(vectors, x, 1, scorer, seconds=seconds, adapt=False)[0, 0] for x in (labels, 1 - labels)]
+    probability = float(scipy.special.expit(np.mean(each_way) - QUERY_LOG_PRIOR))
+    threshold = float(scipy.special.expit(scorer.model.threshold_for(false_accept)))
     return Verification(probability >= threshold, probability, threshold)
 
 

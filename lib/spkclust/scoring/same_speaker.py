@@ -18,6 +18,8 @@ from spkclust.scoring.space import directions_of, weighted_embeddings
 from spkclust.scoring.statistics import WeightedEmbeddings
 
 FALSE_ACCEPT_RATES = np.geomspace(0.001, 0.5, 28)
+QUERY_LOG_PRIOR = float(np.log(2 / 3))
+"""Most voices that are tried against a known one are other people, and a wrong name does more harm than none."""
 _FORMAT = 1
 _LOG_ODDS_A_DOUBLING = 2.5  # of --scale, so that its range of 0.25 to 1 spans the useful counts
 _COHORT_DRAWS = 100
@@ -139,7 +141,8 @@ class Scorer:
 
     def log_odds(self, background: Background, left: Groups, right: Groups, *, is_query: bool = False) -> Vector:
         """That each group of `left` and that of `right` are the same speaker; see `pair_features`."""
-        return self.log_odds_of(pair_features(background, left, right, is_query=is_query))
+        features = pair_features(background, left, right, is_query=is_query)
+        return self.log_odds_of(features) + (QUERY_LOG_PRIOR if is_query else 0)
 
     def log_odds_of(self, features: Matrix) -> Vector:
         return self.model.classifier.log_odds(features) - self._offset
