@@ -69,8 +69,12 @@ def test_links_in_the_manual_lead_somewhere():
         ROOT / "README.md",
         *(page for folder in ("docs", "recipes", "models", "demo") for page in (ROOT / folder).rglob("*.md")),
     ]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page}: {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page}: {name}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings], f"{page}: {anchor}"
 
 
 def test_the_launchers_and_entry_points_follow_the_table_of_commands():

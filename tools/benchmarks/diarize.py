@@ -148,20 +148,31 @@ def hard_cases(speech):
     show("Hard conversations, with CAM++", ("case", "speakers", "found", "DER"), rows)
 
 
-def sherpa(speech):
+def _beside_sherpa(speech, folder, thresholds):
+    """(system, seconds, DER)"""
     segmentation = onnx.load(hub.locate("pyannote", hub.SEGMENTATION_NETWORKS))
     onnx.helper.set_model_props(segmentation, {name: str(value) for name, value in SHERPA_METADATA.items()})
     onnx.save(segmentation, "segmentation.onnx")
-    audio = speech / "meetings/audio"
+    audio = folder / "audio"
     peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py diarize {campplus(speech)} segmentation.onnx"
-    lines = {f"sherpa-onnx at {x}": f"{peer} {x} {audio} >found.rttm" for x in SHERPA_THRESHOLDS}
+    lines = {f"sherpa-onnx at {x}": f"{peer} {x} {audio} >found.rttm" for x in thresholds}
     lines["spkclust"] = f"rm -rf timed; {RECIPE} --model {campplus(speech)} {audio} timed; cp timed/rttm found.rttm"
-    reference = read_rttm(speech / "meetings/ref.rttm")
-    rows = [
+    reference = read_rttm(folder / "ref.rttm")
+    return [
         (x, f"{run(line).seconds:.1f}", f"{score(reference, read_rttm('found.rttm'))[1]:.1%}")
         for x, line in lines.items()
     ]
+
+
+def sherpa(speech):
+    rows = _beside_sherpa(speech, speech / "meetings", SHERPA_THRESHOLDS)
     show("The meetings, from audio to RTTM", ("system", "seconds", "DER"), rows)
+
+
+def speed(speech):
+    """No DER is shown, since the recipe's packaged model was fitted on this corpus."""
+    rows = _beside_sherpa(speech, talk_folder(speech, "wild-english", "testing"), SHERPA_THRESHOLDS[:1])
+    show("The English talks, from audio to RTTM", ("system", "seconds"), [row[:2] for row in rows])
 
 
 def long_recording(speech):
@@ -179,7 +190,7 @@ def long_recording(speech):
     show("An hour of four voices", ("model", "seconds", "MB", "speakers found"), rows)
 
 
-SECTIONS = {section.__name__: section for section in (talks, vbx, words, hard_cases, sherpa, long_recording)}
+SECTIONS = {section.__name__: section for section in (talks, vbx, words, hard_cases, sherpa, speed, long_recording)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)
