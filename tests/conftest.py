@@ -7,7 +7,7 @@ os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.path.join(os.devnull, "hub
 import pytest
 from hypothesis import HealthCheck, settings
 
-from helpers import DEMO, need_program, sh
+from helpers import DEMO, need_program, sh, write_short_demo
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -51,6 +51,13 @@ def clips():
 
     pieces = map_folder(lambda key, samples, rate: np.clip(samples, -32768, 32767).astype(np.int16), str(DEMO))
     return {segment.key: samples for segment, samples in pieces}
+
+
+@pytest.fixture(scope="session")
+def short_demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("short-demo")
+    write_short_demo(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,10 +15,12 @@ import numpy as np
 import pytest
 import soundfile
 
+from spkclust.audio.decoding import read_audio
 from spkclust.audio.samples import resample
 from spkclust.backend.model import Backend
 from spkclust.backend.plda import Plda
 from spkclust.evaluate.purity import score_purity
+from spkclust.kaldi.data import DataFolder
 from spkclust.kaldi.tables import open_table, read_labels
 from spkclust.state import Store
 
@@ -65,6 +68,17 @@ def refused(line, *words, cwd=None):
     assert done.returncode != 0, done.stderr
     assert len(errors) == 1, done.stderr
     assert all(word in errors[0] for word in words), errors[0]
+
+
+def write_short_demo(folder):
+    """Each speaker's first twelve segments, as WAV. Commands get through it much sooner than through the demo."""
+    for name in ("segments", "utt2spk", "trials"):
+        (folder / name).write_text(re.sub(r"(?m)^.*so\d+-0(1[2-9]|[2-9]\d).*\n", "", (DEMO / name).read_text()))
+    recordings = DataFolder.read(DEMO).recordings
+    for key, path in recordings.items():
+        audio = read_audio(path)
+        write_wav(folder / f"{key}.wav", audio.samples[:, 0], audio.rate)
+    (folder / "wav.scp").write_text("".join(f"{key} {folder}/{key}.wav\n" for key in recordings))
 
 
 def json_of(line):

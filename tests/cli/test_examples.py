@@ -17,13 +17,12 @@ NAMES = ["spkclust", *(name for names in COMMANDS.values() for name in names)]
 
 
 @pytest.fixture
-def checkout():
-    """Its demo has only each speaker's first twelve segments, which saves minutes."""
+def checkout(short_demo):
     for name in ("conf", "models", "recipes", "path.sh"):
         Path(name).symlink_to(ROOT / name)
     shutil.copytree(ROOT / "demo", "demo", ignore=shutil.ignore_patterns("spk2utt"))
-    for path in (Path("demo", name) for name in ("segments", "utt2spk", "trials")):
-        path.write_text(re.sub(r"(?m)^.*so\d+-0(1[2-9]|[2-9]\d).*\n", "", path.read_text()))
+    for name in ("wav.scp", "segments", "utt2spk", "trials"):
+        shutil.copy(short_demo / name, "demo")
 
 
 def test_every_help_example_runs_in_the_listed_order(checkout):

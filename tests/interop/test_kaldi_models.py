@@ -60,15 +60,15 @@ def test_kaldi_trains_on_from_our_full_ubm_and_extractor(small):
     assert_same_ivectors(small / "final.dubm", "1.ie", f"scp:{small}/feats.scp")
 
 
-def test_a_kaldi_extractor_folder_runs_the_recipe_as_it_is():
+def test_a_kaldi_extractor_folder_runs_the_recipe_as_it_is(short_demo):
     Path("extractor").mkdir()
     Path("extractor/delta_opts").write_text("--delta-window=3 --delta-order=2\n")
     sh(f"""
-        compute-mfcc --config={ROOT}/conf/sre.conf --segments={DEMO}/segments scp:{DEMO}/wav.scp ark:f.ark
+        compute-mfcc --config={ROOT}/conf/sre.conf --segments={short_demo}/segments scp:{short_demo}/wav.scp ark:f.ark
         train-ubm --num-gauss=8 ark:f.ark - | gmm-global-to-fgmm - extractor/final.ubm
         train-tv --ivector-dim=20 --num-iters=3 extractor/final.ubm ark:f.ark extractor/final.ie
         extract-ivectors extractor/final.ubm extractor/final.ie ark:f.ark ark:expected.ark
-        {ROOT}/recipes/cluster/run.sh --model extractor --report false {DEMO} exp
+        {ROOT}/recipes/cluster/run.sh --model extractor --report false {short_demo} exp
     """)
     gaps = np.abs(load_vectors("scp:exp/ivector.scp")[1] - load_vectors("ark:expected.ark")[1]).max(axis=1)
     assert np.quantile(gaps, 0.98) < 1e-4

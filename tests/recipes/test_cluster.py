@@ -17,7 +17,7 @@ from spkclust.ivector.files import read_extractor, read_ubm
 from spkclust.kaldi.tables import read_labels
 
 RUN = f"{ROOT}/recipes/cluster/run.sh"
-TINY = f"--train {DEMO} --conf {ROOT}/tests/recipes/tiny.conf"
+TINY = f"{RUN} --conf {ROOT}/tests/recipes/tiny.conf"
 
 
 def k_of(exp):
@@ -29,9 +29,9 @@ def steps_of(done):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def trained(tmp_path_factory, short_demo):
     exp = tmp_path_factory.mktemp("trained")
-    sh(f"{RUN} {TINY} --nj 1 {DEMO} {exp}")
+    sh(f"{TINY} --nj 1 --train {short_demo} {short_demo} {exp}")
     return exp
 
 
@@ -65,9 +65,9 @@ def test_bad_data_leave_the_model_of_an_earlier_run():
     assert Path("exp/model/plda").read_bytes() == before
 
 
-def test_a_failure_beside_the_report_fails_the_recipe():
+def test_a_failure_beside_the_report_fails_the_recipe(short_demo):
     sh("mkdir -p exp/{log,.done,segments.csv}")
-    done = sh(f"{RUN} {DEMO} exp", check=False)
+    done = sh(f"{RUN} {short_demo} exp", check=False)
     assert done.returncode
     assert "the step export failed" in done.stderr
     assert "segments.csv" in done.stderr
@@ -98,8 +98,8 @@ def test_a_folder_as_people_have_it(clips):
     assert [len(line.split()) for line in (exp / "segments.rttm").read_text().splitlines()] == [10] * len(rows)
 
 
-def test_two_jobs_train_what_one_does(trained):
-    sh(f"{RUN} {TINY} --nj 2 {DEMO} exp")
+def test_two_jobs_train_what_one_does(trained, short_demo):
+    sh(f"{TINY} --nj 2 --train {short_demo} {short_demo} exp")
     assert partition("exp/labels") == partition(trained / "labels")
     assert k_of("exp") > 0.9
     assert np.allclose(read_ubm("exp/model/final.ubm").means, read_ubm(trained / "model/final.dubm").means, atol=1e-3)
@@ -109,8 +109,8 @@ def test_two_jobs_train_what_one_does(trained):
     assert partition("again") == partition(trained / "labels")
 
 
-def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trained):
-    line = f"{RUN} {TINY} --nj 1 {DEMO} exp"
+def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trained, short_demo):
+    line = f"{TINY} --nj 1 --train {short_demo} {short_demo} exp"
     process = subprocess.Popen(line, shell=True, env=ENV, start_new_session=True, stderr=subprocess.DEVNULL)
     wait_until(Path("exp/log/tv_2.1.log").exists)
     os.killpg(process.pid, signal.SIGKILL)
@@ -123,8 +123,8 @@ def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trai
     assert steps_of(sh(f"{line} --plda-dim 12 --stage 6")) == ["cluster", "export"]
 
 
-def test_training_without_labels():
-    sh(f"mkdir data; cp -r {DEMO}/{{wav.scp,segments,audio}} data; {RUN} {TINY} --nj 1 --train data {DEMO} exp")
+def test_training_without_labels(short_demo):
+    sh(f"mkdir data; cp {short_demo}/wav.scp {DEMO}/segments data; {TINY} --nj 1 --train data {DEMO} exp")
     assert Path("exp/train/round2/plda").exists()
     assert k_of("exp") > 0.85
 
@@ -159,11 +159,11 @@ def test_bad_input_is_refused_before_any_work(arguments, cause):
     assert not list(Path().glob("exp/.done/*"))
 
 
-def test_a_network_with_a_backend_trained_with_and_without_labels():
+def test_a_network_with_a_backend_trained_with_and_without_labels(short_demo):
     speaker_network("tiny/net.onnx")
     Path("tiny/fbank.conf").write_text("--subtract-mean=false\n")
-    sh(f"""mkdir data known; cp -r {DEMO}/{{wav.scp,audio}} data; grep -e '-00[0-9] ' {DEMO}/segments >data/segments
-        cp -r data/* known; grep -e '-00[0-9] ' {DEMO}/utt2spk >known/utt2spk""")
+    sh(f"""mkdir data known; cp {short_demo}/wav.scp data; grep -e '-00[0-9] ' {DEMO}/segments >data/segments
+        cp data/* known; grep -e '-00[0-9] ' {DEMO}/utt2spk >known/utt2spk""")
     line = f"{RUN} --model tiny --report false --num-clusters 10 --nj 1"
     assert "starter" not in sh(f"{line} known plain").stderr
     sh(f"{line} --train known known labelled; {line} --train data known unlabelled")

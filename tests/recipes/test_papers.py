@@ -44,7 +44,7 @@ def test_the_sre08_recipe_on_a_miniature_tree():
     info = soundfile.info(next(Path("mini").rglob("*.SPH")))
     assert (info.format, info.subtype, info.samplerate, info.channels) == ("NIST", "ULAW", 8000, 2)
     line = f"""{ROOT}/recipes/sre08/run.sh --conf {ROOT}/recipes/sre08/conf/small.conf --train mini/train1 --train mini/train2 \
-        --num-gauss 16 --ivector-dim 15 --plda-dim 10 --tv-iters 2 --speakers 3,7 --num-seeds 1 --nj 1 mini/LDC2011S05 mini/LDC2011S08 exp"""
+        --num-gauss 16 --ivector-dim 15 --plda-dim 10 --tv-iters 2 --speakers 3,4 --num-seeds 1 --nj 1 mini/LDC2011S05 mini/LDC2011S08 exp"""
     sh(line)
     for name in ("sre08/enrol", "sre08/test", "train", "test7_male_short"):
         assert_kaldi_accepts(f"exp/data/{name}")
