@@ -41,10 +41,11 @@ $(KALDI)/bin/ivector-extract:
 	micromamba create --yes --quiet --prefix "$(KALDI)" --channel conda-forge 'kaldi=5.5.1172=cpu*'
 
 # The oldest and the newest Python that all the dependencies have wheels for.
+WHEEL_PYTHONS ?= 3.10 3.14
 test-wheel: .venv/.dev-installed
 	rm -rf build dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
-	.ci/wheel dist/*.whl 3.10 & .ci/wheel dist/*.whl 3.14; newest=$$?; wait $$! && exit $$newest
+	printf '%s\n' $(WHEEL_PYTHONS) | xargs -P 2 -n 1 .ci/wheel dist/*.whl
 
 test-slurm: .venv/.dev-installed
 	tests/slurm/with-slurm.sh $(BIN)/pytest tests/slurm/on_slurm.py

@@ -67,9 +67,9 @@ def well_placed(speakers: Labels, clusters: Labels) -> Labels:
 
 def error_detection_auc(speakers: Labels, clusters: Labels, confidences: Labels) -> float | None:
     """The chance that a misplaced segment has a lower confidence than a well placed one; None without both kinds."""
-    from sklearn.metrics import roc_auc_score
-
     right = well_placed(speakers, clusters)
     if right.all() or not right.any():
         return None
+    from sklearn.metrics import roc_auc_score
+
     return float(roc_auc_score(right, confidences))
