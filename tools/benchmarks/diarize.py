@@ -148,7 +148,7 @@ def hard_cases(speech):
     show("Hard conversations, with CAM++", ("case", "speakers", "found", "DER"), rows)
 
 
-def _beside_sherpa(speech, folder, thresholds):
+def _beside_sherpa(speech, folder, thresholds, models):
     """(system, seconds, DER)"""
     segmentation = onnx.load(hub.locate("pyannote", hub.SEGMENTATION_NETWORKS))
     onnx.helper.set_model_props(segmentation, {name: str(value) for name, value in SHERPA_METADATA.items()})
@@ -156,7 +156,8 @@ def _beside_sherpa(speech, folder, thresholds):
     audio = folder / "audio"
     peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py diarize {campplus(speech)} segmentation.onnx"
     lines = {f"sherpa-onnx at {x}": f"{peer} {x} {audio} >found.rttm" for x in thresholds}
-    lines["spkclust"] = f"rm -rf timed; {RECIPE} --model {campplus(speech)} {audio} timed; cp timed/rttm found.rttm"
+    for title, model in models.items():
+        lines[title] = f"rm -rf timed; {RECIPE} --model {model} {audio} timed; cp timed/rttm found.rttm"
     reference = read_rttm(folder / "ref.rttm")
     return [
         (x, f"{run(line).seconds:.1f}", f"{score(reference, read_rttm('found.rttm'))[1]:.1%}")
@@ -165,13 +166,15 @@ def _beside_sherpa(speech, folder, thresholds):
 
 
 def sherpa(speech):
-    rows = _beside_sherpa(speech, speech / "meetings", SHERPA_THRESHOLDS)
+    systems = {"CAM++": campplus(speech), "starter, no download": "starter"}
+    rows = _beside_sherpa(speech, speech / "meetings", SHERPA_THRESHOLDS, systems)
     show("The meetings, from audio to RTTM", ("system", "seconds", "DER"), rows)
 
 
 def speed(speech):
     """No DER is shown, since the recipe's packaged model was fitted on this corpus."""
-    rows = _beside_sherpa(speech, talk_folder(speech, "wild-english", "testing"), SHERPA_THRESHOLDS[:1])
+    folder = talk_folder(speech, "wild-english", "testing")
+    rows = _beside_sherpa(speech, folder, SHERPA_THRESHOLDS[:1], {"CAM++": campplus(speech)})
     show("The English talks, from audio to RTTM", ("system", "seconds"), [row[:2] for row in rows])
 
 
