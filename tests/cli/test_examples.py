@@ -25,6 +25,7 @@ def checkout(short_demo):
         shutil.copy(short_demo / name, "demo")
 
 
+@pytest.mark.long
 def test_every_help_example_runs_in_the_listed_order(checkout):
     for name in NAMES[1:]:
         example = import_module(MODULES[name]).main.example
@@ -37,7 +38,7 @@ def test_every_help_example_runs_in_the_listed_order(checkout):
 @pytest.mark.parametrize(
     "page",
     [
-        "README.md",
+        pytest.param("README.md", marks=pytest.mark.long),
         "docs/tutorial.md",
         "docs/kaldi.md",
         "docs/library.md",
@@ -45,7 +46,7 @@ def test_every_help_example_runs_in_the_listed_order(checkout):
         "docs/diarization.md",
         "docs/radio.md",
         "docs/data-sets.md",
-        "docs/models.md",
+        pytest.param("docs/models.md", marks=pytest.mark.long),
     ],
 )
 def test_the_manuals_examples_run(checkout, page):
