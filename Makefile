@@ -7,7 +7,7 @@ WITH_KALDI := PATH="$$PATH:$(KALDI)/bin"
 BENCH := $(WITH_KALDI) PYTHONPATH=$(CURDIR)/lib:$(CURDIR)/tools $(BIN)/python
 SCRIPTS := path.sh .ci/run .ci/wheel .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
 
-.PHONY: setup demo test test-long lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration clean
+.PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration clean
 .PHONY: bench bench-accuracy bench-diarize bench-jobs bench-kaldi-accuracy bench-papers bench-scale bench-waiting
 
 setup: .venv/.installed
@@ -27,10 +27,7 @@ demo: setup
 	@echo "Open exp/demo/report.html to see and hear the speakers."
 
 test: .venv/.dev-installed
-	$(WITH_KALDI) $(BIN)/pytest --numprocesses=auto --dist=worksteal -m "not long" $(PYTEST_ARGS)
-
-test-long: .venv/.dev-installed
-	$(WITH_KALDI) $(BIN)/pytest --numprocesses=auto --dist=worksteal -m long $(PYTEST_ARGS)
+	$(WITH_KALDI) $(BIN)/pytest --numprocesses=auto --dist=worksteal $(PYTEST_ARGS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

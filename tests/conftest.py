@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # With no connection and an empty cache, the default model is the starter on every machine.
@@ -7,7 +9,7 @@ os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.path.join(os.devnull, "hub
 import pytest
 from hypothesis import HealthCheck, settings
 
-from helpers import DEMO, need_program, sh, write_short_demo
+from helpers import DEMO, ENV, PRELOADING, ROOT, need_program, sh, write_short_demo
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -18,6 +20,21 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _preloading(tmp_path_factory):
+    if sys.platform != "linux":  # elsewhere it is not safe to fork once the libraries are loaded
+        yield
+        return
+    folder = ROOT / "tests" / "preloading"
+    address = str(tmp_path_factory.mktemp("server") / "socket")
+    command = [sys.executable, folder / "server.py", address]
+    with subprocess.Popen(command, env=ENV | {"PYTHONPATH": str(ROOT / "lib")}, stdout=subprocess.PIPE) as server:
+        assert server.stdout.readline() == b"ready\n"
+        PRELOADING.update(PRELOADING_SOCKET=address, PYTHONPATH=str(folder))
+        yield
+        server.terminate()
 
 
 @pytest.fixture(scope="session")

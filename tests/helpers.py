@@ -34,6 +34,9 @@ ENV = {
     "SPKCLUST_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
+PRELOADING = {}
+"""The variables that send commands to tests/preloading, once its server runs."""
+_ACTS_ON_THE_PROCESS = re.compile(r"\b(kill|timeout|ulimit|setpriv|LC_ALL)\b")
 
 
 def need(present, what):
@@ -46,11 +49,12 @@ def need_program(name):
     need(shutil.which(name), f"{name} on PATH")
 
 
-def sh(line, cwd=None, check=True, **more):
+def sh(line, cwd=None, check=True, *, afresh=False, **more):
+    """With `afresh`, and where the line needs it, each command starts Python anew as it does for a user."""
     done = subprocess.run(
         ["bash", "-o", "pipefail", "-ec", line],
         cwd=cwd,
-        env=ENV,
+        env=ENV if afresh or _ACTS_ON_THE_PROCESS.search(line) else ENV | PRELOADING,
         capture_output=True,
         text=True,
         errors="replace",

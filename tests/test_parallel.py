@@ -46,11 +46,14 @@ def test_commands_write_the_same_with_and_without_workers():
     audio, model = "--segments=segments scp:wav.scp", f"{STARTER}/final.dubm {STARTER}/final.ie"
     Path("wav.scp").write_text("".join(f"{key} {x}\n" for key, x in DataFolder.read(DEMO).recordings.items()))
     for threads in "13":
-        sh(f"""export SPKCLUST_NUM_THREADS={threads}; mkdir {threads}; head -n 40 {DEMO}/segments >segments
+        sh(
+            f"""export SPKCLUST_NUM_THREADS={threads}; mkdir {threads}; head -n 40 {DEMO}/segments >segments
             compute-mfcc --model={STARTER} {audio} ark:- | tee {threads}/feats |
                 extract-ivectors {model} ark:- 'ark:| cat >{threads}/ivectors'
             extract-embeddings {audio} ark:{threads}/vectors
             head -n 20 {DEMO}/utt2spk >labels
-            make-report --max-clips=8 {DEMO} ark:{threads}/vectors labels {threads}/report""")
+            make-report --max-clips=8 {DEMO} ark:{threads}/vectors labels {threads}/report""",
+            afresh=True,
+        )
     for name in ("feats", "ivectors", "vectors", "report"):
         assert Path("1", name).read_bytes() == Path("3", name).read_bytes() != b"", name

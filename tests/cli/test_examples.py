@@ -25,7 +25,6 @@ def checkout(short_demo):
         shutil.copy(short_demo / name, "demo")
 
 
-@pytest.mark.long
 def test_every_help_example_runs_in_the_listed_order(checkout):
     for name in NAMES[1:]:
         example = import_module(MODULES[name]).main.example
@@ -38,7 +37,7 @@ def test_every_help_example_runs_in_the_listed_order(checkout):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param("README.md", marks=pytest.mark.long),
+        "README.md",
         "docs/tutorial.md",
         "docs/kaldi.md",
         "docs/library.md",
@@ -46,7 +45,7 @@ def test_every_help_example_runs_in_the_listed_order(checkout):
         "docs/diarization.md",
         "docs/radio.md",
         "docs/data-sets.md",
-        pytest.param("docs/models.md", marks=pytest.mark.long),
+        "docs/models.md",
     ],
 )
 def test_the_manuals_examples_run(checkout, page):

@@ -26,7 +26,7 @@ DIM = 192
 
 
 def like_a_network(speakers, seconds, sittings=None, seed=0):
-    """Unit vectors of a voice, a sitting, and noise that grows as a clip gets shorter."""
+    """Unit vectors of a voice, a session, and noise that grows as a clip gets shorter."""
     rng = np.random.default_rng(seed)
     sittings = np.arange(len(speakers)) if sittings is None else sittings
     drawn = [

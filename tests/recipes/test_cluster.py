@@ -123,7 +123,6 @@ def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trai
     assert steps_of(sh(f"{line} --plda-dim 12 --stage 6")) == ["cluster", "export"]
 
 
-@pytest.mark.long
 def test_training_without_labels(short_demo):
     sh(f"mkdir data; cp {short_demo}/wav.scp {DEMO}/segments data; {TINY} --nj 1 --train data {DEMO} exp")
     assert Path("exp/train/round2/plda").exists()
@@ -160,7 +159,6 @@ def test_bad_input_is_refused_before_any_work(arguments, cause):
     assert not list(Path().glob("exp/.done/*"))
 
 
-@pytest.mark.long
 def test_a_network_with_a_backend_trained_with_and_without_labels(short_demo):
     speaker_network("tiny/net.onnx")
     Path("tiny/fbank.conf").write_text("--subtract-mean=false\n")

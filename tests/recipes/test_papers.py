@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pytest
 import soundfile
 
 from helpers import DEMO, ROOT, assert_kaldi_accepts, refused, sh
@@ -40,7 +39,6 @@ def test_the_challenge_recipe():
     assert np.allclose(read_trials("exp/scores/baseline", "scores").values, expected.ravel(), atol=1e-4)
 
 
-@pytest.mark.long
 def test_the_sre08_recipe_on_a_miniature_tree():
     sh(f"simulate-sre08 {DEMO} {DEMO} mini")
     info = soundfile.info(next(Path("mini").rglob("*.SPH")))
