@@ -1,22 +1,12 @@
 # shellcheck shell=bash
 # Steps that train the UBM and the extractor. Each iteration is a step, so a killed run loses at most one.
 
-_sum_jobs() {
-  job_files "$1.JOB"
-  if ((${nj:?} == 1)); then
-    mv "${files[0]:?}" "$1"
-  else
-    log_suffix=_sum as_job sum-stats "$1" "${files[@]}"
-    rm "${files[@]}"
-  fi
-}
-
 _ubm_iteration() {
   local stats=${3%/*}/acc
   in_jobs acc-ubm-stats --part=JOB/N "$2" "scp:$1" "$stats.JOB"
-  _sum_jobs "$stats"
-  log_suffix=_update as_job update-ubm "$2" "$stats" "$3"
-  rm "$stats"
+  job_files "$stats.JOB"
+  log_suffix=_update as_job update-ubm "$2" "${files[@]:?}" "$3"
+  rm "${files[@]}"
 }
 
 install_file() {
@@ -44,15 +34,17 @@ train_ubm() {
 _tv_statistics() {
   remove_job_files "$3/stats." .ark
   in_jobs collect-tv-stats --part=JOB/N "$2" "scp:$1" "ark,scp:$3/stats.JOB.ark,$3/stats.scp.JOB" "$3/moments.JOB"
-  _sum_jobs "$3/moments"
+  job_files "$3/moments.JOB"
+  log_suffix=_sum as_job sum-stats "$3/moments" "${files[@]}"
+  rm "${files[@]}"
   merge_job_lists "$3" stats.scp
 }
 
 _tv_iteration() {
   in_jobs acc-tv-stats --part=JOB/N "$2" "scp:$1/stats.scp" "$1/acc.JOB"
-  _sum_jobs "$1/acc"
-  log_suffix=_update as_job update-tv "$2" "$1/moments" "$1/acc" "$3"
-  rm "$1/acc"
+  job_files "$1/acc.JOB"
+  log_suffix=_update as_job update-tv "$2" "$1/moments" "${files[@]}" "$3"
+  rm "${files[@]}"
 }
 
 # train_extractor FEATS-SCP MODEL RANK ITERATIONS INPUT...

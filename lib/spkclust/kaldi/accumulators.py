@@ -1,5 +1,9 @@
 """Statistics that jobs hand to each other: archives of named arrays that add up."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from spkclust.arrays import Array
 from spkclust.errors import InputError
 from spkclust.kaldi.tables import open_table, read_table
@@ -12,21 +16,21 @@ def write_accumulators(name: str, arrays: dict[str, Array]) -> None:
             table.write(key, array.reshape(len(array), -1) if array.ndim > 2 else array)
 
 
-def read_accumulators(name: str, **shapes: tuple[int, ...]) -> dict[str, Array]:
-    """The arrays named in `shapes`, which the model that they are for decides."""
-    arrays = dict(read_table(f"ark:{name}"))
+def read_accumulators(*names: str, **shapes: tuple[int, ...]) -> dict[str, Array]:
+    """The sums over these files of the arrays named in `shapes`, which the model that they are for decides."""
+    arrays = sum_accumulators(names)
     for key, shape in shapes.items():
         if key not in arrays:
-            raise InputError(f"{name} holds other statistics: it has no entry '{key}'")
+            raise InputError(f"{names[0]} holds other statistics: it has no entry '{key}'")
         try:
             arrays[key] = arrays[key].reshape(shape)
         except ValueError:
-            raise InputError(f"{name}, key {key}: collected with a model of another size") from None
+            raise InputError(f"{names[0]}, key {key}: collected with a model of another size") from None
     return arrays
 
 
-def sum_accumulators(names: list[str]) -> dict[str, Array]:
-    totals = {key: array.copy() for key, array in read_table(f"ark:{names[0]}")}
+def sum_accumulators(names: Sequence[str]) -> dict[str, Array]:
+    totals = {key: np.require(array, requirements="W") for key, array in read_table(f"ark:{names[0]}")}
     for name in names[1:]:
         arrays = dict(read_table(f"ark:{name}"))
         if {key: x.shape for key, x in arrays.items()} != {key: x.shape for key, x in totals.items()}:

@@ -7,5 +7,5 @@ def main(stats_out: str, stats_in: tuple[str, ...]) -> None:
     """Add up the statistics or the moments that several jobs wrote."""
     from spkclust.kaldi.accumulators import sum_accumulators, write_accumulators
 
-    write_accumulators(stats_out, sum_accumulators(list(stats_in)))
+    write_accumulators(stats_out, sum_accumulators(stats_in))
     log(f"summed {len(stats_in)} files")
