@@ -22,7 +22,8 @@ _TICKS_A_SECOND = 1_000_000  # of a container's own times
 _BLOCK_VALUES = 1 << 21
 _READ_AHEAD_VALUES = 1 << 19
 # (packets, samples) at once. Reading, decoding and copying each run quicker when they seldom take turns.
-_STRIDES, _STRIDES_FOR_EXCERPTS = (64, 60_000), (16, 15_000)
+_STRIDES = (64, 60_000)
+_STRIDES_FOR_EXCERPTS = (16, 15_000)
 _SETTLING_SECONDS = 0.1  # a decoder needs this much sound before it is right
 _KEPT_SECONDS = 60  # a segment that starts further back than this makes a compressed file start again
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
@@ -83,7 +84,9 @@ class Reader(ABC):
 class EmptyReader(Reader):
     """A file of no bytes."""
 
-    rate, channels, stated_seconds = 16000, 1, 0.0
+    rate = 16000
+    channels = 1
+    stated_seconds = 0.0
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Matrix]:
         return iter(())
@@ -155,12 +158,16 @@ class FfmpegReader(Reader):
 
     def __init__(self, file: IO[bytes], name: str, track: int | None = None, **options: str) -> None:
         self._track = track
-        self._file, self._name, self._options = file, name, options
+        self._file = file
+        self._name = name
+        self._options = options
         self._packets_at_once, self._samples_at_once = _STRIDES
         self._open()
         codec = self._stream.codec_context
         container = self._container
-        self.rate, self.channels, self.codec = codec.sample_rate, codec.channels, codec.name
+        self.rate = codec.sample_rate
+        self.channels = codec.channels
+        self.codec = codec.name
         if codec.name == "opus" and len(codec.extradata or b"") >= 16:  # decodes at 48 kHz, but notes its own rate
             source = int.from_bytes(codec.extradata[12:16], "little") or self.rate
             self.rate = next((rate for rate in _OPUS_RATES if rate >= source), self.rate)

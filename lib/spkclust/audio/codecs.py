@@ -81,7 +81,8 @@ def _frame_by_frame(samples: Vector, size: int, round_trip: Callable[[ctypes.c_v
 
 def _through_amr(samples: Vector, rng: np.random.Generator) -> Vector:
     amr = _library("opencore-amrnb", "libopencore-amrnb0", "Encoder_Interface_init", "Decoder_Interface_init")
-    coder, decoder = ctypes.c_void_p(amr.Encoder_Interface_init(0)), ctypes.c_void_p(amr.Decoder_Interface_init())
+    coder = ctypes.c_void_p(amr.Encoder_Interface_init(0))
+    decoder = ctypes.c_void_p(amr.Decoder_Interface_init())
     mode = int(rng.integers(8))  # 4.75 to 12.2 kbit/s
     bits = ctypes.create_string_buffer(64)
 

@@ -34,7 +34,8 @@ _ROOM_FOR_TAGS = 1 << 18
 
 def _audio_past_riff_header(file: IO[bytes], size: int, name: str) -> bool:
     """Whether something that is no chunk or tag follows the samples that a WAV header counts."""
-    position, data_end = 12, None
+    position = 12
+    data_end = None
     while position + 8 <= size:
         file.seek(position)
         tag = file.read(4)

@@ -19,9 +19,12 @@ _FRAME = RATE // 50
 _FLOOR_FRAMES = 3000  # the quietest moment of a minute is the floor
 _ABOVE_FLOOR_DB = 10
 # Behind a squelch, the air between transmissions is far quieter than any pause within one, so a short gap is an end.
-_SQUELCHED_DB, _SQUELCHED_PAUSE_FRAMES, _PAUSE_FRAMES = 55, 15, 35
+_SQUELCHED_DB = 55
+_SQUELCHED_PAUSE_FRAMES = 15
+_PAUSE_FRAMES = 35
 _MARGIN_FRAMES = 10
-_LEAST_FRAMES, _MOST_FRAMES = 10, 1500
+_LEAST_FRAMES = 10
+_MOST_FRAMES = 1500
 _STALL_SECONDS = 0.3  # some receivers send nothing between transmissions
 _MOST_LEAD_SECONDS = 2.0
 _WAITING_BLOCKS = 256

@@ -19,7 +19,8 @@ from spkclust.formats.transcripts import transcripts_beside
 from spkclust.kaldi.data import LISTS, DataFolder, file_of, side_command
 from spkclust.parallel import parallel_map
 
-MANIFEST, MANIFEST_NOTES = "manifest.copy", "manifest.notes"
+MANIFEST = "manifest.copy"
+MANIFEST_NOTES = "manifest.notes"
 _LEAST_SECONDS = 0.001
 
 

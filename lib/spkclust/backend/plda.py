@@ -86,7 +86,8 @@ def _expected_sums(plda: Plda, means: Matrix, counts: Matrix, speakers: slice) -
     points = plda.apply(means[speakers])
     counts = counts[speakers].astype(np.float64)
     residuals = points / (1 + counts * plda.psi)
-    voices, distances = points - residuals, counts[:, 0] @ np.vecdot(points, residuals)
+    voices = points - residuals
+    distances = counts[:, 0] @ np.vecdot(points, residuals)
     residuals *= np.sqrt(counts)
     return distances, voices.sum(axis=0), voices.T @ voices, residuals.T @ residuals
 
@@ -127,7 +128,8 @@ def train_plda(
         deviance = speakers_of_size @ np.log(shrinkage).sum(axis=1) + distances
         deviance += np.vdot(plda.transform @ scatter, plda.transform) + total * dim * np.log(2 * np.pi)
         report(iteration, float(np.linalg.slogdet(plda.transform)[1] - 0.5 * deviance / total))
-        uncertainty, centre = speakers_of_size[:, None] * plda.psi / shrinkage, voices / len(counts)
+        uncertainty = speakers_of_size[:, None] * plda.psi / shrinkage
+        centre = voices / len(counts)
         between = (voice_products + np.diag(uncertainty.sum(axis=0))) / len(counts) - np.outer(centre, centre)
         within = residual_products + np.diag(sizes @ uncertainty)
         plda = Plda.from_covariances(

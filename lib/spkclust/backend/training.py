@@ -13,7 +13,8 @@ from spkclust.parallel import map_blocks, parallel_map, slices
 _BLOCK_ROWS = 1 << 12
 _RANK_TOLERANCE = 1e-9
 # What a network's own cosines count for, on top of as much as the data. With less, ten speakers harm all others.
-_NETWORK_PRIOR_SEGMENTS, _NETWORK_PRIOR_SPEAKERS = 1000, 500
+_NETWORK_PRIOR_SEGMENTS = 1000
+_NETWORK_PRIOR_SPEAKERS = 500
 
 
 def fit_whitening(vectors: Matrix, *, dim: int | None = None) -> tuple[Vector, Matrix]:
@@ -74,9 +75,11 @@ def train_smoothed_backend(vectors: Matrix, speakers: Labels, calibration: Calib
     if len(counts) == total:
         raise InputError("every speaker has one segment, which shows nothing of how a voice varies")
     means = sum_by_label(points, labels, len(counts)) / counts[:, None]
-    residuals, weights = points - means[labels], counts / (counts + 1)
+    residuals = points - means[labels]
+    weights = counts / (counts + 1)
     centre = weights @ means / (weights.sum() + _NETWORK_PRIOR_SPEAKERS / 10)
-    within, between = residuals.T @ residuals, ((means - centre).T * weights) @ (means - centre)
+    within = residuals.T @ residuals
+    between = ((means - centre).T * weights) @ (means - centre)
 
     def smoothed(scatter: Matrix, count: float, prior: float) -> Matrix:
         return (scatter + (np.trace(scatter) / count / dim + 1e-6) * prior * np.eye(dim)) / (count + prior)

@@ -30,7 +30,8 @@ class GrowingClusters:
         self.numbers: list[int] = distinct.tolist()
         self.rows = {number: row for row, number in enumerate(self.numbers)}
         statistics = ClusterStatistics.of(embeddings, labels, len(distinct))
-        self._sums, self._totals = GrowingRows(statistics.sums), GrowingRows(statistics.totals)
+        self._sums = GrowingRows(statistics.sums)
+        self._totals = GrowingRows(statistics.totals)
 
     @property
     def statistics(self) -> ClusterStatistics:

@@ -19,7 +19,9 @@ _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
-_LARGE_SET_SEGMENTS, _LARGE_SET_CLUSTERS = 3000, 100  # larger than any set that the judge was fitted on
+# Larger than any set that the judge was fitted on.
+_LARGE_SET_SEGMENTS = 3000
+_LARGE_SET_CLUSTERS = 100
 _AS_NEAR_AS_WITHIN = 0.75  # of the way from the set's score between clusters to that within them
 _BLOCK_ROWS = 1 << 13
 
@@ -116,7 +118,8 @@ class Ahc:
         rows = np.flatnonzero((np.bincount(labels)[labels] > 1) & ~self.constraints.is_fixed)
         if len(background) < 2 or not len(rows):
             return rows[:0], rows[:0]
-        adapted, own = np.empty((len(rows), self.embeddings.points.shape[1]), np.float32), np.empty(len(rows))
+        adapted = np.empty((len(rows), self.embeddings.points.shape[1]), np.float32)
+        own = np.empty(len(rows))
 
         def leave_one_out(block: slice) -> None:
             segments = ClusterStatistics.of_each(self.embeddings[rows[block]])

@@ -72,7 +72,8 @@ def confidence_features(
     mean = np.bincount(homes, own[:, 0], len(sizes)) / sizes
     deviation = np.sqrt(np.bincount(homes, (own[:, 0] - mean[homes]) ** 2, len(sizes)) / sizes)
 
-    is_smaller, separation = np.zeros(len(labels), bool), np.zeros(len(sizes))
+    is_smaller = np.zeros(len(labels), bool)
+    separation = np.zeros(len(sizes))
     cut = np.flatnonzero(sizes > 1)
     segments = members_of(labels)
     for cluster in cut:

@@ -36,7 +36,8 @@ def bisect(embeddings: WeightedEmbeddings, rows: Labels) -> Halves:
     for _ in range(_POWER_STEPS):
         axis = axis @ residuals.T @ residuals
         axis /= np.abs(axis).max() + 1e-30
-    side, better = np.arange(len(rows)) == 0, residuals @ axis > 0
+    side = np.arange(len(rows)) == 0
+    better = residuals @ axis > 0
     for _ in range(4):
         if better.all() or not better.any() or np.array_equal(better, side):
             break

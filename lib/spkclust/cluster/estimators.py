@@ -55,8 +55,12 @@ class SpeakerClustering(_Clusterer):
         backend: Backend | None = None,
         calibration: Calibration | None = None,
     ) -> None:
-        self.n_clusters, self.min_clusters, self.max_clusters = n_clusters, min_clusters, max_clusters
-        self.scale, self.backend, self.calibration = scale, backend, calibration
+        self.n_clusters = n_clusters
+        self.min_clusters = min_clusters
+        self.max_clusters = max_clusters
+        self.scale = scale
+        self.backend = backend
+        self.calibration = calibration
 
     def _calibration(self) -> Calibration:
         own = self.calibration or (self.backend.calibration if self.backend else Calibration())
@@ -126,7 +130,8 @@ class SpeakerClustering(_Clusterer):
             self._first_labels.append(label)
             self._fresh = self._fresh + 1
             self._next = max(self._next, label + 1)
-        self.labels_, self.confidences_ = np.array(self._first_labels[start:]), np.array(confidences)
+        self.labels_ = np.array(self._first_labels[start:])
+        self.confidences_ = np.array(confidences)
         return self
 
 
@@ -138,7 +143,9 @@ class PldaMeanShift(_Clusterer):
     """
 
     def __init__(self, k: int = 10, *, threshold: float = 0.4, backend: Backend | None = None) -> None:
-        self.k, self.threshold, self.backend = k, threshold, backend
+        self.k = k
+        self.threshold = threshold
+        self.backend = backend
 
     def _start(self, vectors: Matrix, labels: Labels, modes: Matrix | None) -> None:
         self._rule = MeanShiftRule(self.backend, self._options())
@@ -196,7 +203,9 @@ class LctdClustering(_Clusterer):
         self.distance = distance
         self.alpha = alpha
         self.num_eigenvectors = num_eigenvectors
-        self.whiten, self.backend, self.random_state = whiten, backend, random_state
+        self.whiten = whiten
+        self.backend = backend
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> "LctdClustering":
         """Cluster (segments, dim) vectors."""

@@ -33,7 +33,9 @@ class PosteriorRule:
     """
 
     def __init__(self, backend: Backend | None, calibration: Calibration | None = None, search: str = "auto") -> None:
-        self._backend, self._calibration, self._search = backend, calibration, search
+        self._backend = backend
+        self._calibration = calibration
+        self._search = search
         self._scorer = Scorer(backend, calibration)
 
     def _embedded(self, vector: Vector, seconds: float | None) -> WeightedEmbeddings:
@@ -51,7 +53,8 @@ class PosteriorRule:
         anchors = np.zeros(len(vectors), bool) if context.anchors is None else context.anchors & counted
         self._known = GrowingClusters(embeddings[counted], speakers[counted])
         self._anchors = GrowingClusters(embeddings[anchors], speakers[anchors])
-        self._points, self._speakers = GrowingRows(embeddings.points), GrowingRows(speakers.astype(int))
+        self._points = GrowingRows(embeddings.points)
+        self._speakers = GrowingRows(speakers.astype(int))
         self._unit_numbers: dict[Hashable, int] = {}
         self._units = GrowingRows(number_radios(context.radios or [None] * len(vectors), self._unit_numbers))
         self._reliability = -1, 0.0

@@ -26,7 +26,8 @@ from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import directions_of
 
 # The share of the vectors' energy that is their mean. The model is fitted on channels of up to the first value.
-_LARGE_MEAN, _LARGER_THAN_A_SPEAKER = 0.6, 0.87
+_LARGE_MEAN = 0.6
+_LARGER_THAN_A_SPEAKER = 0.87
 _ORIGIN_SAMPLE = 2000
 
 

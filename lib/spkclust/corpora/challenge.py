@@ -36,7 +36,8 @@ def _convert_vectors(source: Path, target: Path) -> list[str]:
 
 def _convert_key(source: Path, folder: Path) -> None:
     """Neither its header's names nor its word for a non-target are documented, so the columns go by position."""
-    started, other_word = False, None
+    started = False
+    other_word = None
     with ExitStack() as stack:
         keys = {name: stack.enter_context(open_output(folder / f"key.{name}")) for name in _SUBSETS}
         for number, line in read_lines(source):

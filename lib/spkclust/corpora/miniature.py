@@ -92,6 +92,7 @@ def write_evaluation_trees(root: Path, voices: Mapping[str, Vector]) -> None:
                 )
                 index = lists.setdefault("LDC2011S08/data/trials/short2-short3.ndx", [])
                 index.append(f"{model} {sex} {call.name}:{side.upper()}")
-    lists[f"{_KEYS}/model-keys/{MODEL_KEY}"], lists[f"{_KEYS}/trial-keys/{TRIAL_KEY}"] = models, trials
+    lists[f"{_KEYS}/model-keys/{MODEL_KEY}"] = models
+    lists[f"{_KEYS}/trial-keys/{TRIAL_KEY}"] = trials
     lists[f"LDC2011S08/{SIMULATED_MARK}"] = ["This tree was made by spkclust from other speech. It is not NIST's."]
     write_files({root / name: "\n".join([*lines, ""]).encode() for name, lines in lists.items()})

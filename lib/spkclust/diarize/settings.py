@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 STEP_FRAMES = 296  # half of the segmentation network's 589: the least work at which every moment is seen twice
 PAUSE_SECONDS = 0.15  # a shorter pause does not end a run
-MOST_SUBSEGMENT_SECONDS, CUT_MARGIN_SECONDS = 2.5, 0.7  # a longer run is cut, at least this far from its ends
+MOST_SUBSEGMENT_SECONDS = 2.5  # a longer run is cut
+CUT_MARGIN_SECONDS = 0.7  # the least distance of that cut from the run's ends
 SILENCE_DB = 28  # below the louder frames of a run
 OWN_SUBSEGMENT_SECONDS = 0.3  # a run with this much speech alone is embedded by itself
 LEAST_ALONE_SECONDS = 0.3  # with less, a subsegment is embedded with its overlapped frames
 JUDGED_SECONDS = 1.5  # a longer subsegment that gave no embedding was found to be no speech
-WINDOW_SECONDS, WINDOW_STEP_SECONDS = 1.5, 0.75  # without the network; those of Kaldi's diarization recipes
+WINDOW_SECONDS = 1.5  # without the network; as in Kaldi's diarization recipes
+WINDOW_STEP_SECONDS = 0.75
 SPEECH_MARGIN_SECONDS = 0.2  # around voiced frames, without the network
 LEAST_SPEAKER_SECONDS = 0.3  # a cluster with less speech joins its nearest
 

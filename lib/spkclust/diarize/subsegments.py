@@ -194,7 +194,8 @@ def _window_subsegments(recording: str, blocks: Iterable[Vector], marks: Marks |
         speech = np.concatenate(list(parallel_map(_detected_speech, chunks_of(blocks, _VAD_SAMPLES))))
     else:
         speech = _marked(marks, 0, sum(map(len, blocks)) // FRAME_SAMPLES)
-    size, step = round(settings.WINDOW_SECONDS / FRAME_SECONDS), round(settings.WINDOW_STEP_SECONDS / FRAME_SECONDS)
+    size = round(settings.WINDOW_SECONDS / FRAME_SECONDS)
+    step = round(settings.WINDOW_STEP_SECONDS / FRAME_SECONDS)
     for first, stop in runs_of(speech[:-1]).tolist():
         width = min(size, stop - first)
         if width < _LEAST_SUBSEGMENT_FRAMES:

@@ -58,7 +58,8 @@ def compare_methods(
         points: (segments, dim) of unit length, as from `prepare_points`.
         sweep: numbers of eigenvectors to try beside the default.
     """
-    count, size = len(np.unique(speakers)), len(points)
+    count = len(np.unique(speakers))
+    size = len(points)
 
     def kmeans_runs(rows: Matrix) -> list[Purity]:
         return [score_purity(speakers, cosine_kmeans(rows, count, seed=seed)) for seed in seeds]

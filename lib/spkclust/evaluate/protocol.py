@@ -17,7 +17,8 @@ OPERATING_POINTS = ((80, 80), (80, 20), (50, 50), (20, 20))
 """Percentages of the speakers, and of their segments, that are clustered off-line."""
 
 VIEWS = ("offline", "increment only", "incremental", "full")
-_MEAN_SEGMENTS, _SEGMENTS_SPREAD = 34, 6
+_MEAN_SEGMENTS = 34
+_SEGMENTS_SPREAD = 6
 
 
 @dataclass(frozen=True)

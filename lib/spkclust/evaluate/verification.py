@@ -90,6 +90,7 @@ class ErrorRates:
 
     def min_dcf(self, *, p_target: float = 0.01, c_miss: float = 1.0, c_fa: float = 1.0) -> float:
         """The least detection cost, divided by that of always giving the same answer."""
-        miss_weight, alarm_weight = c_miss * p_target, c_fa * (1 - p_target)
+        miss_weight = c_miss * p_target
+        alarm_weight = c_fa * (1 - p_target)
         costs = miss_weight * self.misses + alarm_weight * self.false_alarms
         return float(costs.min() / min(miss_weight, alarm_weight))

@@ -14,7 +14,8 @@ _STEP_FRAMES = 2
 _MOST_OFFSET = 0.25  # of the longer segment; receivers open and close at slightly different times
 _LEAST_FRAMES = 12
 # Different utterances of one speaker, even of one word, stay under this, and two noisy receivers of one pass it.
-_SAME_SPEECH, _SAME_SPEECH_IN_ONE_FRAME = 0.42, 2.2
+_SAME_SPEECH = 0.42
+_SAME_SPEECH_IN_ONE_FRAME = 2.2
 
 
 @cache

@@ -43,7 +43,9 @@ def _window(options: MfccOptions) -> Vector:
 @cache
 def mel_filters(options: MfccOptions) -> Matrix:
     """(FFT bins, filters) triangles on the mel axis."""
-    low, high, warp = options.low_freq, options.upper_edge, options.vtln_warp
+    low = options.low_freq
+    high = options.upper_edge
+    warp = options.vtln_warp
     edges = np.linspace(_mel(low), _mel(high), options.num_mel_bins + 2)
     if warp != 1:
         upper_knee = options.vtln_high + (options.sample_frequency / 2 if options.vtln_high < 0 else 0)

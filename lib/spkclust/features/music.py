@@ -13,7 +13,8 @@ _LAG_SECONDS = 0.12  # longer than a vowel holds its pitch, shorter than most no
 # Three in four 5 s excerpts of five pieces of hold music pass these bounds, and no clip of the labelled speech does.
 _STEADY = 0.31
 _STEADY_FOR_A_SECOND = 0.85  # a short clip can be one long vowel
-_STEADY_WITH_PAUSES, _PAUSE_DB = 0.75, 20  # slow reading on one pitch is steady too, but stops between words
+_STEADY_WITH_PAUSES = 0.75  # slow reading on one pitch is steady too, but stops between words
+_PAUSE_DB = 20
 
 
 @cache

@@ -44,7 +44,8 @@ def _cleaned_mfcc(blocks: Iterable[Vector], options: FeatureOptions) -> tuple[Ma
             measures.append(np.column_stack([energies, outputs[:, 0]]))
             yield outputs[:, 1:]
 
-    filtered, table = stacked_rows(mel_outputs(), options.num_mel_bins), stacked_rows(measures, 2)
+    filtered = stacked_rows(mel_outputs(), options.num_mel_bins)
+    table = stacked_rows(measures, 2)
     if options.detect_speech and len(table):
         kept = detector.speech()
         fingerprint = detector.fingerprint()

@@ -190,7 +190,8 @@ def turns_from_windows(windows: Iterable[Turn]) -> list[Turn]:
                 continue
             if window.start < last.end:
                 middle = max(last.start, (window.start + last.end) / 2)
-                last, window = replace(last, end=middle), replace(window, start=middle)
+                last = replace(last, end=middle)
+                window = replace(window, start=middle)
             turns.append(last)
             last = window
         turns.append(last)

@@ -18,7 +18,9 @@ from spkclust.formats.text import open_text, read_lines
 
 ENDINGS = (".json", ".ctm", ".vtt", ".srt")
 """Those that may have word times come first."""
-_CUE_PAUSE_SECONDS, _CUE_SECONDS = 0.7, 7  # where a CTM's words start a new cue
+# A CTM's words start a new cue after such a pause, or when one has lasted so long.
+_CUE_PAUSE_SECONDS = 0.7
+_CUE_SECONDS = 7
 _STYLE_TAG = re.compile(r"</?(?:[biu]|font)(?: [^>]*)?>|\{\\an\d\}", re.IGNORECASE)
 
 

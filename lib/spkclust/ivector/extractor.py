@@ -74,7 +74,8 @@ class Extractor:
             linear = reduce(np.add, (np.tensordot(statistics[:, group], by_gaussian[group]) for group in groups))
             quadratic = reduce(np.add, (np.dot(counts[:, group], to_quadratic[group]) for group in groups))
         else:
-            linear, quadratic = statistics.reshape(count, -1) @ to_linear, counts @ to_quadratic
+            linear = statistics.reshape(count, -1) @ to_linear
+            quadratic = counts @ to_quadratic
         quadratic[:, np.arange(1, self.ivector_dim + 1).cumsum() - 1] += 1
         return linear, quadratic
 

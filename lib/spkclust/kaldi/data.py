@@ -113,7 +113,8 @@ def _read_spk2utt(path: Path) -> dict[str, str]:
         for key in keys.split():
             if key in speakers:
                 raise InputError(f"{path}: the key {key} is on line {lines[key]} and again on line {number}")
-            speakers[key], lines[key] = speaker, number
+            speakers[key] = speaker
+            lines[key] = number
     return speakers
 
 

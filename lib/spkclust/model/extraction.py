@@ -82,7 +82,8 @@ def _embed_clip(model: Model, clip: Any) -> Embedding:
     if isinstance(clip, Mapping) and clip.get("array") is None and (clip.get("bytes") or clip.get("path")):
         return model.embed_file(clip.get("bytes") or clip["path"])
     try:  # the decoders of newer releases of datasets are no mappings, but answer as one does
-        samples, rate = clip["array"], clip["sampling_rate"]
+        samples = clip["array"]
+        rate = clip["sampling_rate"]
     except (TypeError, LookupError):
         raise TypeError(f"expected a path, (samples, rate) or an audio dict, got {type(clip).__name__}") from None
     return _embed_array(model, samples, rate)

@@ -28,7 +28,8 @@ from spkclust.resources import STARTERS
 from spkclust.settings import parse_settings
 
 DEFAULT_MODEL = "campplus"
-_NETWORK_FILE, _FBANK_FILE = "network.onnx", "fbank.conf"
+_NETWORK_FILE = "network.onnx"
+_FBANK_FILE = "fbank.conf"
 _BACKEND_FILES = ("mean.vec", "transform.mat", "plda", CALIBRATION_FILE, SAME_SPEAKER_FILE, ORIGIN_FILE)
 _IVECTOR_FILES = ("final.dubm", "final.ubm", "final.ie", "mfcc.conf", "features.conf")
 _CAMPPLUS_ADDRESS = "speech_campplus_sv_zh_en_16k-common_advanced"  # in its metadata, under whatever file name

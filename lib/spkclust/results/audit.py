@@ -20,7 +20,8 @@ from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.store import Store
 from spkclust.state.transfer import new_state
 
-AUDIT_STATE, AUDITED_LABELS = "audit.db", "audited-labels"
+AUDIT_STATE = "audit.db"
+AUDITED_LABELS = "audited-labels"
 
 
 def given_labels(result: Result, source: str | None = None) -> dict[str, str]:

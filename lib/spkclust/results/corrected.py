@@ -45,7 +45,8 @@ def arrivals_of(result: Result, store: Store) -> list[Arrival]:
     arrivals = []
     columns = state_keys(result), clips, result.vectors_of(clips), result.seconds_of(clips).tolist()
     for key, clip, vector, seconds in zip(*columns, strict=True):
-        cut, side = clip.segment, split_side_command(clip.location)
+        cut = clip.segment
+        side = split_side_command(clip.location)
         arrival = Arrival(key, vector, clip.file, seconds, clip.recording, cut.start, cut.end, side=side and side[1])
         own = files[clip.file]
         arrivals.append(replace(arrival, heard=own.modified + cut.start, audio=own.audio) if own else arrival)

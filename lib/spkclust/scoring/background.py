@@ -11,7 +11,8 @@ from spkclust.scoring.neighbours import best_products, search_within_cells
 from spkclust.scoring.statistics import ClusterStatistics
 
 _NEIGHBOURS = 7
-_CENTRING, _CLUSTERS_FOR_HALF_CENTRING = 0.8, 4  # what a few clusters share may be one speaker, and must stay
+_CENTRING = 0.8
+_CLUSTERS_FOR_HALF_CENTRING = 4  # the mean of a few clusters may be one speaker, and must stay
 _MOST_FOR_AN_INDEX = 50_000  # clusters
 _SPREAD_SAMPLE = 300
 _BLOCK_ROWS = 1 << 12
@@ -52,7 +53,9 @@ class Background:
     """
 
     def __init__(self, clusters: ClusterStatistics, wccn: Matrix | None = None, *, exact: bool | None = None) -> None:
-        self.clusters, self.wccn, self._exact = clusters, wccn, exact
+        self.clusters = clusters
+        self.wccn = wccn
+        self._exact = exact
         self.votes = np.sqrt(clusters.sizes)
         """What each counts for in the set's mean, so that one talkative speaker is not taken for the channel."""
         self.voted_sum = (self.votes / clusters.weight).astype(np.float32) @ clusters.sums
@@ -76,7 +79,8 @@ class Background:
 
     def nearest(self, adapted: Matrix, homes: Labels, count: int) -> tuple[Matrix, Labels]:
         """(scores, clusters) of the `count` nearest to each row but its home. Missing ones are -1 with score -inf."""
-        scores, nearest = np.full((len(homes), count + 1), -np.inf, np.float32), np.full((len(homes), count + 1), -1)
+        scores = np.full((len(homes), count + 1), -np.inf, np.float32)
+        nearest = np.full((len(homes), count + 1), -1)
         found = min(count + 1, len(self))
         if adapted is self.adapted and len(self) > _MOST_FOR_AN_INDEX and not self._exact:
             scores[:], nearest[:] = search_within_cells(adapted, found, seed=len(self))  # other cells in each round

@@ -8,7 +8,8 @@ import scipy
 
 from spkclust.arrays import Array, Matrix, Vector
 
-_NETWORKS, _HIDDEN = 2, (32, 16)
+_NETWORKS = 2
+_HIDDEN = (32, 16)
 _WEIGHT_DECAY = 1.0  # strong, since a closer fit learns what only the fitting corpora have in common
 _RATES_AND_EPOCHS = ((4e-3, 5), (1e-3, 2), (2e-4, 1))
 
@@ -85,7 +86,8 @@ class Classifier:
         start = self.output.ravel().astype(float)
 
         def loss(output: Vector) -> tuple[float, Vector]:
-            log_odds, change = inputs @ output, (output - start) / len(hidden)
+            log_odds = inputs @ output
+            change = (output - start) / len(hidden)
             entropy = trials.weights @ (np.logaddexp(0, log_odds) - trials.targets * log_odds)
             gradient = (trials.weights * (scipy.special.expit(log_odds) - trials.targets)) @ inputs
             return entropy + prior * change @ (output - start) / 2, gradient + prior * change

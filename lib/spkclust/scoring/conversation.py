@@ -11,7 +11,9 @@ import scipy
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.scoring.statistics import WeightedEmbeddings
 
-_TOUCHING_SECONDS, _NEAR_SECONDS, _WINDOW_SECONDS = 0.1, 1.0, 10.0
+_TOUCHING_SECONDS = 0.1
+_NEAR_SECONDS = 1.0
+_WINDOW_SECONDS = 10.0
 _LOCAL_SPEAKERS = 3
 _MOST_NEIGHBOURS = 100  # in time; bounds the graphs where many segments lie on top of each other
 

@@ -40,7 +40,8 @@ def _take_best(scores: Matrix, k: int) -> tuple[Matrix, Array]:
         found = np.take_along_axis(scores, columns, axis=1)
         order = np.argsort(-found, axis=1, kind="stable")
         return np.take_along_axis(found, order, 1), np.take_along_axis(columns, order, 1)
-    found, columns = np.empty((k, len(scores)), np.float32), np.empty((k, len(scores)), np.intp)
+    found = np.empty((k, len(scores)), np.float32)
+    columns = np.empty((k, len(scores)), np.intp)
     flat = scores.reshape(-1)
     starts = np.arange(0, scores.size, scores.shape[1])
     for rank in range(k):
@@ -55,7 +56,8 @@ def exact_search(queries: Matrix, targets: Matrix, k: int) -> tuple[Matrix, Arra
     count = len(targets)
     k = min(k, count)
     width = count + -count % _GROUP
-    best_scores, best = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
+    best_scores = np.empty((len(queries), k), np.float32)
+    best = np.empty((len(queries), k), np.int32)
 
     def search(block: slice) -> None:
         scores = np.empty((block.stop - block.start, width), np.float32)
@@ -85,7 +87,8 @@ class NeighbourIndex:
     def _search_lists(self, queries: Matrix, k: int) -> tuple[Matrix, Array]:
         """Each list meets all the queries that probe it in one matrix product."""
         probes = exact_search(queries[:, :-2], self._centroids, self._probes)[1].ravel()
-        scores, indices = np.full((len(probes), k), -np.inf, np.float32), np.full((len(probes), k), -1, np.int32)
+        scores = np.full((len(probes), k), -np.inf, np.float32)
+        indices = np.full((len(probes), k), -1, np.int32)
         visits = _rows_by_value(probes, len(self._lists))
 
         def scan(block: slice) -> None:
@@ -105,7 +108,8 @@ class NeighbourIndex:
         if self.exact:
             return exact_search(queries, self._targets, k)
         k = min(k, self._count)
-        scores, indices = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
+        scores = np.empty((len(queries), k), np.float32)
+        indices = np.empty((len(queries), k), np.int32)
         for block in slices(len(queries), _BLOCK_CANDIDATES // (k * self._probes)):
             scores[block], indices[block] = self._search_lists(queries[block].astype(np.float32, copy=False), k)
         return scores, indices
@@ -132,7 +136,8 @@ def search_within_cells(rows: Matrix, k: int, seed: int = 0) -> tuple[Matrix, Ar
     That takes time in proportion to the rows, and finds some near rows where an index would find the nearest.
     """
     centroids = _direction_centroids(rows, -(-len(rows) // _CELL_ROWS), seed, rounds=2)
-    scores, indices = np.full((len(rows), k), -np.inf, np.float32), np.full((len(rows), k), -1, np.int32)
+    scores = np.full((len(rows), k), -np.inf, np.float32)
+    indices = np.full((len(rows), k), -1, np.int32)
 
     def search(cell: Array) -> None:
         found, nearest = exact_search(rows[cell], rows[cell], k)

@@ -7,7 +7,8 @@ from spkclust.scoring.background import Background, Groups
 
 AVERAGE, FEWNESS, IS_QUERY, CORRECTED = range(4)
 """The columns that have other uses too. Fewness is 1 where the set has no other cluster, and near 0 among many."""
-ADAPTED, RELATIVE_TO_SET = 5, 7
+ADAPTED = 5
+RELATIVE_TO_SET = 7
 RELATIVE_SCORES = slice(6, 9)
 
 

@@ -12,7 +12,9 @@ from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 USUAL_SECONDS = 3.0
 """Taken for segments whose durations are not given."""
 _LEAST_SECONDS = 0.05
-_WCCN_WEIGHT, _WCCN_PRIOR_SEGMENTS = 0.7, 300.0  # a set's own covariance, unsmoothed, would only confirm its clusters
+# A set's own covariance is smoothed, or it would only confirm the clusters that it came from.
+_WCCN_WEIGHT = 0.7
+_WCCN_PRIOR_SEGMENTS = 300.0
 _WCCN_SAMPLE = 20_000
 _BLOCK_ROWS = 1 << 14
 

@@ -10,7 +10,9 @@ from spkclust.state.records import Snapshot
 from spkclust.state.store import Store
 
 # What a segment counts for when clusters take over their speakers' numbers, beyond the 1 of any other.
-_NAME_HOLDER, _CONSTRAINED, _ANCHOR = 1e13, 1e7, 3
+_NAME_HOLDER = 1e13
+_CONSTRAINED = 1e7
+_ANCHOR = 3
 
 
 def confirm_together(store: Store, ids: Sequence[int]) -> None:

@@ -51,8 +51,10 @@ class Inbox:
     ) -> None:
         self.folder = Path(folder).absolute()
         self.store = clusterer.store
-        self._clusterer, self._cutter = clusterer, cutter
-        self._settle, self._may_wait = settle, may_wait
+        self._clusterer = clusterer
+        self._cutter = cutter
+        self._settle = settle
+        self._may_wait = may_wait
         seen = self.store.seen_files()
         self._done = {path: stamp for path, _, stamp in seen}
         self._former_paths = {(key, stamp): path for path, key, stamp in seen}

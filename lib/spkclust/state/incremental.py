@@ -171,7 +171,8 @@ class IncrementalClusterer:
         waiting = [replace(arrival, vector=arrival.vector.astype(np.float32)) for arrival in reversed(arrivals)]
         while waiting:
             done: list[Assignment] = []
-            refusal, recalled = None, 0
+            refusal = None
+            recalled = 0
             with self._labelling():
                 while waiting:
                     try:

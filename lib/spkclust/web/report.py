@@ -77,7 +77,8 @@ class Report:
     """
 
     def __init__(self, clips: Sequence[Clip], points: Matrix) -> None:
-        self._clips, self._points = clips, points
+        self._clips = clips
+        self._points = points
         self._locations = [clip.location for clip in clips]
         self._seconds = np.array([max(0, clip.segment.end - clip.segment.start) for clip in clips])
         labels, numbers = np.unique([clip.label for clip in clips], return_inverse=True)

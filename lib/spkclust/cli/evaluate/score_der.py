@@ -53,7 +53,8 @@ def main(
         raise InputError(
             f"no recording name in common: {reference_rttm} has {some(expected)}, and {rttm} has {some(present)}"
         )
-    missing, unknown = expected - present, present - expected
+    missing = expected - present
+    unknown = present - expected
     scored = expected if missing_as_silence or not present else expected - missing
     if missing:
         fate = "count as all missed" if scored == expected else "are left out (see --missing-as-silence)"

@@ -40,12 +40,14 @@ def main(json: bool, confidence: str | None, write_json: str | None, reference_u
     keys = sorted(reference.keys() & found.keys())
     if not keys:
         raise InputError(f"{reference_utt2spk} and {labels} have no key in common")
-    unlabelled, unknown = reference.keys() - found.keys(), found.keys() - reference.keys()
+    unlabelled = reference.keys() - found.keys()
+    unknown = found.keys() - reference.keys()
     if unlabelled:
         warn(f"{len(unlabelled)} keys of {reference_utt2spk} are missing from {labels}: {some(unlabelled)}")
     if unknown:
         warn(f"{len(unknown)} keys of {labels} are missing from {reference_utt2spk}: {some(unknown)}")
-    speakers, clusters = np.array([reference[key] for key in keys]), np.array([found[key] for key in keys])
+    speakers = np.array([reference[key] for key in keys])
+    clusters = np.array([found[key] for key in keys])
     figures = dict(vars(score_purity(speakers, clusters)))
     figures.update(num_missing_labels=len(unlabelled), num_missing_speakers=len(unknown))
     if (confidences := numbers_for(keys, confidence)) is not None:

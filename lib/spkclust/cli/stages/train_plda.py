@@ -42,7 +42,8 @@ def main(
     from spkclust.errors import located
     from spkclust.formats.keys import split_copy_key
 
-    origin, is_network = None, False
+    origin = None
+    is_network = False
     if model:
         from spkclust.embed.network.embedder import NetworkEmbedder
         from spkclust.model.folders import load_model

@@ -24,7 +24,8 @@ class Printer:
             raise InputError("--since needs --json")
         if (since or 0) > store.last_event():
             raise InputError(f"--since={since}, but the last event of {store.path} is {store.last_event()}")
-        self._store, self._as_json = store, as_json
+        self._store = store
+        self._as_json = as_json
         self._first = self._last = store.last_event() if since is None else since
         self._keys: dict[int, str] = {}
 

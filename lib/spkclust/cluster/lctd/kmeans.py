@@ -24,7 +24,8 @@ def _seed_centres(points: Matrix, count: int, rng: np.random.Generator) -> Matri
     """Greedy k-means++. Centres are drawn in small batches, so that thousands need few passes."""
     centres = [points[rng.integers(len(points))]]
     distances = np.maximum(1 - points @ centres[0], 0)
-    batch, trials = 1 + count // 128, 2 + int(np.log(count))
+    batch = 1 + count // 128
+    trials = 2 + int(np.log(count))
     while len(centres) < count:
         weights = distances.astype(np.float64) ** 2 + 1e-30
         drawn = points[rng.choice(len(points), batch * trials, p=weights / weights.sum())]

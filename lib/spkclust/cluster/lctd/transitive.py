@@ -80,7 +80,8 @@ class TransitiveDistance:
         for left, right, length in zip(*(part.tolist() for part in spanning_tree(points)), strict=True):
             first, second = head(left), head(right)
             if first != second:
-                following[tails[first]], gaps[second] = second, length
+                following[tails[first]] = second
+                gaps[second] = length
                 parents[second] = first
                 tails[first] = tails[second]
         order = [head(0)]

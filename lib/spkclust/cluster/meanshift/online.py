@@ -27,7 +27,8 @@ class MeanShiftRule:
     """
 
     def __init__(self, backend: Backend | None, options: MeanShiftOptions) -> None:
-        self._backend, self._options = backend, options
+        self._backend = backend
+        self._options = options
         self._similarity = similarity_for(backend, options)
 
     def _place(self, modes: Matrix) -> Matrix:

@@ -87,7 +87,8 @@ class NetworkEmbedder:
             )
         self._output = vectors[0]
         self.dim = outputs[vectors[0]].size
-        self.rate, self.channel = self.front_end.sample_frequency, self.front_end.channel
+        self.rate = self.front_end.sample_frequency
+        self.channel = self.front_end.channel
         self._vad_frames = replace(VAD_FRAMES, sample_frequency=self.rate)
 
     @property

@@ -76,7 +76,8 @@ def _attribute(node: onnx.NodeProto, name: str, default: Any) -> Any:
 
 def _normalised_linear(graph: _Graph, rows: str, scaling: tuple[Array, Array], layer: tuple[Array, Array]) -> str:
     """relu(a x + b) is |a| max(sign(a) x, -b / |a|) + b, and all of that but the maximum folds into the weights."""
-    (factors, offsets), (weights, bias) = scaling, layer
+    (factors, offsets) = scaling
+    (weights, bias) = layer
     sizes = np.abs(factors)
     is_dead = sizes < 1e-6 * np.abs(offsets) + 1e-20
     if (factors[~is_dead] < 0).any():
@@ -146,7 +147,8 @@ def _needed(nodes: list[onnx.NodeProto], output: str) -> tuple[list[onnx.NodePro
 
 def rewritten(model: onnx.ModelProto) -> onnx.ModelProto:
     """For one clip at a time. Another kind of network raises LookupError or ValueError, or gives other vectors."""
-    export, graph = _Export(model), _Graph()
+    export = _Export(model)
+    graph = _Graph()
     *blocks, last, _ = _layers(export.nodes)
     rows = graph("Transpose", graph("Squeeze", blocks[0][0].input[0], np.array([0])))
     timing = _Timing(graph, rows)

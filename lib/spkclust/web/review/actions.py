@@ -49,7 +49,8 @@ def _called(clusterer: IncrementalClusterer, speaker: int) -> str:
 
 
 def _name(clusterer: IncrementalClusterer, request: Request) -> str:
-    speaker, name = request.speakers[0], request.text.strip()
+    speaker = request.speakers[0]
+    name = request.text.strip()
     corrections.name_speaker(clusterer, speaker, name, request.heard)
     return f"Speaker {speaker} is now called {name}." if name else f"Speaker {speaker} has no name now."
 
