@@ -4,6 +4,7 @@ The command gets its caller's arguments, descriptors, folder, environment and um
 """
 
 import fcntl
+import gc
 import marshal
 import multiprocessing
 import os
@@ -52,6 +53,7 @@ class Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
 if __name__ == "__main__":
     for name in (*LIBRARIES.split(), *(x.name for x in pkgutil.walk_packages(spkclust.__path__, "spkclust."))):
         import_module(name)
+    gc.freeze()  # or each fork would copy all their pages as it collects
     with Server(sys.argv[1], Handler) as server:
         print("ready", flush=True)
         server.serve_forever()

@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks.measure import ROOT, run, show, start
 from benchmarks.vbx import Vbx
-from calibration.conversations import labelled_talks
+from calibration.conversations import LabelledTalk, labelled_talks
 from calibration.fit import held_out
 from calibration.speech import campplus, model_called
 from calibration.talks import TESTING_SETS, embedded_talks, talk_folder
@@ -83,8 +83,13 @@ def _scores(speech, relabel=lambda talk, labels: labels, system=()):
     ]
 
 
+def _true_labels(talk, labels):
+    return dict(zip(labels, map(str, LabelledTalk.of(talk, None).shares.argmax(axis=1)), strict=True))
+
+
 def talks(speech):
     rows = [(title, *cells(_scores(speech, system=system))) for title, system in SYSTEMS.items()]
+    rows.append(("the true speaker for each of CAM++'s subsegments", *cells(_scores(speech, _true_labels))))
     show("DER (and how often the count is right)", HEADER, rows)
 
 
