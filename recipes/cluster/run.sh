@@ -165,4 +165,4 @@ if [[ -s $exp/data/reference ]] && score-purity "--write-json=$exp/purity.json" 
 # Most turns of a conversation are shorter than this.
 long=$(awk '$2 > 20' "$exp/utt2dur" | wc -l)
 ((long == 0)) || say "warning: $((long)) clips last over 20 s and may hold several speakers, but each got one; for those, use: spkclust recipe diarize"
-finish "$(($(wc -l <"$exp/labels"))) segments, $(($(cut -d ' ' -f 2 "$exp/labels" | sort -u | wc -l))) speakers"
+finish "$(counted segment <"$exp/labels"), $(cut -d ' ' -f 2 "$exp/labels" | counted speaker)"

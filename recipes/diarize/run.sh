@@ -103,4 +103,4 @@ write_turns() {
 step turns @cluster "$exp/data/reco2file_and_channel" -- "$exp"/{turns/labels,speakers.ark,skipped} -- write_turns "--bridge=$bridge"
 forms=("--audacity=$audacity" "--webvtt=$webvtt" "--textgrid=$textgrid" "--elan=$elan")
 export_result "$exp"/{rttm,turns.csv,speakers.csv}
-finish "$(($(wc -l <"$exp/rttm"))) turns of $(($(cut -d ' ' -f 8 "$exp/rttm" | sort -u | wc -l))) speakers in $recordings recordings"
+finish "$(counted turn <"$exp/rttm") of $(cut -d ' ' -f 8 "$exp/rttm" | counted speaker) in $(counted recording <"$exp/data/wav.scp")"

@@ -67,9 +67,12 @@ export_result() {
   grep ': warning: ' "$exp/log/export.log" >&2 || true
 }
 
+# counted NOUN: how many different lines the standard input has, as in "1 turn" or "2 turns".
+counted() { LC_ALL=C sort -u | awk -v noun="$1" 'END { print NR, noun (NR == 1 ? "" : "s") }'; }
+
 # finish MESSAGE
 finish() {
-  [[ ! -s $exp/skipped ]] || say "warning: $(($(wc -l <"$exp/skipped"))) were skipped, as listed in $exp/skipped"
+  [[ ! -s $exp/skipped ]] || say "warning: skipped $(($(wc -l <"$exp/skipped"))), as listed in $exp/skipped"
   say "$1; results are in $exp"
   [[ ${keeps_model:-} != true || $model_name != starter* ]] ||
     say "this result keeps the starter model; --model campplus is more accurate on everyday speech"

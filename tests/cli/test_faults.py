@@ -41,6 +41,7 @@ def is_running(pid):
         ("cluster-speakers ark:x.ark nowhere/out", ["nowhere/out", "No such file"]),
         ("cluster-speakers ark:x.ark /dev/full", ["/dev/full", "No space"]),
         ("score-purity x.txt x.txt >/dev/full", ["No space"]),
+        ("cluster-incremental nowhere/state.db ark:x.ark out", ["nowhere/state.db", "No such file or directory"]),
         ("ulimit -f 2; copy-table ark:x.ark ark,scp:out,out.scp", ["out", "too large"]),
         ("cluster-speakers --allow-commands=false 'ark:touch ran |' out", ["refusing to run"]),
         ("SPKCLUST_ALLOW_COMMANDS=false compute-mfcc scp:wav.scp ark:out", ["key a", "refusing to run"]),

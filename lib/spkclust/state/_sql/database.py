@@ -85,9 +85,12 @@ _STEPS = [
 
 
 def _create_private(path: Path) -> None:
-    """Voices are personal data. SQLite gives its log the mode of this file, and reports what is wrong with the path."""
-    with suppress(OSError):
-        path.resolve().touch(0o600, exist_ok=False)
+    """Voices are personal data. SQLite gives its log the mode of this file."""
+    try:
+        with suppress(FileExistsError):
+            path.resolve().touch(0o600, exist_ok=False)
+    except OSError as error:  # SQLite would not say what is wrong
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 class Database:
