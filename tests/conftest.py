@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -30,11 +31,12 @@ def _preloading(tmp_path_factory):
     folder = ROOT / "tests" / "preloading"
     address = str(tmp_path_factory.mktemp("server") / "socket")
     command = [sys.executable, folder / "server.py", address]
-    with subprocess.Popen(command, env=ENV | {"PYTHONPATH": str(ROOT / "lib")}, stdout=subprocess.PIPE) as server:
+    environment = ENV | {"PYTHONPATH": str(ROOT / "lib")}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, start_new_session=True) as server:
         assert server.stdout.readline() == b"ready\n"
         PRELOADING.update(PRELOADING_SOCKET=address, PYTHONPATH=str(folder))
         yield
-        server.terminate()
+        os.killpg(server.pid, signal.SIGKILL)  # with any command that a failed test left running
 
 
 @pytest.fixture(scope="session")

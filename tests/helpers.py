@@ -36,7 +36,7 @@ ENV = {
 }
 PRELOADING = {}
 """The variables that send commands to tests/preloading, once its server runs."""
-_ACTS_ON_THE_PROCESS = re.compile(r"\b(kill|timeout|ulimit|setpriv|LC_ALL)\b")
+_ACTS_ON_THE_PROCESS = re.compile(r"\b(kill|timeout|ulimit|setpriv|LC_ALL|num-threads)\b")
 
 
 def need(present, what):

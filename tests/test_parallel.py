@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import time
@@ -7,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from helpers import DEMO, STARTER, sh, wait_until
+from helpers import DEMO, STARTER, sh
 from spkclust.errors import InputError
 from spkclust.kaldi.data import DataFolder
 from spkclust.parallel import map_in_workers
@@ -26,7 +27,19 @@ def test_large_results_come_back_in_order_from_other_processes():
     workers, arrays = zip(*map_in_workers(work, range(12), processes=True), strict=True)
     assert [set(x.tolist()) for x in arrays] == [{number} for number in range(12)]
     assert os.getpid() not in workers
-    wait_until(lambda: not any(map(psutil.pid_exists, workers)))
+    assert not any(map(psutil.pid_exists, workers))
+
+
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_process_that_multiprocessing_started_gets_its_results_and_ends(daemon):
+    def work():
+        assert list(map_in_workers(abs, [-1, -2, -3], processes=True)) == [1, 2, 3]
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=daemon)
+    child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_an_error_reaches_the_caller():

@@ -119,7 +119,9 @@ def map_in_workers(function: Callable[[Item], Result], items: Iterable[Item], pr
 
     Those suit many small numpy calls, for which threads only queue for the interpreter. Items and results must pickle.
     """
-    if not processes or sys.platform != "linux" or num_threads() == 1:
+    # A child of `multiprocessing` closes a pool's queues as it ends, and then waits for the pool's workers for ever.
+    can_fork = sys.platform == "linux" and multiprocessing.parent_process() is None
+    if not processes or not can_fork or num_threads() == 1:
         yield from parallel_map(function, items)
         return
     pool = ProcessPoolExecutor(num_threads(), multiprocessing.get_context("fork"), _start_process, (function,))
@@ -127,10 +129,11 @@ def map_in_workers(function: Callable[[Item], Result], items: Iterable[Item], pr
         with single_blas_thread():
             pool.submit(int)  # forks them now, or they would hold the pipes that reading the items opens
             yield from _map_ahead(pool, _call_in_process, items)
+        pool.shutdown()
     except BrokenProcessPool:
         raise ChildProcessError("a worker process was killed, perhaps for lack of memory") from None
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # an interrupt does not wait for work in hand
 
 
 def slices(total: int, size: int) -> list[slice]:

@@ -1,6 +1,7 @@
 """Runs each command in a fork of one process that has done the imports, which are half of a short command's time.
 
 The command gets its caller's arguments, descriptors, folder, environment and umask, but not its limits or signals.
+It runs threads where it would fork workers.
 """
 
 import fcntl
