@@ -2,7 +2,7 @@
 # What the cluster and diarize recipes share: the model, what the user knows of the speakers, and the report.
 
 model=        # a model folder, an .onnx file or a name such as starter; by default the result's own, else campplus
-device=cpu    # where a network runs: cpu, cuda, coreml, directml or openvino
+device=cpu    # where a network runs: cpu, cpu-float32, cuda, coreml, directml or openvino
 num_clusters= # the number of speakers, if you know it
 min_clusters= # the least number of speakers
 max_clusters= # the greatest number of speakers

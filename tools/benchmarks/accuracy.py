@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.measure import show, start
 from calibration.conditions import CONDITIONS, MAIN_CONDITIONS
 from calibration.fit import held_out
-from calibration.speech import TEST_SETS, embedded, model_called
+from calibration.speech import TEST_SETS, embedded, model_called, unrounded
 from spkclust import Model, cluster_speakers
 from spkclust.arrays import compact_labels, unit_rows
 from spkclust.cluster.agreement import k_value
@@ -61,9 +61,9 @@ class Clips:
 
 
 @cache
-def five_sets(speech, kind="campplus", condition="clean"):
+def five_sets(speech, kind="campplus", condition="clean", *, is_exact=False):
     def clips(name):
-        table = embedded(speech, name, condition, kind)
+        table = embedded(speech, name, condition, unrounded(kind) if is_exact else kind)
         model = model_called(speech, kind)
         calibration = held_out(speech, kind, name)
         heard = table["seconds"] > 0
@@ -126,6 +126,25 @@ def conditions(speech):
         cells = (f"{ours} / {theirs}" for ours, theirs in zip(with_mean(map(Clips.k, sets)), best, strict=True))
         rows.append((condition, *cells, with_mean(map(Clips.k, five_sets(speech, "starter", condition)))[-1]))
     show("K with CAM++: ours / average linkage at its best threshold", ("condition", *HEADER, "starter's mean"), rows)
+
+
+def _half_of_each(first, second):
+    return np.where(np.random.default_rng(0).random((len(first), 1)) < 0.5, first, second)
+
+
+def rounding(speech):
+    rows = []
+    for condition in CONDITIONS:
+        exact = five_sets(speech, "campplus", condition, is_exact=True)
+        rounded = five_sets(speech, "campplus", condition)
+        pairs = list(zip(exact, rounded, strict=True))
+        mixed = [replace(x, vectors=_half_of_each(x.vectors, y.vectors)) for x, y in pairs]
+        cosines = np.concatenate([(unit_rows(x.vectors) * unit_rows(y.vectors)).sum(axis=1) for x, y in pairs])
+        scores = (np.mean([x.k() for x in sets]) for sets in (exact, rounded, mixed))
+        rows.append([*scores, cosines.mean(), cosines.min()])
+    cells = ([f"{x:.4f}" for x in row] for row in (*rows, np.mean(rows, axis=0)))
+    header = ("condition", "float32", "8 bits", "half of each", "mean cosine", "least cosine")
+    show("Mean K with CAM++", header, [(name, *x) for name, x in zip((*CONDITIONS, "mean"), cells, strict=True)])
 
 
 def _groups(clips, count, rng):
@@ -242,7 +261,18 @@ def peers(speech):
 
 SECTIONS = {
     section.__name__: section
-    for section in (everyday, arrival, conditions, small_groups, confidence, naming, verification, scale, peers)
+    for section in (
+        everyday,
+        arrival,
+        conditions,
+        rounding,
+        small_groups,
+        confidence,
+        naming,
+        verification,
+        scale,
+        peers,
+    )
 }
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from calibration.episodes import of_another_model, with_shared_channel
-from calibration.speech import model_called
+from calibration.speech import model_called, unrounded
 from calibration.talks import FITTING_SETS, embedded_talks
 from spkclust.arrays import sum_by_label, unit_rows
 from spkclust.backend.model import Calibration
@@ -63,7 +63,7 @@ def labelled_talks(speech, kind):
     for model_name, segmentation, sets in _SOURCES[kind]:
         backend = model_called(speech, model_name).backend
         for name in sets:
-            found = embedded_talks(speech, name, "fitting", model_name, segmentation)
+            found = embedded_talks(speech, name, "fitting", unrounded(model_name), segmentation)
             talks += [
                 LabelledTalk.of(x, backend) for x in found if any(y.segment.key in x.vectors for y in x.subsegments)
             ]

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from calibration.conditions import CONDITIONS
 from calibration.conversations import labelled_talks, with_conversation
 from calibration.episodes import Recordings, draw_episode
-from calibration.speech import SETS, TEST_SETS, embedded, model_called
+from calibration.speech import SETS, TEST_SETS, embedded, model_called, unrounded
 from calibration.talks import TESTING_SETS
 from spkclust.arrays import compact_labels
 from spkclust.backend.model import SAME_SPEAKER_NAMES, Calibration
@@ -38,7 +38,9 @@ _ALLOWANCES = np.arange(0, 2.5, 0.6)
 def _recordings(speech, model_name, names, *, with_backend=True):
     backend = model_called(speech, model_name).backend if with_backend and model_name != "campplus" else None
     return [
-        Recordings.of(SETS[name].corpus, [embedded(speech, name, x, model_name) for x in CONDITIONS], backend)
+        Recordings.of(
+            SETS[name].corpus, [embedded(speech, name, x, unrounded(model_name)) for x in CONDITIONS], backend
+        )
         for name in names
     ]
 

@@ -125,6 +125,13 @@ def campplus(speech):
     return str(Path("campplus.onnx").absolute())
 
 
+def unrounded(name):
+    """The name of that model with no layer in 8 bits. Fits use it, so that they suit any device."""
+    return "campplus-float32" if name == "campplus" else name
+
+
 @cache
 def model_called(speech, name):
+    if name == unrounded("campplus"):
+        return load_model(campplus(speech), device="cpu-float32")
     return load_model(campplus(speech) if name == "campplus" else name)

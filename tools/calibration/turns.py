@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
-from calibration.speech import model_called
+from calibration.speech import model_called, unrounded
 from calibration.talks import FITTING_SETS, embedded_talks
 from spkclust import score_diarization
 from spkclust.diarize.recordings import label_subsegments
@@ -32,7 +32,7 @@ def _table(speech):
     talks = [
         x
         for name in (*FITTING_SETS, "meetings")
-        for x in embedded_talks(speech, name, "fitting", "campplus", "pyannote")
+        for x in embedded_talks(speech, name, "fitting", unrounded("campplus"), "pyannote")
     ]
     talks = [x for x in talks if max(turn.end - turn.start for turn in x.reference) > 4 * COLLAR]
     if not Path("turn-errors.npy").exists():

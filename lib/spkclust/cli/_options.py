@@ -42,7 +42,12 @@ MODEL_HELP = "A model folder, an .onnx file, or a name: campplus or starter."
 DEFAULT_HELP = "campplus, or the starter if that cannot be had."
 model = option("--model", None, f"{MODEL_HELP} By default {DEFAULT_HELP}", metavar="M")
 vectors_model = option("--model", None, f"The model of the vectors. {MODEL_HELP}", metavar="M")
-device = option("--device", "cpu", "Where a network runs; all but cpu need their build of onnxruntime.", tuple(DEVICES))
+device = option(
+    "--device",
+    "cpu",
+    "Where a network runs. cpu-float32 keeps CAM++ exact, but slower. The rest need their build of onnxruntime.",
+    tuple(DEVICES),
+)
 speech_seconds = option(
     "--utt2dur",
     None,

@@ -7,6 +7,7 @@ from spkclust.settings import setting
 
 DEVICES = {
     "cpu": "CPUExecutionProvider",
+    "cpu-float32": "CPUExecutionProvider",  # runs CAM++ as its file is, with no layer in 8 bits
     "cuda": "CUDAExecutionProvider",
     "coreml": "CoreMLExecutionProvider",
     "directml": "DmlExecutionProvider",

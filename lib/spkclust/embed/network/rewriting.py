@@ -1,8 +1,8 @@
-"""CAM++ as a quicker graph that gives the same vectors, to rounding.
+"""CAM++ as a quicker graph that gives nearly the same vectors.
 
 The exported graph works out each dense layer's context gate for every frame, though it changes only every 100, and
 keeps time on the last axis, so that each layer's weights are packed again for every clip. Here the gates are found
-once a span, and the layers are matrix products over (frames, channels).
+once a span, and the layers are matrix products over (frames, channels), the large ones in 8 bits.
 """
 
 from collections.abc import Iterator
@@ -13,9 +13,11 @@ import onnx
 from onnx import helper, numpy_helper
 
 from spkclust.arrays import Array
+from spkclust.embed.network.quantizing import QuantizedLayer, quantized_layer
 
 _SPAN = 100  # frames that share a context
-_OPSET = 13
+_ONNXRUNTIME_DOMAIN = "com.microsoft"
+_OPSETS = {"": 13, _ONNXRUNTIME_DOMAIN: 1}
 
 
 class _Graph:
@@ -63,28 +65,24 @@ class _Export:
         weights, *bias = self.weights(node)
         return weights[:, :, 0].T, bias[0] if bias else np.zeros(len(weights))
 
-    def scaling(self, node: onnx.NodeProto) -> tuple[Array, Array]:
-        """(factors, offsets) of a batch normalisation."""
-        scale, bias, mean, variance = self.weights(node)
-        factors = scale / np.sqrt(variance + _attribute(node, "epsilon", 1e-5))
-        return factors, bias - mean * factors
+    def quantized(self, normalisation: onnx.NodeProto, convolution: onnx.NodeProto) -> QuantizedLayer:
+        epsilon = _attribute(normalisation, "epsilon", 1e-5)
+        return quantized_layer(self.weights(normalisation), epsilon, *self.pointwise(convolution))
 
 
 def _attribute(node: onnx.NodeProto, name: str, default: Any) -> Any:
     return next((helper.get_attribute_value(x) for x in node.attribute if x.name == name), default)
 
 
-def _normalised_linear(graph: _Graph, rows: str, scaling: tuple[Array, Array], layer: tuple[Array, Array]) -> str:
-    """relu(a x + b) is |a| max(sign(a) x, -b / |a|) + b, and all of that but the maximum folds into the weights."""
-    (factors, offsets) = scaling
-    (weights, bias) = layer
-    sizes = np.abs(factors)
-    is_dead = sizes < 1e-6 * np.abs(offsets) + 1e-20
-    if (factors[~is_dead] < 0).any():
-        rows = graph("Mul", rows, np.sign(factors))
-    floored = graph("Max", rows, np.where(is_dead, 0, -offsets / np.maximum(sizes, 1e-20)))
-    constants = np.where(is_dead, np.maximum(offsets, 0), offsets)
-    return graph.linear(floored, np.where(is_dead, 0, sizes)[:, None] * weights, bias + constants @ weights)
+def _normalised_linear(graph: _Graph, rows: str, layer: QuantizedLayer) -> str:
+    """The step follows each clip's own largest value, since short or narrowband clips overrun any fixed range."""
+    rows = graph("Add", graph("Mul", rows, layer.factors), layer.offsets)
+    largest = graph("Max", graph("ReduceMax", rows, keepdims=0), np.array(np.finfo(np.float32).eps))
+    step = graph("Div", largest, np.array(255.0))
+    zero = np.array(0, np.uint8)
+    rounded = graph("QuantizeLinear", rows, step, zero)  # it is the ReLU too, since it stops at 0
+    inputs = (rounded, layer.weights, step, layer.steps, zero, np.array(0, np.int8), layer.bias)
+    return graph("MatMulIntegerToFloat", *inputs, domain=_ONNXRUNTIME_DOMAIN)
 
 
 class _Timing:
@@ -153,14 +151,14 @@ def rewritten(model: onnx.ModelProto) -> onnx.ModelProto:
     rows = graph("Transpose", graph("Squeeze", blocks[0][0].input[0], np.array([0])))
     timing = _Timing(graph, rows)
     for normalisation, first, *rest in blocks:
-        output = _normalised_linear(graph, rows, export.scaling(normalisation), export.pointwise(first))
+        output = _normalised_linear(graph, rows, export.quantized(normalisation, first))
         if rest:
             output = graph(
                 "Concat", rows, _gated_convolution(graph, graph("Relu", output), timing, export, rest), axis=1
             )
         rows = output
     # The pooling at the end stays as it is, and takes the last layer's output under its old name.
-    output = _normalised_linear(graph, rows, export.scaling(last[0]), export.pointwise(last[1]))
+    output = _normalised_linear(graph, rows, export.quantized(last[0], last[1]))
     graph("Unsqueeze", graph("Transpose", output), np.array([0]))
     graph.nodes[-1].output[0] = last[1].output[0]
     place = export.nodes.index(last[1])
@@ -168,6 +166,7 @@ def rewritten(model: onnx.ModelProto) -> onnx.ModelProto:
     nodes, used = _needed(nodes, model.graph.output[0].name)
     constants = [x for x in (*model.graph.initializer, *graph.constants) if x.name in used]
     made = helper.make_graph(nodes, model.graph.name, model.graph.input, model.graph.output[:1], constants)
-    result = helper.make_model(made, ir_version=model.ir_version, opset_imports=[helper.make_opsetid("", _OPSET)])
+    opsets = [helper.make_opsetid(*x) for x in _OPSETS.items()]
+    result = helper.make_model(made, ir_version=model.ir_version, opset_imports=opsets)
     result.metadata_props.extend(model.metadata_props)
     return result

@@ -14,8 +14,9 @@ from spkclust.errors import InputError
 from spkclust.formats.streams import open_input, write_files
 from spkclust.settings import check_choice
 
-_REWRITING = 1  # rises with each change to `rewriting`
+_REWRITING = 2  # rises with each change to `rewriting` or `quantizing`
 _TRIAL_FRAMES = (37, 431)
+_LARGEST_ERROR = 0.1  # as a share of the vector's length; it leaves a cosine of 0.995
 
 
 def _cause(error: Exception) -> str:
@@ -48,12 +49,12 @@ def _session(model: Path | bytes, device: str) -> Any:
     return session
 
 
-def _give_the_same(first: Any, second: Any) -> bool:
+def _agree(first: Any, second: Any) -> bool:
     (given,) = first.get_inputs()
     for frames in _TRIAL_FRAMES:
         trial = {given.name: np.random.default_rng(0).standard_normal((1, frames, given.shape[2]), np.float32)}
         wanted, found = (session.run(None, trial)[0] for session in (first, second))
-        if not np.allclose(wanted, found, rtol=0, atol=1e-3 * np.abs(wanted).max()):
+        if not np.linalg.norm(found - wanted) <= _LARGEST_ERROR * np.linalg.norm(wanted):
             return False
     return True
 
@@ -73,7 +74,7 @@ def _quickest_session(path: Path, digest: str) -> Any:
 
         with suppress(Exception):  # another export of it runs as it is
             content = rewritten(onnx.load(path)).SerializeToString()
-            if _give_the_same(session, quick := _session(content, "cpu")):
+            if _agree(session, quick := _session(content, "cpu")):
                 session = quick
                 write_files({kept: content})
     return session
