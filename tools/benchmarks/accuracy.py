@@ -132,19 +132,26 @@ def _half_of_each(first, second):
     return np.where(np.random.default_rng(0).random((len(first), 1)) < 0.5, first, second)
 
 
+def _k_of_draws(clips):
+    """The least change can move the K of a set with few speakers, so it is also averaged over draws of its clips."""
+    draws = (np.random.default_rng(seed).random(len(clips.vectors)) < 0.9 for seed in range(6))
+    return np.mean([clips[rows].k() for rows in draws])
+
+
 def rounding(speech):
+    exact = [x for condition in CONDITIONS for x in five_sets(speech, "campplus", condition, is_exact=True)]
+    rounded = [x for condition in CONDITIONS for x in five_sets(speech, "campplus", condition)]
+    pairs = list(zip(exact, rounded, strict=True))
+    mixed = [replace(x, vectors=_half_of_each(x.vectors, y.vectors)) for x, y in pairs]
     rows = []
-    for condition in CONDITIONS:
-        exact = five_sets(speech, "campplus", condition, is_exact=True)
-        rounded = five_sets(speech, "campplus", condition)
-        pairs = list(zip(exact, rounded, strict=True))
-        mixed = [replace(x, vectors=_half_of_each(x.vectors, y.vectors)) for x, y in pairs]
-        cosines = np.concatenate([(unit_rows(x.vectors) * unit_rows(y.vectors)).sum(axis=1) for x, y in pairs])
-        scores = (np.mean([x.k() for x in sets]) for sets in (exact, rounded, mixed))
-        rows.append([*scores, cosines.mean(), cosines.min()])
-    cells = ([f"{x:.4f}" for x in row] for row in (*rows, np.mean(rows, axis=0)))
-    header = ("condition", "float32", "8 bits", "half of each", "mean cosine", "least cosine")
-    show("Mean K with CAM++", header, [(name, *x) for name, x in zip((*CONDITIONS, "mean"), cells, strict=True)])
+    for title, sets in {"float32": exact, "8 bits": rounded, "half of each": mixed}.items():
+        scores = [x.k() for x in sets]
+        means = map(np.mean, (scores[: len(TEST_SETS)], scores, list(map(_k_of_draws, sets))))
+        rows.append((title, *(f"{x:.4f}" for x in means)))
+    show("Mean K with CAM++", ("vectors", "clean", "all conditions", "all conditions, draws of 90%"), rows)
+    cosines = np.concatenate([(unit_rows(x.vectors) * unit_rows(y.vectors)).sum(axis=1) for x, y in pairs])
+    cells = [f"{x:.4f}" for x in (cosines.mean(), np.quantile(cosines, 0.01), cosines.min())]
+    show("Cosine of a clip's two vectors", ("mean", "1st percentile", "least"), [cells])
 
 
 def _groups(clips, count, rng):
