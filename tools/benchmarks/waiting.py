@@ -35,7 +35,7 @@ def network(speech):
     peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py embed {campplus(speech)} eval"
     theirs = f"{peer} 0 & {peer} 1; wait $!"
     ours = f"extract-embeddings --model={campplus(speech)} --segments=eval/segments scp:eval/wav.scp ark:vectors.ark"
-    _beside("CAM++ on `eval`", "two sherpa-onnx processes", theirs, ours, 1)
+    _beside("CAM++ on `eval`; the median of 3", "two sherpa-onnx processes", theirs, ours, 3)
 
 
 def live(speech):
