@@ -154,40 +154,44 @@ def test_a_network_that_takes_a_waveform_gets_samples_between_minus_one_and_one(
     assert model.calibration.same_speaker == "generic"
 
 
-def test_a_rewritten_campplus_gives_nearly_the_same_vectors_and_is_kept(monkeypatch):
+@pytest.fixture
+def campplus(monkeypatch):
+    """The miniature's path. Its rewritten graph is kept in ./cache."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").absolute()))
-    path = miniature_campplus("x.onnx")
-    exported = onnxruntime.InferenceSession(path)
+    return miniature_campplus("x.onnx")
+
+
+def exported_vector(path, batch):
+    return onnxruntime.InferenceSession(path).run(None, {"x": batch})[0]
+
+
+def test_a_rewritten_campplus_gives_nearly_the_same_vectors_and_is_kept(campplus):
     for frames in (20, 100, 257):
         batch = np.random.default_rng(frames).standard_normal((1, frames, 80), np.float32)
-        (wanted,) = exported.run(None, {"x": batch})
-        assert np.linalg.norm(Network(path).run(batch)[0] - wanted) < 0.003 * np.linalg.norm(wanted)
+        wanted = exported_vector(campplus, batch)
+        assert np.linalg.norm(Network(campplus).run(batch)[0] - wanted) < 0.003 * np.linalg.norm(wanted)
         (kept,) = Path("cache/spkclust").iterdir()
         assert "AveragePool" not in {node.op_type for node in onnx.load(kept).graph.node}
         kept.write_bytes(kept.read_bytes()[: 100 if frames == 100 else None])
 
 
 @pytest.mark.parametrize("spread", [0, 0.01, 30, 1000])
-def test_a_rewritten_campplus_follows_clips_of_any_range(spread):
-    path = miniature_campplus("x.onnx")
+def test_a_rewritten_campplus_follows_clips_of_any_range(campplus, spread):
     batch = spread * np.random.default_rng(0).standard_normal((1, 150, 80), np.float32)
-    (wanted,) = onnxruntime.InferenceSession(path).run(None, {"x": batch})
-    assert 0 < np.linalg.norm(Network(path).run(batch)[0] - wanted) < 0.03 * np.linalg.norm(wanted)
+    wanted = exported_vector(campplus, batch)
+    assert 0 < np.linalg.norm(Network(campplus).run(batch)[0] - wanted) < 0.03 * np.linalg.norm(wanted)
 
 
-def test_campplus_runs_as_its_file_is_on_cpu_float32():
-    path = miniature_campplus("x.onnx")
+def test_campplus_runs_as_its_file_is_on_cpu_float32(campplus):
     batch = np.random.default_rng(0).standard_normal((1, 150, 80), np.float32)
-    (wanted,) = onnxruntime.InferenceSession(path).run(None, {"x": batch})
-    assert Network(path, device="cpu-float32").run(batch)[0] == pytest.approx(wanted, abs=1e-5)
+    wanted = exported_vector(campplus, batch)
+    assert Network(campplus, device="cpu-float32").run(batch)[0] == pytest.approx(wanted, abs=1e-5)
 
 
-def test_a_network_that_rewriting_would_change_runs_as_it_is(monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").absolute()))
-    model = onnx.load(miniature_campplus("x.onnx"))
+def test_a_network_that_rewriting_would_change_runs_as_it_is(campplus):
+    model = onnx.load(campplus)
     next(node for node in model.graph.node if node.op_type == "Relu").op_type = "Exp"
-    onnx.save(model, "x.onnx")
+    onnx.save(model, campplus)
     batch = np.random.default_rng(0).standard_normal((1, 150, 80), np.float32)
-    (wanted,) = onnxruntime.InferenceSession("x.onnx").run(None, {"x": batch})
-    assert Network("x.onnx").run(batch)[0] == pytest.approx(wanted, abs=1e-5)
+    assert Network(campplus).run(batch)[0] == pytest.approx(exported_vector(campplus, batch), abs=1e-5)
     assert not list(Path().glob("cache/spkclust/*"))
