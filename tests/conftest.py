@@ -2,8 +2,17 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
+import time
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Of the machine's variables, tests get only those that say where programs are, so that none can change a result.
+for name in set(os.environ) - {"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CI", "SLURM_CONF"}:
+    if not name.startswith("PYTEST_"):
+        del os.environ[name]
+_CACHE = tempfile.TemporaryDirectory()
+os.environ.update(OPENBLAS_NUM_THREADS="1", LANG="C.UTF-8", XDG_CACHE_HOME=_CACHE.name)
+os.environ["TZ"] = "TEST-5:30"  # not UTC, which would hide a local time that is taken for it
+time.tzset()
 # With no connection and an empty cache, the default model is the starter on every machine.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.path.join(os.devnull, "hub"))
 

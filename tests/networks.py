@@ -68,7 +68,7 @@ def miniature_campplus(path):
         return node("Conv", value, rng.normal(size=(new_size, size, 1)) / size**0.5, rng.normal(size=new_size))
 
     def context(value):
-        means = node("AveragePool", value, kernel_shape=[100], strides=[100], ceil_mode=1)
+        means = node("AveragePool", value, kernel_shape=[100], strides=[100], ceil_mode=1, count_include_pad=1)
         spread = node("ConvTranspose", means, np.ones((8, 1, 100)), group=8, strides=[100])
         start = node("Constant", value_ints=[0, 0, 0])
         return node("Add", node("Slice", spread, start, node("Shape", value)), node("ReduceMean", value, axes=[2]))
@@ -100,7 +100,7 @@ def segmentation_network(path):
 
 @contextmanager
 def hub_serving(content, revision, fault=None):
-    """Yields (its address, the requests so far). The fault is a status, `cut off`, `silent`, `stalling` or `untrusted`.
+    """Yields (its address, the requests so far). The fault is a status, `cut off`, `slow` or `untrusted`.
 
     Like the hub, it refuses a token that it does not know.
     """
@@ -110,8 +110,8 @@ def hub_serving(content, revision, fault=None):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             requests.append(self.path)
-            if fault == "silent":
-                stopping.wait()
+            if fault == "slow":
+                stopping.wait(5)
             status = 401 if "Authorization" in self.headers else 200 if "/resolve/" in self.path else 404
             self.send_response(fault if isinstance(fault, int) else status)
             self.send_header("X-Repo-Commit", revision)
@@ -121,9 +121,7 @@ def hub_serving(content, revision, fault=None):
 
         def do_GET(self):
             self.do_HEAD()
-            self.wfile.write(content[: len(content) // 2] if fault in ("cut off", "stalling") else content)
-            if fault == "stalling":
-                stopping.wait()
+            self.wfile.write(content[: len(content) // 2] if fault == "cut off" else content)
 
         def log_message(self, *_):
             pass

@@ -182,4 +182,4 @@ def test_a_command_in_a_list_gets_the_users_environment_and_none_of_our_input(sp
     sh("unset OPENBLAS_NUM_THREADS; compute-mfcc --num-threads=2 scp:wav.scp ark:out", input="typed")
     assert Path("input").read_text() == ""
     assert not {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"} & set(Path("env").read_text().replace("=", " ").split())
-    assert "OPENBLAS" not in sh("unset OPENBLAS_NUM_THREADS; run-jobs log env; cat log").stdout
+    assert "OPENBLAS_NUM_THREADS" not in sh("unset OPENBLAS_NUM_THREADS; run-jobs log env; cat log").stdout

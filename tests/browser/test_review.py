@@ -168,6 +168,7 @@ def test_the_server_answers_only_its_own_page(address):
     assert status(*naming, Origin="http://other.example") == status(*naming, Origin="null") == 403
     assert status(f"{url.path}audio/999") == status(f"{url.path}audio/../../state.db") == 404
     assert status(naming[0], '{"speakers": "1"}') == status(f"{url.path}api/merge", '{"speakers": [1]}') == 400
+    assert status(naming[0], "[" * 200_000) == 400
     assert "Ann" not in speakers()
     assert status(*naming, Origin=f"http://{url.netloc}") == 200
     assert "Ann" in speakers()

@@ -11,7 +11,7 @@ from helpers import DEMO, ROOT
 from spkclust.diarize.words import label_transcript
 from spkclust.errors import InputError
 from spkclust.formats.rttm import Turn, read_rttm
-from spkclust.formats.transcripts import read_transcripts, transcript_bytes
+from spkclust.formats.transcripts.files import TranscriptFinder, read_beside, read_transcripts, transcript_bytes
 
 WHISPER = [DEMO / "meeting/dev00.json", *sorted((ROOT / "tests/fixtures/whisper").iterdir())]
 MEETING = [turn for turn in read_rttm(DEMO / "meeting.rttm") if turn.recording == "dev00"]
@@ -81,9 +81,49 @@ def test_a_transcript_as_windows_saves_it_reads_the_same(path):
         ("a.srt", "plain words", "not SRT"),
         ("a.vtt", "plain words", "not WebVTT"),
         ("a.ctm", "a 1 0.5 word", "line 1"),
+        ("a.ctm", "a 1 -0.5 1 word", "line 1.*-0.5"),
+        *(
+            ("a.json", f'[{{"text": "a", "start": {x}}}]', "from 0 to 100 hours")
+            for x in ("1.7e15", "-2", "NaN", "9" * 400)
+        ),
+        ("a.srt", "1\n-00:00:01,000 --> 00:00:02,000\nearly\n", "from 0 to 100 hours"),
+        ("a.vtt", "WEBVTT\n\n00:01.000 --> soon\nwords\n", "line 3"),
     ],
 )
 def test_a_bad_transcript_is_refused_with_its_cause(name, text, cause):
     Path(name).write_text(text)
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         read_transcripts(Path(name))
+
+
+def test_a_number_that_opens_a_sentence_goes_with_that_sentence():
+    words = [{"word": "When?", "start": 0.5, "end": 1}, {"word": "12"}, {"word": "sharp.", "start": 2.5, "end": 3}]
+    Path("a.json").write_text(json.dumps([{"start": 0.5, "end": 3, "text": "When? 12 sharp.", "words": words}]))
+    assert written("a.json", ".txt", TWO) == "Ann: When?\n\nBob <b>: 12 sharp.\n"
+
+
+def test_a_line_that_is_said_twice_is_not_taken_for_rolling_captions():
+    Path("a.srt").write_text("".join(f"{n}\n00:00,{n}00 --> 00:00,{n + 1}00\nNo.\n\n" for n in (1, 2, 3)))
+    assert written("a.srt", ".txt", TWO) == "Ann: No. No. No.\n"
+
+
+def test_a_transcript_past_the_limit_is_refused_unread():
+    with open("a.json", "wb") as file:
+        file.truncate(10**9)
+    with pytest.raises(InputError, match="limit of 50 MB"):
+        read_transcripts(Path("a.json"))
+
+
+@pytest.mark.parametrize(
+    "name, text, cause",
+    [
+        ("rec.json", '{"results": {"channels": []}}', "neither segments"),
+        ("rec.wav.json", '{"segments": [{"start": 500, "end": 900, "text": "a"}]}', "recording ends at 10.0 s"),
+        ("rec.en-GB.vtt", "plain words", "not WebVTT"),
+        ("rec.txt", "plain words", "only with times"),
+    ],
+)
+def test_a_file_that_looks_like_a_transcript_and_is_no_use_gets_a_line(name, text, cause):
+    Path(name).write_text(text)
+    with pytest.warns(UserWarning, match=f"{name}.*{cause}"):
+        assert not read_beside(TranscriptFinder().beside(Path("rec.wav").absolute()), ("rec",), 10)

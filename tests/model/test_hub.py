@@ -95,12 +95,18 @@ def test_the_default_is_campplus_and_a_folder_keeps_the_model_that_it_has(conten
     assert Path("out/network.onnx").read_bytes() == content
 
 
-@pytest.mark.parametrize(
-    "fault, cause", [(403, "status 403"), ("silent", "nothing came"), ("stalling", "nothing came")]
-)
+@pytest.mark.parametrize("fault, cause", [(403, "status 403"), ("gone", "no connection")])
 def test_a_default_that_cannot_be_had_gives_way_to_the_starter_in_one_line(content, fault, cause):
     with hub_serving(content, PINNED.revision, fault) as (address, _):
-        done = sh(copy_command(address, content, "out"), timeout=60)
+        done = None if fault == "gone" else sh(copy_command(address, content, "out"))
+    done = done or sh(copy_command(address, content, "out"))
     assert done.stdout == "starter\n"
     (line,) = done.stderr.splitlines()
     assert all(words in line for words in ("starter", cause, "give its path as --model"))
+
+
+def test_a_slow_or_broken_connection_does_not_choose_the_model(content):
+    with hub_serving(content, PINNED.revision, "cut off") as (address, _):
+        refused(copy_command(address, content, "out"), "cut off")
+    with hub_serving(content, PINNED.revision, "slow") as (address, _):
+        assert sh(copy_command(address, content, "out")).stdout == "campplus\n"

@@ -73,11 +73,22 @@ def test_a_broken_sidecar_costs_only_what_it_would_have_told(said):
 def test_what_recorders_put_in_names_and_sidecars():
     time = datetime(2024, 1, 31, 14, 5, 9).timestamp()
     assert call_in_name(Path("20240131_140509County_Site1_T-Control__TO_4501_FROM_1234567.mp3")) == Call(
-        time, "County", 4501, (KeyUp(0, 1234567),)
+        None, "County", 4501, (KeyUp(0, 1234567),), end_time=time
     )
+    for ids, talkgroup, unit in [
+        ("P65001_[101__102]_FROM_70044", 65001, 70044),
+        ("101_FROM_781824_1234_55_V2", 101, 55),
+        ("781824_1234_101_FROM_56_WITH_TONES", 101, 56),
+        ("101_V2", 101, None),
+    ]:
+        call = call_in_name(Path(f"20240131_140509_County_North__TO_{ids}.mp3"))
+        assert (call.talkgroup, call.key_ups[0].unit) == (talkgroup, unit)
     assert call_in_name(Path("holiday 20240131.mp3")) is None
     Path("a.json").write_text('{"talkgroup": "9", "srcList": [{"src": 5, "pos": 2.5}, {"src": -1, "pos": 0.1}, 3]}')
     assert read_sidecar(Path("a.json")) == Call(None, None, 9, (KeyUp(0, None), KeyUp(2.5, 5)))
+    Path("a.json").write_text('{"start_time": 1700000000500}')
+    with pytest.warns(UserWarning, match="a.json: its start_time is in milliseconds"):
+        assert read_sidecar(Path("a.json")).time == TIME + 0.5
     Path("a.json").write_text('{"segments": []}')
     assert read_sidecar(Path("a.json")) is None
 

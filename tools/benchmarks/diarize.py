@@ -16,7 +16,7 @@ from benchmarks.measure import ROOT, run, show, start
 from benchmarks.vbx import Vbx
 from calibration.conversations import LabelledTalk, labelled_talks
 from calibration.fit import held_out
-from calibration.speech import campplus, model_called
+from calibration.speech import campplus, campplus_for_sherpa, model_called
 from calibration.talks import TESTING_SETS, embedded_talks, talk_folder
 from calibration.turns import COLLAR, best_settings
 from spkclust import score_diarization
@@ -25,7 +25,7 @@ from spkclust.diarize.recordings import label_subsegments
 from spkclust.diarize.turns import rebuild_turns
 from spkclust.diarize.words import Timeline, label_transcript
 from spkclust.formats.rttm import read_rttm
-from spkclust.formats.transcripts import read_transcripts
+from spkclust.formats.transcripts.files import read_transcripts
 from spkclust.model import hub
 
 RECIPE = f"{ROOT}/recipes/diarize/run.sh --report=false"
@@ -117,7 +117,8 @@ def vbx(speech):
 def _right_words(transcript, reference, turns):
     """(right, all). A word's true speaker is whoever talks most during it, and speakers are matched one to one."""
     cues = label_transcript(transcript, turns).cues
-    truth = compact_labels(np.array(list(map(Timeline(reference).speaker_of, cues)), str))
+    timeline = Timeline(reference)
+    truth = compact_labels(np.array([reference[timeline.turn_at(x.start or 0, x.end)].speaker for x in cues]))
     counts = np.zeros((len(cues), len(cues)))
     np.add.at(counts, (truth, compact_labels(np.array([x.speaker for x in cues], str))), 1)
     return counts[linear_sum_assignment(counts, maximize=True)].sum(), len(cues)
@@ -159,7 +160,7 @@ def _beside_sherpa(speech, folder, thresholds, models):
     onnx.helper.set_model_props(segmentation, {name: str(value) for name, value in SHERPA_METADATA.items()})
     onnx.save(segmentation, "segmentation.onnx")
     audio = folder / "audio"
-    peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py diarize {campplus(speech)} segmentation.onnx"
+    peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py diarize {campplus_for_sherpa(speech)} segmentation.onnx"
     lines = {f"sherpa-onnx at {x}": f"{peer} {x} {audio} >found.rttm" for x in thresholds}
     for title, model in models.items():
         lines[title] = f"rm -rf timed; {RECIPE} --model {model} {audio} timed; cp timed/rttm found.rttm"

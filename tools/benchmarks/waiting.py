@@ -13,7 +13,7 @@ import soundfile
 
 from benchmarks.measure import ROOT, decode_to_wav, run, show, start
 from benchmarks.scale import simulate
-from calibration.speech import campplus
+from calibration.speech import campplus, campplus_for_sherpa
 from spkclust.audio.samples import encode_wav, resample
 from spkclust.audio.sources import map_folder
 from spkclust.cli import COMMANDS
@@ -32,7 +32,7 @@ def _beside(title, peer, theirs, ours, repeats):
 
 def network(speech):
     decode_to_wav(speech / "eval", "eval")
-    peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py embed {campplus(speech)} eval"
+    peer = f"{sys.executable} {ROOT}/tools/benchmarks/sherpa.py embed {campplus_for_sherpa(speech)} eval"
     theirs = f"{peer} 0 & {peer} 1; wait $!"
     ours = f"extract-embeddings --model={campplus(speech)} --segments=eval/segments scp:eval/wav.scp ark:vectors.ark"
     _beside("CAM++ on `eval`; the median of 3", "two sherpa-onnx processes", theirs, ours, 3)

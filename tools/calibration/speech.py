@@ -14,6 +14,7 @@ from spkclust.audio.folders import read_data
 from spkclust.audio.samples import FULL_SCALE, joined, resample
 from spkclust.audio.sources import map_data
 from spkclust.embed.embedding import Embedding
+from spkclust.embed.network.session import mended_graph
 from spkclust.formats.keys import generator_for
 from spkclust.model import hub
 from spkclust.parallel import parallel_map
@@ -109,6 +110,15 @@ def embedded(speech, name, condition, model_name):
             vectors=[x.vector for x in found],
         )
     return dict(np.load(path))
+
+
+def campplus_for_sherpa(speech):
+    """sherpa-onnx bundles an onnxruntime that miscomputes the file's own pooling."""
+    graph = mended_graph(Path(campplus(speech)))
+    if isinstance(graph, bytes):
+        Path("campplus-mended.onnx").write_bytes(graph)
+        graph = Path("campplus-mended.onnx")
+    return str(graph.absolute())
 
 
 @cache

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from spkclust.audio.decoding import has_sound_track
 from spkclust.errors import InputError
-from spkclust.formats import transcripts
-from spkclust.formats.keyed_sheets import is_no_label
 from spkclust.formats.keys import escape_key
 from spkclust.formats.manifests import Manifest
 from spkclust.formats.streams import is_plain_file
+from spkclust.formats.transcripts.files import ENDINGS as TRANSCRIPT_ENDINGS
 from spkclust.kaldi.data import DataFolder, Segment
 
 _AUDIO_NAME = re.compile(
@@ -41,7 +40,7 @@ def why_not_audio(path: Path) -> str | None:
 
 def is_companion(path: Path) -> bool:
     """Whether it is, by its name, a transcript or a recorder's notes on a call."""
-    return path.suffix.lower() in transcripts.ENDINGS
+    return path.suffix.lower() in TRANSCRIPT_ENDINGS
 
 
 @dataclass(frozen=True)
@@ -136,7 +135,7 @@ def data_from_manifest(manifest: Manifest, speaker_column: str | None = None) ->
             continue
         data.recordings[escape_key(row.audio)] = str(path)
         segments[row.key] = Segment(row.key, escape_key(row.audio), row.start, row.end)
-        if column and not is_no_label(speaker := str(row.values.get(column))):
+        if speaker := row.label(column):
             data.speakers[row.key] = escape_key(speaker)
     data.segments = list(segments.values())
     if not data.segments:

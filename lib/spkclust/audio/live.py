@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkclust.arrays import Vector
-from spkclust.audio.samples import FULL_SCALE, one_channel, resample_blocks
-from spkclust.errors import InputError
+from spkclust.audio.chained import decode_stream
+from spkclust.audio.samples import resample_blocks
 
 RATE = 16000
 _FRAME = RATE // 50
@@ -30,45 +30,12 @@ _MOST_LEAD_SECONDS = 2.0
 _WAITING_BLOCKS = 256
 
 
-class _Pipe:
-    """It gives what has come, where a buffered file would wait for all that is asked."""
-
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-
-    def read(self, size: int) -> bytes:
-        return os.read(self._descriptor, size)
-
-
-def _raw_blocks(pipe: _Pipe) -> Iterator[Vector]:
+def _raw_blocks(descriptor: int) -> Iterator[Vector]:
     left = b""
-    while data := pipe.read(1 << 14):
+    while data := os.read(descriptor, 1 << 14):
         left += data
         yield np.frombuffer(left, "<i2", len(left) // 2).astype(np.float32)
         left = left[len(left) // 2 * 2 :]
-
-
-def _decoded_blocks(pipe: _Pipe) -> Iterator[Vector]:
-    import av
-
-    options = {"protocol_whitelist": "none", "probesize": "4096", "analyzeduration": "1", "ignore_length": "1"}
-    try:
-        container = av.open(pipe, "r", options=options)
-        if not container.streams.audio:
-            raise InputError("the stream has no sound")
-        resamplers: dict[tuple[int, str, str], av.AudioResampler] = {}
-        for packet in container.demux(audio=0):
-            try:
-                frames = packet.decode()
-            except av.InvalidDataError:  # a damaged packet must not end a day's listening
-                continue
-            for frame in frames:
-                frame.pts = None
-                kind = frame.sample_rate, frame.format.name, frame.layout.name
-                resampler = resamplers.setdefault(kind, av.AudioResampler("fltp", rate=RATE))
-                yield from (FULL_SCALE * one_channel(x.to_ndarray().T) for x in resampler.resample(frame))
-    except av.FFmpegError as error:
-        raise InputError(f"not readable audio ({error.strerror}); for raw 16-bit samples, give --rate") from None
 
 
 def live_blocks(name: str, rate: int | None) -> Iterator[Vector | None]:
@@ -81,8 +48,8 @@ def live_blocks(name: str, rate: int | None) -> Iterator[Vector | None]:
 
     def read() -> None:
         try:
-            pipe = _Pipe(0 if name == "-" else os.open(name, os.O_RDONLY))
-            for block in resample_blocks(_raw_blocks(pipe), rate, RATE) if rate else _decoded_blocks(pipe):
+            pipe = 0 if name == "-" else os.open(name, os.O_RDONLY)
+            for block in resample_blocks(_raw_blocks(pipe), rate, RATE) if rate else decode_stream(pipe, RATE):
                 arrived.put(block)
             arrived.put(StopIteration())
         except Exception as error:
@@ -99,6 +66,7 @@ def live_blocks(name: str, rate: int | None) -> Iterator[Vector | None]:
         if isinstance(item, StopIteration):
             return
         if isinstance(item, Exception):
+            yield None  # ends the transmission in hand
             raise item
         now = time.monotonic()
         played = min(max(played, now) + len(item) / RATE, now + _MOST_LEAD_SECONDS)

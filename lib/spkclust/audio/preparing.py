@@ -15,7 +15,7 @@ from spkclust.errors import InputError, some
 from spkclust.formats import manifests
 from spkclust.formats.ownership import has_ledger, writing_into
 from spkclust.formats.streams import split_offset, write_files
-from spkclust.formats.transcripts import transcripts_beside
+from spkclust.formats.transcripts.files import TranscriptFinder
 from spkclust.kaldi.data import LISTS, DataFolder, file_of, side_command
 from spkclust.parallel import parallel_map
 
@@ -116,7 +116,8 @@ def prepare_data(
     data = for_kaldi(data if channels == "mix" else split_sides(data, channels), always_segments=always_segments)
     known = {segment.key: data.speakers[segment.key] for segment in data.segments if segment.key in data.speakers}
     lists = {"audio.stamps": {path: file_stamp(path) for path in files}, "ignored": ignored, "reference": known}
-    lists["transcripts.stamps"] = {str(x): file_stamp(x) for path in files for x in transcripts_beside(path)}
+    finder = TranscriptFinder()
+    lists["transcripts.stamps"] = {str(x): file_stamp(x) for path in files for x in finder.beside(Path(path))}
     overwrite |= (target / "audio.stamps").exists() and not has_ledger(target)  # of release 0.2 or earlier
     with writing_into(target, [*LISTS, *lists, MANIFEST, MANIFEST_NOTES], overwrite=overwrite):
         for stale in {MANIFEST, MANIFEST_NOTES} - kept.keys():

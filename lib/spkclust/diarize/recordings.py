@@ -33,15 +33,15 @@ def load_segmentation(
 ) -> SegmentationNetwork | None:
     """The network of a file or a name, or None for `none`.
 
-    `auto` is the hub's, unless the model is an i-vector one or, with a warning, the network cannot be had at once.
+    `auto` is the hub's, unless the model is an i-vector one or, with a warning, the hub refuses or cannot be reached.
     """
     if name == "none" or (name == "auto" and model and not isinstance(model.embedder, NetworkEmbedder)):
         return None
     if name != "auto":
         return SegmentationNetwork(hub.locate(name, hub.SEGMENTATION_NETWORKS, "none", "auto"), device=device)
     try:
-        path = hub.fetch("pyannote", hub.SEGMENTATION_NETWORKS["pyannote"], is_optional=True)
-    except InputError as error:
+        path = hub.fetch("pyannote", hub.SEGMENTATION_NETWORKS["pyannote"])
+    except hub.HubUnavailableError as error:
         warnings.warn(f"going on with sliding windows, which find no overlap: {error} as --segmentation", stacklevel=1)
         return None
     return SegmentationNetwork(path, device=device)

@@ -1,16 +1,18 @@
-"""Speakers for the words of a transcript."""
+"""Turns and speakers for the words of a transcript."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
 from spkclust.formats.rttm import Turn, channel_number
-from spkclust.formats.transcripts import Cue, Transcript
+from spkclust.formats.transcripts.cues import Cue, Transcript, Word, continues_word, part_of
 
 _INSTANT_SECONDS = 0.02  # what a word of no length is given
 _TIE_SECONDS = 0.01
+_SENTENCE_END = re.compile(r"[.?!…。？！؟।]\W*$")
 
 
 class Timeline:
@@ -18,65 +20,63 @@ class Timeline:
 
     def __init__(self, turns: Sequence[Turn]) -> None:
         self._starts, self._ends = np.array([(x.start, x.end) for x in turns]).T
-        self._names, self._speakers = np.unique([x.speaker for x in turns], return_inverse=True)
+        self._speakers = np.unique([x.speaker for x in turns], return_inverse=True)[1]
         self._channels = np.array([channel_number(x.channel) for x in turns])
 
-    def speaker_of(self, cue: Cue, favoured: str | None = None) -> str | None:
-        """Whoever talks most during it, or else nearest to it. In an overlap, `favoured` wins."""
-        if cue.start is None:
-            return None
-        end = max(cue.end or 0, cue.start + _INSTANT_SECONDS)
-        shared = np.minimum(self._ends, end) - np.maximum(self._starts, cue.start)
-        if (on_channel := self._channels == channel_number(cue.channel or "")).any() and on_channel.sum() < len(shared):
+    def turn_at(self, start: float, end: float | None, channel: str | None = None, favoured: int | None = None) -> int:
+        """That of whoever talks most then, or else nearest to it. In an overlap, the speaker of `favoured` wins."""
+        end = max(end or 0, start + _INSTANT_SECONDS)
+        shared = np.minimum(self._ends, end) - np.maximum(self._starts, start)
+        if channel and (on_channel := self._channels == channel_number(channel)).any():
             shared[~on_channel] = -np.inf
         if shared.max() <= 0:
-            return str(self._names[self._speakers[shared.argmax()]])
-        seconds = np.bincount(self._speakers, shared.clip(0)) + _TIE_SECONDS * (self._names == favoured)
-        return str(self._names[seconds.argmax()])
+            return int(shared.argmax())
+        seconds = np.bincount(self._speakers, shared.clip(0))
+        if favoured is not None and seconds[self._speakers[favoured]]:
+            seconds[self._speakers[favoured]] += _TIE_SECONDS
+        return int(np.where(self._speakers == seconds.argmax(), shared, -np.inf).argmax())
 
 
-def _word_offsets(cue: Cue) -> list[int] | None:
-    """Where each word starts in the text, with the space before it. None if the two do not agree."""
-    offsets = []
-    position = 0
-    for word in cue.words:
-        if (found := cue.text.find(word.text.strip(), position)) < 0:
-            return None
-        offsets.append(max(position, len(cue.text[:found].rstrip())))
-        position = found + len(word.text.strip())
-    return offsets
+def _turns_of_words(cue: Cue, timeline: Timeline, usual: int) -> Iterator[int]:
+    """A word with no times goes with its sentence."""
+    found = [None if x.start is None else timeline.turn_at(x.start, x.end, cue.channel, usual) for x in cue.words]
+    current = next((x for x in found if x is not None), usual)
+    before = ""
+    for place, word in enumerate(cue.words):
+        if (own := found[place]) is not None:
+            current = own
+        elif _SENTENCE_END.search(before) and not _SENTENCE_END.search(word.text):
+            current = next((x for x in found[place:] if x is not None), current)
+        before = word.text or before
+        yield current
 
 
-def _parts(cue: Cue) -> Iterator[Cue]:
-    """The cue, cut where the speaker of its words changes."""
-    runs = [tuple(run) for _, run in groupby(cue.words, lambda word: word.speaker)]
-    if len(runs) < 2 or (offsets := _word_offsets(cue)) is None:
-        yield replace(cue, speaker=runs[0][0].speaker) if len(runs) == 1 else cue
-        return
-    firsts = np.cumsum([len(run) for run in runs[:-1]])
-    edges = [0, *(offsets[first] for first in firsts), len(cue.text)]
-    for number, run in enumerate(runs):
-        timed = [word for word in run if word.start is not None]
-        start = timed[0].start if number and timed else cue.start
-        end = timed[-1].end if number + 1 < len(runs) and timed else cue.end
-        text = cue.text[edges[number] : edges[number + 1]]
-        fields = cue.fields and cue.fields | {"start": start, "end": end, "text": text}
-        if number and "tokens" in fields:  # those of the whole stay with its first part
-            fields["tokens"] = []
-        yield Cue(text, start, end, run, fields, cue.channel, run[0].speaker)
-
-
-def label_transcript(transcript: Transcript, turns: Sequence[Turn]) -> Transcript:
-    """With a speaker on each cue and word. One with no times goes with the one before it."""
+def with_turns(transcript: Transcript, turns: Sequence[Turn]) -> Transcript:
+    """Each word gets the place of its turn among these."""
     if not turns:
         return transcript
     timeline = Timeline(turns)
-    cues: list[Cue] = []
+    cues = []
+    last = Word("", turn=0)
     for cue in transcript.cues:
-        previous = cues[-1].speaker if cues else turns[0].speaker
-        speaker = timeline.speaker_of(cue, previous) or previous
-        found = [timeline.speaker_of(word, speaker) for word in cue.words]
-        current = next(filter(None, found), speaker)
-        words = [replace(word, speaker=(current := own or current)) for word, own in zip(cue.words, found, strict=True)]
-        cues += _parts(replace(cue, words=tuple(words), speaker=speaker))
+        usual = (last.turn or 0) if cue.start is None else timeline.turn_at(cue.start, cue.end, cue.channel, last.turn)
+        words = []
+        for word, turn in zip(cue.words, _turns_of_words(cue, timeline, usual), strict=True):
+            follows = continues_word(last.text, word.text) or (not word.text and last.text)
+            words.append(replace(word, turn=last.turn if follows else turn))
+            last = words[-1] if word.text else last
+        cues.append(replace(cue, words=tuple(words)))
     return replace(transcript, cues=cues)
+
+
+def with_speakers(transcript: Transcript, speaker_of_turn: Mapping[int, str]) -> Transcript:
+    """Each cue is cut where the speaker changes."""
+    cues = []
+    for cue in transcript.cues:
+        runs = [(x, list(run)) for x, run in groupby(cue.words, lambda word: speaker_of_turn.get(word.turn))]  # type: ignore[arg-type]
+        cues += [replace(part_of(cue, words) if len(runs) > 1 else cue, speaker=speaker) for speaker, words in runs]
+    return replace(transcript, cues=cues)
+
+
+def label_transcript(transcript: Transcript, turns: Sequence[Turn]) -> Transcript:
+    return with_speakers(with_turns(transcript, turns), dict(enumerate(turn.speaker for turn in turns)))

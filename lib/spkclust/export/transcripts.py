@@ -1,8 +1,7 @@
 """Transcripts with speakers and their names."""
 
-import warnings
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +11,8 @@ from spkclust.export.clips import Clip
 from spkclust.export.turns import by_recording, paths_for
 from spkclust.formats.keys import unescape_key
 from spkclust.formats.streams import is_plain_file
-from spkclust.formats.transcripts import (
-    WRITERS,
-    NotATranscriptError,
-    Transcript,
-    read_transcripts,
-    transcript_bytes,
-    transcripts_beside,
-)
+from spkclust.formats.transcripts.cues import Transcript
+from spkclust.formats.transcripts.files import TranscriptFinder, read_beside, transcript_bytes
 
 
 def labelled(transcript: Transcript, clips: Sequence[Clip]) -> Transcript:
@@ -42,18 +35,10 @@ def recording_for(path: Path, name: str | None, recordings: Mapping[str, Sequenc
     return found[0]
 
 
-def _beside(recording: str, clips: Sequence[Clip]) -> Iterator[tuple[Path, Transcript]]:
+def _beside(recording: str, clips: Sequence[Clip]) -> dict[str, Transcript]:
     audio = Path(clips[0].file)
-    for path in transcripts_beside(audio) if audio.name and is_plain_file(clips[0].file) else ():
-        try:
-            found = read_transcripts(path)
-        except NotATranscriptError:
-            continue
-        except InputError as error:
-            warnings.warn(f"{error}; it gets no speakers", stacklevel=1)
-            continue
-        own = [x for x in found if len(found) == 1 or x.recording in (recording, audio.stem, audio.name)]
-        yield from ((path, transcript) for transcript in own[:1])
+    paths = TranscriptFinder().beside(audio) if audio.name and is_plain_file(clips[0].file) else []
+    return read_beside(paths, (recording, audio.stem, audio.name), None)
 
 
 def transcript_files(clips: Iterable[Clip]) -> dict[str, bytes]:
@@ -61,9 +46,9 @@ def transcript_files(clips: Iterable[Clip]) -> dict[str, bytes]:
     recordings = by_recording(clips)
     contents: dict[str, bytes] = {}
     for recording, stem in paths_for(recordings).items():
-        for path, transcript in _beside(recording, recordings[recording]):
+        for own, transcript in _beside(recording, recordings[recording]).items():
             transcript = labelled(transcript, recordings[recording])
-            for ending in (path.suffix.lower() if path.suffix.lower() in WRITERS else ".json", ".txt"):
+            for ending in (own, ".txt"):
                 contents.setdefault(stem + ending, transcript_bytes(transcript, ending))
     return contents
 
@@ -72,7 +57,7 @@ def with_words(clips: Sequence[Clip]) -> list[Clip]:
     """Each with what a transcript beside its recording has it say."""
     said: dict[str, list[str]] = {}
     for recording, own in by_recording(clips).items():
-        if not (found := next(_beside(recording, own), None)):
+        if not (found := next(iter(_beside(recording, own).items()), None)):
             continue
         by_speaker: dict[str | None, list[Clip]] = {}
         for clip in own:

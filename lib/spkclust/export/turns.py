@@ -11,7 +11,8 @@ from spkclust.formats.ownership import writing_into
 from spkclust.formats.rttm import Turn, join_neighbours, rttm_bytes, turns_from_windows
 from spkclust.formats.sheets import sheet_bytes
 from spkclust.formats.streams import is_plain_file, write_files
-from spkclust.formats.transcripts import Cue, Transcript, transcript_bytes
+from spkclust.formats.transcripts.cues import Cue, Transcript
+from spkclust.formats.transcripts.files import transcript_bytes
 
 
 def _timed(clips: Iterable[Clip]) -> list[Clip]:
@@ -82,7 +83,7 @@ def _called_turns(clips: Sequence[Clip]) -> list[Turn]:
 
 def _captions(clips: Sequence[Clip]) -> bytes:
     """They show who talks."""
-    cues = [Cue(x.speaker, x.start, x.end, speaker=x.speaker) for x in _called_turns(clips)]
+    cues = [Cue.whole(x.speaker, x.start, x.end, speaker=x.speaker) for x in _called_turns(clips)]
     return transcript_bytes(Transcript(cues), ".vtt")
 
 

@@ -1,12 +1,21 @@
 """The turns of one recording for annotation programs: Audacity, Praat and ELAN."""
 
 import mimetypes
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from spkclust.formats.rttm import Turn, join_neighbours
+
+_EAF_ATTRIBUTES = {
+    "AUTHOR": "spkclust",
+    "DATE": "1970-01-01T00:00:00+00:00",  # it is required, and the same turns must give the same bytes
+    "FORMAT": "3.0",
+    "VERSION": "3.0",
+    "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
+    "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
+}
 
 
 def audacity_labels(turns: Sequence[Turn]) -> bytes:
@@ -45,17 +54,22 @@ def textgrid(turns: Sequence[Turn]) -> bytes:
 
 
 def elan(turns: Sequence[Turn], media: str) -> bytes:
-    """With a tier for each speaker, and a link to the `media` file if there is one."""
-    from pympi.Elan import Eaf
-
-    document = Eaf(author="spkclust")
-    document.remove_tier("default")
+    """EAF 3.0 with a tier for each speaker, and a link to the `media` file if there is one."""
+    document = Element("ANNOTATION_DOCUMENT", _EAF_ATTRIBUTES)
+    header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     if media:
-        document.add_linked_file(Path(media).absolute().as_uri(), mimetype=mimetypes.guess_type(media)[0] or "audio/*")
+        kind = mimetypes.guess_type(media)[0] or "audio/*"
+        SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=Path(media).absolute().as_uri(), MIME_TYPE=kind)
+    times = SubElement(document, "TIME_ORDER")
     for speaker, spans in _tiers(turns).items():
-        document.add_tier(speaker, part=speaker)
-        for start, end in spans:
-            document.add_annotation(speaker, start, end, speaker)
-    with tempfile.TemporaryDirectory() as folder:  # it writes only to a path
-        document.to_file(path := f"{folder}/turns.eaf")
-        return Path(path).read_bytes()
+        tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF="default-lt", PARTICIPANT=speaker, TIER_ID=speaker)
+        for span in spans:
+            slots = {f"TIME_SLOT_REF{edge}": f"ts{len(times) + edge}" for edge in (1, 2)}
+            for slot, time in zip(slots.values(), span, strict=True):
+                SubElement(times, "TIME_SLOT", TIME_SLOT_ID=slot, TIME_VALUE=str(time))
+            fields = {"ANNOTATION_ID": f"a{len(times) // 2}", **slots}
+            annotation = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", fields)
+            SubElement(annotation, "ANNOTATION_VALUE").text = speaker
+    SubElement(document, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID="default-lt", TIME_ALIGNABLE="true")
+    indent(document)
+    return tostring(document, "UTF-8", xml_declaration=True)

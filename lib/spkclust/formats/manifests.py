@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from spkclust.errors import InputError
+from spkclust.formats.keyed_sheets import is_no_label
 from spkclust.formats.keys import escape_key
 from spkclust.formats.sheets import Record, as_text, plain_title, read_records
 from spkclust.formats.text import read_lines
@@ -19,6 +20,7 @@ from spkclust.formats.text import read_lines
 ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _AUDIO_COLUMNS = ("audio_filepath", "file_name", "path")  # of NeMo, Hugging Face and Common Voice
 _SPEAKER_COLUMNS = ("speaker", "speaker_id", "client_id")
+_PLACEHOLDERS = ("infer", "unk", "<unk>", "undefined", "unlabeled", "unlabelled", "-1")  # of NeMo and Hugging Face
 _HEAD_ROWS = 30
 
 
@@ -44,6 +46,11 @@ class Row:
     def key(self) -> str:
         return escape_key(self.clip)
 
+    def label(self, column: str | None) -> str | None:
+        """What it has under this plain title, unless that stands for no label."""
+        text = str(self.values.get(column or "")).strip()
+        return None if is_no_label(text) or text.lower() in _PLACEHOLDERS else text
+
 
 class Manifest:
     """It is read anew, as a stream, for each use."""
@@ -55,7 +62,6 @@ class Manifest:
         if first.lstrip().startswith("[") and "json" in self.path.suffix.lower():
             raise InputError(f"{path} is one JSON list; a manifest has one JSON object on each line")
         self.is_json = first.lstrip().startswith("{")
-        self._has_quotes = not first.startswith("client_id\t")  # Common Voice's sentences have bare quotation marks
         self._header: list[Record] = []
         self.titles = self._json_titles() if self.is_json else self._sheet_titles()
         self._audio = next((x for x in map(plain_title, self._wanted) if x in map(plain_title, self.titles)), "")
@@ -73,7 +79,7 @@ class Manifest:
             yield number, fields, line.strip()
 
     def _records(self) -> Iterator[Record]:
-        return read_records(self.path, titles=self._wanted, has_quotes=self._has_quotes)
+        return read_records(self.path, titles=self._wanted)
 
     def _json_titles(self) -> list[str]:
         return list(dict.fromkeys(name for _, fields, _ in self._objects() for name in fields))
@@ -92,7 +98,7 @@ class Manifest:
                     f"{self.path}, line {record.line}: {len(record.cells)} cells under a header of {len(self.titles)}"
                 )
             missing = len(self.titles) - len(record.cells)
-            text = record.text + record.separator * missing if missing >= 0 else record.text.rstrip()[:missing]
+            text = record.text.rsplit(record.separator, max(0, -missing))[0] + record.separator * missing
             yield record.line, dict(zip(self.titles, record.cells, strict=False)), text
 
     def _seconds(self, line: int, values: dict[str, Any], name: str) -> float | None:
@@ -147,7 +153,7 @@ class Manifest:
             return f"{text[:-1]}{', ' if text[1:-1].strip() else ''}{added[1:]}"
         separator = self._header[-1].separator
         shown = ["" if cell is None else str(as_text(cell)) for cell in cells]
-        if not self._has_quotes:
+        if separator == "\t" and not any(cell.startswith('"') for cell in shown):  # its readers may know no quoting
             return separator.join([text, *(" ".join(cell.split()) for cell in shown)])
         line = io.StringIO()
         csv.writer(line, delimiter=separator).writerow(["", *shown])

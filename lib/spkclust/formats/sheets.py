@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -15,6 +16,8 @@ from spkclust.formats.text import open_text
 _FORMULA_MARKS = ("=", "+", "-", "@")
 _SEPARATORS = "\t;,|"
 _HEAD_LINES = 30
+_FILE_ENDING = re.compile(r"\.[a-z][a-z0-9]{1,3}$|\.3gp$", re.IGNORECASE)
+csv.field_size_limit(1 << 26)
 
 
 def is_sheet(name: str) -> bool:
@@ -71,37 +74,82 @@ def _titled_separator(lines: list[str], titles: Sequence[str]) -> str | None:
     return next((mark for mark, cells in splits if len(cells) > 1 and wanted & set(map(plain_title, cells))), None)
 
 
-def read_records(name: str | Path, *, titles: Sequence[str] = (), has_quotes: bool = True) -> Iterator[Record]:
+def _strictly(lines: Iterable[str], separator: str) -> list[str] | None:
+    """The cells of the first row, unless a quotation mark in it cannot be quoting."""
+    try:
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), [])
+    except csv.Error:
+        return None
+
+
+def _loosely(line: str, separator: str) -> list[str]:
+    """One line as a row. A mark that opens a cell quotes it only if another closes that cell."""
+    mark = re.escape(separator)
+    cells = re.finditer(rf'(?: *"((?:[^"]|"")*)" *|([^{mark}]*)){mark}', line.rstrip("\n") + separator)
+    return [x[2] if x[1] is None else x[1].replace('""', '"') for x in cells]
+
+
+def _rows(text: Iterator[str], separator: str, titles: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """(its lines, its cells) of each row.
+
+    Many sheets are written with no quoting, and their text holds bare quotation marks. So a quoted cell runs over
+    several lines only if it is closed as it should be, and those lines are not rows by themselves.
+    """
+    ahead: deque[str] = deque()
+    column = None
+    width = 0
+    wanted = set(map(plain_title, titles))
+
+    def following(taken: list[str]) -> Iterator[str]:
+        while line := ahead.popleft() if ahead else next(text, ""):
+            taken.append(line)
+            yield line
+
+    def names_a_file(line: str) -> bool:
+        cells = _loosely(line, separator)
+        return column is not None and column < len(cells) and bool(_FILE_ENDING.search(cells[column].strip()))
+
+    while line := ahead.popleft() if ahead else next(text, ""):
+        lines = [line]
+        cells = _strictly(chain([line], following(lines)), separator)
+        # In a line of tabs, a mark that is closed in a later cell is two bare marks.
+        spans_cells = separator == "\t" and any(separator in cell for cell in cells or ()) and len(cells or ()) < width
+        if (
+            cells is None
+            or spans_cells
+            or (len(lines) > 1 and names_a_file(line) and any(map(names_a_file, lines[1:])))
+        ):
+            ahead.extendleft(reversed(lines[1:]))
+            lines = [line]
+            cells = _loosely(line, separator)
+            if len(cells) < width == line.count(separator) + 1:
+                cells = line.split(separator)
+        if column is None and wanted:
+            width = len(cells)
+            column = next((place for place, cell in enumerate(cells) if plain_title(cell) in wanted), None)
+        yield lines, cells
+
+
+def read_records(name: str | Path, *, titles: Sequence[str] = ()) -> Iterator[Record]:
     """Each row that holds something.
 
     Args:
         titles: some that the header may have. They show the separator better than the rows do.
-        has_quotes: false where a quotation mark is only text.
     """
     with open_text(name) as text:
         number = 0
-        consumed: list[str] = []
-
-        def lines() -> Iterator[str]:
-            for line in chain(start, text):
-                consumed.append(line)
-                yield line
-
         try:
             start = list(islice(text, _HEAD_LINES))
             separator = (_titled_separator(start, titles) or ",") if titles else _separator(start)
-            quoting: Any = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
-            rows = csv.reader(lines(), delimiter=separator, skipinitialspace=True, quoting=quoting)
-            for row in rows:
-                number = rows.line_num
-                record = Record(number, [cell.strip() for cell in row], "".join(consumed).rstrip("\n"), separator)
-                consumed.clear()
-                if "\0" in record.text:
-                    raise InputError(f"{name}, line {number}: not UTF-8 text; save it as UTF-8")
-                if any(record.cells) and not re.fullmatch("sep=.?", record.text.strip(), re.IGNORECASE):
-                    yield record
         except csv.Error as error:
-            raise InputError(f"{name}, line {number + 1}: {error}") from None
+            raise InputError(f"{name}: {error}") from None
+        for lines, cells in _rows(chain(start, text), separator, titles):
+            number += len(lines)
+            record = Record(number, [cell.strip() for cell in cells], "".join(lines).rstrip("\n"), separator)
+            if "\0" in record.text:
+                raise InputError(f"{name}, line {number}: not UTF-8 text; save it as UTF-8")
+            if any(record.cells) and not re.fullmatch("sep=.?", record.text.strip(), re.IGNORECASE):
+                yield record
 
 
 def read_rows(name: str | Path, titles: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]]:

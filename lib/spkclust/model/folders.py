@@ -86,8 +86,8 @@ def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
 
 def _default_name() -> str:
     try:
-        hub.fetch(DEFAULT_MODEL, hub.SPEAKER_NETWORKS[DEFAULT_MODEL], is_optional=True)
-    except InputError as error:
+        hub.fetch(DEFAULT_MODEL, hub.SPEAKER_NETWORKS[DEFAULT_MODEL])
+    except hub.HubUnavailableError as error:
         warnings.warn(f"going on with the starter model, which is less accurate: {error} as --model", stacklevel=3)
         return "starter"
     return DEFAULT_MODEL
@@ -96,7 +96,7 @@ def _default_name() -> str:
 def load_model(model: str | Path | None = None, *, device: str = "cpu", with_backend: bool = True) -> Model:
     """A model from a folder, an ONNX file or a short name such as campplus.
 
-    By default it is campplus or, with a warning, the starter if that cannot be had at once.
+    By default it is campplus or, with a warning, the starter if the hub refuses it or cannot be reached.
 
     Args:
         device: where a network runs.

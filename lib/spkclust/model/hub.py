@@ -3,15 +3,17 @@
 import errno
 import hashlib
 import logging
-import queue
 import ssl
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from spkclust.errors import InputError
+
+
+class HubUnavailableError(InputError):
+    """The hub refuses the file, or cannot be reached. Only then may a default give way to another."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,6 @@ SEGMENTATION_NETWORKS = {
         "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
     )
 }
-_PATIENCE_SECONDS = 4
 _AFTER_STATUS = {
     401: ", asking for a login that this public file does not need; check HF_ENDPOINT and any proxy",
     403: ", forbidding it; check HF_ENDPOINT and whether a proxy or mirror blocks it",
@@ -54,25 +55,26 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _explain(error: Exception) -> str:
-    """The hub's client wraps the cause, and calls every failure a lost connection."""
-    if isinstance(error, queue.Empty):
-        return (
-            f"nothing came from the hub for {_PATIENCE_SECONDS} s; check the network, or name the model to wait longer"
-        )
+def _failure(error: Exception) -> tuple[type[InputError], str]:
+    """(its kind, its cause). The hub's client wraps the cause, and calls every failure a lost connection."""
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
     for cause in _chain(error):
         number = getattr(cause, "errno", None)
         if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return "the disk is full; free some space, or set HF_HOME to a folder on another disk"
-        if number in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
-            return "its cache cannot be written; set HF_HOME to a folder of your own"
+            return InputError, "the disk is full; free some space, or set HF_HOME to a folder on another disk"
+        if number in (errno.EACCES, errno.EROFS, errno.ENOTDIR) and not isinstance(error, LocalEntryNotFoundError):
+            return InputError, "its cache cannot be written; set HF_HOME to a folder of your own"
         if (status := getattr(getattr(cause, "response", None), "status_code", 0)) >= 400:
-            return f"the hub answered with status {status}{_AFTER_STATUS.get(status, '; try again later')}"
-        if isinstance(cause, ssl.SSLCertVerificationError) or "CERTIFICATE_VERIFY_FAILED" in str(cause):
-            return "the hub's certificate is not trusted; behind a proxy, set SSL_CERT_FILE to the proxy's certificate"
-        if "Consistency check" in str(cause) or type(cause).__name__ in ("RemoteProtocolError", "ChunkedEncodingError"):
-            return "the download was cut off; try again"
-    return "there is no connection to the hub; check the network, a proxy or HF_HUB_OFFLINE"
+            advice = _AFTER_STATUS.get(status, "; try again later")
+            return HubUnavailableError, f"the hub answered with status {status}{advice}"
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            advice = "behind a proxy, set SSL_CERT_FILE to the proxy's certificate"
+            return HubUnavailableError, f"the hub's certificate is not trusted; {advice}"
+    # The class of a proxy's refusal is that of whichever HTTP library the client has.
+    if isinstance(error, LocalEntryNotFoundError) or type(error).__name__ == "ProxyError":
+        return HubUnavailableError, "there is no connection to the hub; check the network, a proxy or HF_HUB_OFFLINE"
+    return InputError, "the download was cut off; try again"
 
 
 def _is_intact(path: Path, file: HubFile) -> bool:
@@ -83,53 +85,18 @@ def _is_intact(path: Path, file: HubFile) -> bool:
     return False
 
 
-def _download(file: HubFile, on_progress: Callable[[], None]) -> str:
+def _download(file: HubFile) -> Path:
     import huggingface_hub as hub
-
-    class Bar(hub.utils.tqdm):
-        def update(self, count: float | None = 1) -> None:
-            on_progress()
-            super().update(count)
 
     logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # it reports each retry
     if not sys.stderr.isatty():
         hub.utils.disable_progress_bars()
-    # The files are public, and a stale token would be refused. This first request fails at once, with no retries.
-    hub.get_hf_file_metadata(hub.hf_hub_url(file.repository, file.path, revision=file.revision), token=False)
-    on_progress()
-    return hub.hf_hub_download(file.repository, file.path, revision=file.revision, token=False, tqdm_class=Bar)
+    # The files are public, and a stale token would be refused.
+    return Path(hub.hf_hub_download(file.repository, file.path, revision=file.revision, token=False))
 
 
-def _download_unless_stalled(file: HubFile, patience: float | None) -> str:
-    """In a thread of its own, since no timeout of the client covers name look-ups, every address and its retries."""
-    from unittest.mock import patch
-
-    from huggingface_hub import constants
-
-    news: queue.SimpleQueue[str | Exception | None] = queue.SimpleQueue()
-
-    def work() -> None:
-        try:
-            news.put(_download(file, lambda: news.put(None)))
-        except Exception as error:  # those of its HTTP library share no base with the rest
-            news.put(error)
-
-    # By default, the client shows progress only every ten megabytes or more.
-    with patch.multiple(constants, DOWNLOAD_CHUNK_SIZE=1 << 15, HF_HUB_DISABLE_XET=True):
-        threading.Thread(target=work, daemon=True).start()
-        while (result := news.get(timeout=patience)) is None:
-            pass
-    if isinstance(result, Exception):
-        raise result
-    return result
-
-
-def fetch(name: str, file: HubFile, *, is_optional: bool = False) -> Path:
-    """The file in the hub's cache, checked. Once it is there, no connection is needed or made.
-
-    Args:
-        is_optional: give up as soon as nothing has come for a few seconds.
-    """
+def fetch(name: str, file: HubFile) -> Path:
+    """The file in the hub's cache, checked. Once it is there, no connection is needed or made."""
     import huggingface_hub as hub
 
     way_out = f"or download {file.path} from huggingface.co/{file.repository} yourself and give its path"
@@ -137,9 +104,10 @@ def fetch(name: str, file: HubFile, *, is_optional: bool = False) -> Path:
         cached = hub.try_to_load_from_cache(file.repository, file.path, revision=file.revision)
         if isinstance(cached, str) and _is_intact(Path(cached), file):
             return Path(cached)
-        path = Path(_download_unless_stalled(file, _PATIENCE_SECONDS if is_optional else None))
-    except Exception as error:
-        raise InputError(f"cannot fetch {name}: {_explain(error)}, {way_out}") from None
+        path = _download(file)
+    except Exception as error:  # those of its HTTP library share no base with the rest
+        kind, cause = _failure(error)
+        raise kind(f"cannot fetch {name}: {cause}, {way_out}") from None
     if not _is_intact(path, file):
         raise InputError(
             f"cannot fetch {name}: the download has the wrong SHA-256 checksum, and was deleted; try again, {way_out}"

@@ -10,7 +10,6 @@ import numpy as np
 from spkclust.cluster.audit import audit_labels
 from spkclust.errors import InputError
 from spkclust.export.clips import Clip
-from spkclust.formats.keyed_sheets import is_no_label
 from spkclust.formats.keys import escape_key, unescape_key
 from spkclust.formats.streams import write_bytes
 from spkclust.kaldi.tables import read_labels
@@ -29,8 +28,7 @@ def given_labels(result: Result, source: str | None = None) -> dict[str, str]:
     if source and result.manifest and not Path(source).exists():
         manifest = result.manifest[1]
         column = manifest.speaker_column(source) or ""
-        labels = {row.key: str(row.values.get(column)) for row in manifest.rows()}
-        return {key: escape_key(label) for key, label in labels.items() if not is_no_label(label)}
+        return {row.key: escape_key(label) for row in manifest.rows() if (label := row.label(column))}
     if source:
         return read_labels(source)
     in_folders = {x.segment.key: x.segment.key.partition("/")[0] for x in result.clips if "/" in x.segment.key}

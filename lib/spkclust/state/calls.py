@@ -39,7 +39,11 @@ def described(arrival: Arrival, call: Call | None, modified: float) -> Arrival:
     middle = (start + (arrival.end or start)) / 2
     unit = [key_up.unit for key_up in call.key_ups if key_up.start <= middle][-1]
     return replace(
-        arrival, heard=(call.time or modified) + start, system=call.system, talkgroup=call.talkgroup, unit=unit
+        arrival,
+        heard=(call.start_time(arrival.end or 0) or modified) + start,
+        system=call.system,
+        talkgroup=call.talkgroup,
+        unit=unit,
     )
 
 

@@ -23,7 +23,7 @@ def main(recording: str | None, exp_or_state: str, transcript: str, out: str) ->
     from spkclust.export.transcripts import labelled, recording_for
     from spkclust.export.turns import by_recording
     from spkclust.formats.streams import write_bytes
-    from spkclust.formats.transcripts import WRITERS, read_transcripts, transcript_bytes
+    from spkclust.formats.transcripts.files import WRITERS, read_transcripts, transcript_bytes
     from spkclust.results.corrected import current_clips
     from spkclust.results.folder import Result
     from spkclust.state.store import Store

@@ -23,7 +23,27 @@ def _cause(error: Exception) -> str:
     return " ".join(str(error).rpartition(" : ")[2].split())[:200]
 
 
-def _session(model: Path | bytes, device: str) -> Any:
+def _not_whole(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} is not a whole ONNX model; get the file again ({_cause(error)})")
+
+
+def mended_graph(path: Path) -> Path | bytes:
+    """What to give onnxruntime in place of the file, so that every release of it gives the same vectors."""
+    if b"count_include_pad" not in path.read_bytes():  # spares most networks the time that onnx takes to load
+        return path
+    import onnx
+
+    from spkclust.embed.network.pooling import mend_pooling
+
+    try:
+        model = onnx.load(path)
+    except Exception as error:  # protobuf's errors and onnx's share no other base
+        raise _not_whole(path, error) from None
+    mend_pooling(model)
+    return model.SerializeToString()
+
+
+def _session(path: Path, device: str, graph: Path | bytes | None = None) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it starts on import, and leaves a device id in the user's cache
     import onnxruntime
 
@@ -39,11 +59,11 @@ def _session(model: Path | bytes, device: str) -> Any:
     options.log_severity_level = 4
     options.enable_mem_pattern = False  # it would plan and keep memory for every length of input
     onnxruntime.disable_telemetry_events()
+    graph = graph or mended_graph(path)
     try:
-        session = onnxruntime.InferenceSession(model, options, providers=[DEVICES[device]])
+        session = onnxruntime.InferenceSession(graph, options, providers=[DEVICES[device]])
     except Exception as error:  # onnxruntime's errors share no other base
-        shown = model if isinstance(model, Path) else "it"
-        raise InputError(f"{shown} is not a whole ONNX model; get the file again ({_cause(error)})") from None
+        raise _not_whole(path, error) from None
     if session.get_providers()[0] != DEVICES[device]:
         raise InputError(f"--device={device} did not start: check its driver and libraries, or use --device=cpu")
     return session
@@ -65,7 +85,7 @@ def _quickest_session(path: Path, digest: str) -> Any:
     kept = cache / f"{digest}-{_REWRITING}.onnx"
     if os.path.exists(kept):
         with suppress(InputError):
-            return _session(kept, "cpu")
+            return _session(path, "cpu", kept)
     session = _session(path, "cpu")
     if "campplus" in session.get_modelmeta().custom_metadata_map.get("url", ""):
         import onnx
@@ -74,7 +94,7 @@ def _quickest_session(path: Path, digest: str) -> Any:
 
         with suppress(Exception):  # another export of it runs as it is
             content = rewritten(onnx.load(path)).SerializeToString()
-            if _agree(session, quick := _session(content, "cpu")):
+            if _agree(session, quick := _session(path, "cpu", content)):
                 session = quick
                 write_files({kept: content})
     return session

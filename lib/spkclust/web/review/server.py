@@ -120,8 +120,12 @@ def make_app(path: Path, secret: str, hooks: Hooks, *, wait: float = 60.0) -> fl
 
     @page.post("/api/<action>")
     def change(action: str) -> dict[str, str]:
+        try:
+            values = request.get_json()
+        except RecursionError:
+            raise InputError("the request is nested too deeply") from None
         with Store(path, wait=wait) as store:
-            done = act(IncrementalClusterer(store), action, request.get_json())
+            done = act(IncrementalClusterer(store), action, values)
         try:
             hooks.after_change()
         except (InputError, OSError) as error:
