@@ -206,3 +206,28 @@ def assert_kaldi_accepts(folder):
 def stored(state="state.db"):
     with Store(state, read_only=True) as store:
         return store.segments()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def files_holding(folder, *traces):
+    """Those with any of these texts or bytes in them or in their names."""
+    traces = [x.encode() if isinstance(x, str) else x for x in traces]
+    return [path for path, content in contents(folder).items() if any(x in content or x in bytes(path) for x in traces)]
+
+
+def write_talk(path, long_clips, speakers, turns=8, first=0):
+    """A conversation, and beside it a transcript with two words for each turn. Returns its turns."""
+    samples, spans = conversation(long_clips, speakers, turns, first)
+    write_wav(path, samples)
+    words = [
+        {"word": f" {speaker}{'ab'[half]}{number}", "start": start + 0.3 + half * 1.1, "end": start + 0.7 + half * 1.1}
+        for number, (start, _, speaker) in enumerate(spans)
+        for half in (0, 1)
+    ]
+    text = "".join(x["word"] for x in words)
+    whole = {"start": 0, "end": words[-1]["end"], "text": text, "words": words}
+    Path(path).with_suffix(".json").write_text(json.dumps({"text": text, "segments": [whole]}))
+    return spans

@@ -16,7 +16,7 @@ from spkclust.state import IncrementalClusterer, Store
 LIBRARY = ROOT / "lib" / "spkclust"
 ROWS = [
     *("formats", "kaldi", "audio", "features", "ivector backend", "embed scoring", "cluster", "model", "diarize"),
-    *("state", "evaluate export jobs corpora", "web", "results", "cli"),
+    *("state", "evaluate jobs corpora", "export", "ingest review", "web", "cli"),
 ]
 LEVELS = {package: level for level, row in enumerate(ROWS, 1) for package in row.split()}
 

@@ -4,8 +4,8 @@
 # usage: recipes/cluster/run.sh [options] <data> <exp>
 #
 # <data> is a folder of audio files with one speaker each, one such file, a Kaldi data folder, or a manifest (JSON lines,
-# CSV or TSV). Leaves in <exp>: labels, segments.csv, segments.rttm, clusters.csv, report.html, skipped, ivector.scp,
-# model/, log/, and any manifest again with its speakers.
+# CSV or TSV). Leaves in <exp>: state.db, and written from it labels, segments.csv, segments.rttm, clusters.csv,
+# report.html and any manifest again with its speakers; and skipped, ivector.scp, model/ and log/.
 #
 # With neither --train nor --model, the model is campplus, or the starter if that cannot be had. The papers' methods
 # take the starter. --train alone trains an i-vector model; with --model it fits only a PLDA backend and the
@@ -85,6 +85,7 @@ find_training_speakers() {
 train_ivector_model() {
   local feats=$exp/train/feats.scp sources=(@train_features) lists=("$exp/train/clean/feats.scp") more
   ((${#feature_options[@]})) || feature_options=("--config=$root/conf/default.conf")
+  touch "$exp/.done/chosen"
   rm -f "$exp"/model/{network.onnx,fbank.conf}
   logged front_end write-front-end "${feature_options[@]}" "$exp/model"
   current_stage=1
@@ -110,6 +111,7 @@ train_backend_only() {
   use_model --with-backend=false
   current_stage=4
   ivectors_from_audio train_ivectors "$exp/train/data" "$exp/model" "$exp/train" "$wav"
+  check_speech "$exp/train"
   if [[ ! -s $speakers ]]; then
     speakers=$exp/train/labels
     step find_speakers @train_ivectors -- "$speakers" -- \
@@ -135,8 +137,20 @@ else
   use_model
 fi
 
+embed_new_clips() {
+  select_audio "$exp" "$1"
+  local nj=$nj job_threads=$job_threads cuts=("${cuts[@]/#*/--segments=$exp/new/clips}")
+  share_among "$exp/new/wav.scp"
+  [[ ! -s $exp/new/wav.scp ]] || _ivectors_from_audio "$exp/new" "$exp/model" "$exp/new" "$2"
+  log_suffix=-collect as_job spkclust collect-vectors "${settings:?}" "$exp"
+  [[ -e $exp/state.db && ! -s $exp/skipped ]] || check_speech "$exp"
+}
+
 current_stage=5
-ivectors_from_audio ivectors "$exp/data" "$exp/model" "$exp" "$data_wav"
+audio_of "$exp/data" "$exp/model"
+embedder_of "$exp/model"
+step ivectors "${audio_inputs[@]}" "${embedder_files[@]}" -- "$exp"/{ivector.scp,contours.scp,utt2dur,utt2speech,skipped} -- \
+  embed_new_clips "$device" "$data_wav" "$exp"
 
 current_stage=6
 seconds=("--utt2dur=$exp/utt2speech") confidence=()
@@ -147,14 +161,17 @@ case $method in
   refined)
     confidence=("--confidence=$exp/confidence")
     program=(cluster-speakers "${seconds[@]}" "${cuts[@]}" "--contours=scp:$exp/contours.scp"
-      "--write-confidence=$exp/confidence" "--write-copies=$exp/copies" "--write-clusters=$exp/clusters.csv")
+      "--write-confidence=$clustering/confidence" "--write-copies=$clustering/copies" "--write-clusters=$clustering/clusters.csv")
     ;;
   paper) program=(cluster-meanshift) ;;
   lctd) program=(cluster-lctd "${seconds[@]}" "--seed=$seed") ;;
 esac
-step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$exp/labels" -- \
-  as_job "${program[@]}" "$scorer=$exp/model" "${counts[@]}" "${extra[@]}" "scp:$exp/ivector.scp" "$exp/labels"
-[[ $method == refined ]] || rm -f "$exp"/{confidence,copies,clusters.csv}
+cluster_clips() {
+  rm -f "$clustering"/{confidence,copies,clusters.csv}
+  if [[ -s $exp/ivector.scp ]]; then as_job "$@"; else : >"$clustering/labels"; fi # all may be forgotten
+}
+step cluster @ivectors "$exp/ivector.scp" "${backend_files[@]}" -- "$clustering/labels" -- \
+  cluster_clips "${program[@]}" "$scorer=$exp/model" "${counts[@]}" "${extra[@]}" "scp:$exp/ivector.scp" "$clustering/labels"
 
 current_stage=7
 name_speakers "$exp/ivector.scp" "$exp/utt2speech"

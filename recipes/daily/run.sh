@@ -15,6 +15,7 @@ model=            # a model folder, an .onnx file or a name such as campplus; by
 watch=false       # keep looking for new files until stopped
 polling=false     # watch by listing the folder, as a network disk needs, and not by file events
 links=            # keep one folder of links for each speaker here
+transcripts=      # where transcripts that lie beside recordings go, with speakers; by default <state>.transcripts
 settle=2          # seconds that a file must stay unchanged to count as complete
 poll=0.25         # seconds between looks
 diarize_above=20  # seconds above which a file is searched for several speakers; 0 for never
@@ -25,7 +26,7 @@ since=            # with --json, first print the events that followed the one of
 device=cpu        # where a network runs: cpu, cpu-float32, cuda, coreml, directml or openvino
 scale=            # from loose (0.25) to strict (1): higher gives more speakers; the state keeps it
 recluster_every=  # re-cluster after this many new files, or 0 for never; by default whenever there are a tenth more
-options=(model watch polling links settle poll diarize_above segmentation channels json since device scale recluster_every)
+options=(model watch polling links transcripts settle poll diarize_above segmentation channels json since device scale recluster_every)
 numbers=(since recluster_every)
 recipe=daily
 root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
@@ -37,5 +38,6 @@ parse_options "$@"
 ((${#feature_options[@]} == 0)) || die "$conf: unknown option ${feature_options[0]%%=*}"
 exec label-folder "--watch=$watch" "--settle=$settle" "--poll=$poll" "--num-threads=$num_threads" \
   "--polling=$polling" "--diarize-above=$diarize_above" "--segmentation=$segmentation" "--device=$device" \
-  ${model:+"--model=$model"} ${links:+"--links=$links"} ${recluster_every:+"--recluster-every=$recluster_every"} \
+  ${model:+"--model=$model"} ${links:+"--links=$links"} ${transcripts:+"--transcripts=$transcripts"} \
+  ${recluster_every:+"--recluster-every=$recluster_every"} \
   "--channels=$channels" "--json=$json" ${since:+"--since=$since"} ${scale:+"--scale=$scale"} -- "${arguments[@]}"

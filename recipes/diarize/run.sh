@@ -4,8 +4,9 @@
 # usage: recipes/diarize/run.sh [options] <data> <exp>
 #
 # <data> is an audio or video file, a folder of them, or a Kaldi data folder, whose wav.scp is used. Leaves in <exp>:
-# rttm, turns.csv, speakers.csv (talk times), speakers.ark (a vector for each speaker), report.html, skipped, model/ and
-# log/. A transcript beside a recording, with the same stem, goes into transcripts/ with its speakers.
+# state.db, and written from it rttm, turns.csv, speakers.csv (talk times), speakers.ark (a vector for each speaker) and
+# report.html; and skipped, model/ and log/.
+# A transcript beside a recording, with the same stem, goes into transcripts/ with its speakers.
 # With --link the numbers of speakers are those of all the recordings together, and without it those of each.
 #
 # Stages: 1 segmentation, 2 vectors, 3 clustering, 4 results.
@@ -51,47 +52,53 @@ embedder_of "$exp/model"
 stoppable spkclust locate-segmentation "--model=$exp/model" -- "$segmentation" >"$exp/log/segmentation" || exit 1
 segmentation=$(<"$exp/log/segmentation")
 
-# Jobs share out recordings, and a job's threads share out one recording.
-recordings=$(($(wc -l <"$exp/data/wav.scp")))
-if ((nj > recordings)); then
-  nj=$recordings
-  ((num_threads)) || job_threads=$((lone_threads > nj ? lone_threads / nj : 1))
-fi
+new=$subsegments/new
 
 segment() {
-  in_jobs segment-speech "--segmentation=$1" "--model=$exp/model" "--device=$device" ${2:+"--speech-marks=$2"} --part=JOB/N \
-    "--write-skipped=$subsegments/skipped.JOB" "$wav:$exp/data/wav.scp" "$subsegments/segments.JOB" \
-    "ark,scp:$subsegments/activity.JOB.ark,$subsegments/activity.scp.JOB"
-  merge_job_lists "$subsegments" skipped segments activity.scp
+  # Marks are checked against all the recordings.
+  [[ -z $speech_marks ]] || rm -f "$subsegments/embedded"
+  select_audio "$subsegments" "$device" "$(cksum "$segmentation" 2>/dev/null | cut -d ' ' -f 1)" "$speech_marks"
+  echo "${settings:?}" >"$new/settings"
+  [[ ! -f $exp/data/reco2file_and_channel ]] || cp "$exp/data/reco2file_and_channel" "$new"
+  [[ -s $new/wav.scp ]] || return 0
+  local nj=$nj job_threads=$job_threads
+  share_among "$new/wav.scp"
+  in_jobs segment-speech "--segmentation=$segmentation" "--model=$exp/model" "--device=$device" ${speech_marks:+"--speech-marks=$speech_marks"} \
+    --part=JOB/N "--write-skipped=$new/skipped.JOB" "$wav:$new/wav.scp" "$new/segments.JOB" "ark,scp:$new/activity.JOB.ark,$new/activity.scp.JOB"
+  merge_job_lists "$new" skipped segments activity.scp
 }
 
 embed() {
-  in_jobs extract-embeddings "--model=$exp/model" "--device=$1" "--segments=$subsegments/segments" "--activity=scp:$subsegments/activity.scp" \
-    --part=JOB/N "--journal=${journal:?}.JOB" "--write-utt2speech=$subsegments/utt2speech.JOB" "--write-skipped=$subsegments/unusable.JOB" "$wav:$exp/data/wav.scp" \
-    "ark,scp:$subsegments/vector.JOB.ark,$subsegments/vector.scp.JOB"
-  merge_job_lists "$subsegments" utt2speech unusable vector.scp
+  [[ -f $new/settings ]] || step_name=segment segment
+  local nj=$nj job_threads=$job_threads
+  share_among "$new/wav.scp"
+  if [[ -s $new/segments ]]; then
+    in_jobs extract-embeddings "--model=$exp/model" "--device=$device" "--segments=$new/segments" "--activity=scp:$new/activity.scp" \
+      --part=JOB/N "--journal=${journal:?}.JOB" "--write-utt2speech=$new/utt2speech.JOB" "--write-skipped=$new/unusable.JOB" "$wav:$new/wav.scp" \
+      "ark,scp:$new/vector.JOB.ark,$new/vector.scp.JOB"
+    merge_job_lists "$new" utt2speech unusable vector.scp
+  fi
+  log_suffix=-collect as_job spkclust collect-vectors "$(<"$new/settings")" "$exp"
 }
 
 current_stage=1
-step segment "$exp"/data/{wav.scp,audio.stamps} "$segmentation" "$speech_marks" -- "$subsegments"/{segments,activity.scp,skipped} -- \
-  segment "$segmentation" "$speech_marks"
+step segment "$exp"/data/{wav.scp,audio.stamps} "$segmentation" "$speech_marks" "${embedder_files[@]}" -- -- segment "$device" "$exp"
 
 current_stage=2
-step vectors @segment "${embedder_files[@]}" -- "$subsegments"/{vector.scp,utt2speech,unusable} -- embed "$device"
+step vectors @segment -- "$subsegments"/{segments,activity.scp,skipped,vector.scp,utt2speech,unusable} -- embed
 
 current_stage=3
-step cluster @vectors "${backend_files[@]}" -- "$exp/labels" -- as_job cluster-pieces "--model=$exp/model" "--link=$link" \
+step cluster @vectors "${backend_files[@]}" -- "$clustering/labels" -- as_job cluster-pieces "--model=$exp/model" "--link=$link" \
   "--data=$exp/data" "--write-confidence=$subsegments/confidence" \
-  "${counts[@]}" "$subsegments/segments" "scp:$subsegments/activity.scp" "scp:$subsegments/vector.scp" "$exp/labels"
+  "${counts[@]}" "$subsegments/segments" "scp:$subsegments/activity.scp" "scp:$subsegments/vector.scp" "$clustering/labels"
 
 current_stage=4
-[[ -s $exp/labels ]] || enrol=
+[[ -s $clustering/labels ]] || enrol=
 name_speakers "$subsegments/vector.scp" "$subsegments/utt2speech"
 write_turns() {
   [[ ! -f $subsegments/confidence ]] || set -- "$@" "--confidence=$subsegments/confidence"
   as_job make-turns --overwrite "$@" "--vectors=scp:$subsegments/vector.scp" "--turns-dir=$exp/turns" \
-    "--speaker-vectors=ark,scp:$exp/speakers.ark,$exp/speakers.scp" \
-    "$exp/data" "$subsegments/segments" "scp:$subsegments/activity.scp" "$exp/labels" /dev/null
+    "$exp/data" "$subsegments/segments" "scp:$subsegments/activity.scp" "$clustering/labels" /dev/null
   # A recording with no turn has the reason of its own, or else that of its subsegments.
   awk 'FILENAME == ARGV[1] { done[$2]; next }
     FILENAME == ARGV[2] { done[$1]; print; next }
@@ -100,7 +107,7 @@ write_turns() {
     <(cat "$exp/turns/segments" 2>/dev/null) "$subsegments"/{skipped,segments,unusable} >"$exp/skipped"
 }
 [[ $speech_marks ]] && bridge=false || bridge=true
-step turns @cluster "$exp/data/reco2file_and_channel" -- "$exp"/{turns/labels,speakers.ark,skipped} -- write_turns "--bridge=$bridge"
-forms=("--audacity=$audacity" "--webvtt=$webvtt" "--textgrid=$textgrid" "--elan=$elan")
-export_result "$exp"/{rttm,turns.csv,speakers.csv}
+step turns @cluster "$exp/data/reco2file_and_channel" -- "$exp"/{turns/labels,skipped} -- write_turns "--bridge=$bridge"
+forms=("--link=$link" "--audacity=$audacity" "--webvtt=$webvtt" "--textgrid=$textgrid" "--elan=$elan")
+export_result "$exp"/{rttm,turns.csv,speakers.csv,speakers.ark}
 finish "$(counted turn <"$exp/rttm") of $(cut -d ' ' -f 8 "$exp/rttm" | counted speaker) in $(counted recording <"$exp/data/wav.scp")"

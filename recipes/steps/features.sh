@@ -46,8 +46,10 @@ _ivectors_from_audio() {
     "--write-contours=ark,scp:$folder/contours.JOB.ark,$folder/contours.scp.JOB" "$wav:$data/wav.scp" \
     "ark,scp:$folder/ivector.JOB.ark,$folder/ivector.scp.JOB"
   merge_job_lists "$folder" utt2dur utt2speech skipped contours.scp ivector.scp
-  [[ -s $folder/ivector.scp ]] || die "no segment has usable speech; the reasons are in $folder/skipped"
 }
+
+# check_speech FOLDER
+check_speech() { [[ -s $1/ivector.scp ]] || die "no segment has usable speech; the reasons are in $1/skipped"; }
 
 # ivectors_from_audio NAME DATA MODEL FOLDER scp|scp,p: the model's vectors, of whatever kind.
 # Leaves FOLDER/{ivector.scp,contours.scp,utt2dur,utt2speech,skipped}.

@@ -33,6 +33,9 @@ start_speaker_recipe() {
   local given=$model
   [[ ! $model -ef $1/model ]] || given=
   start_recipe "$@" "$enrol" "$given"
+  clustering=$exp/clustering
+  # Opening a result of an earlier release migrates it, which needs its stages' files as they are.
+  [[ ! -f $exp/labels || -d $clustering ]] || logged migration list-speakers "$exp" >/dev/null
 }
 
 # prepare SOURCE NAME [OPTION...]: sets `wav`. An unreadable file is an error in a wav.scp, but only skipped in a folder.
@@ -45,26 +48,56 @@ prepare() {
 use_model() {
   [[ $# -gt 0 || ! $model || $model -ef $exp/model || ! -e $exp/.done/backend ]] ||
     die "$exp/model was trained here and would be replaced: give --model $exp/model, or another <exp>"
-  [[ $model || ! -e $exp/model ]] && keeps_model=false || keeps_model=true
+  [[ -e $exp/model ]] && had_model=true || had_model=false
   stoppable copy-model --overwrite ${model:+"--model=$model"} "--device=$device" "$@" "$exp/model" >"$exp/log/model" || exit 1
   model_name=$(<"$exp/log/model")
+  [[ -z $model ]] || touch "$exp/.done/chosen"
 }
 
-# name_speakers VECTORS-SCP SECONDS: leaves <exp>/names, if --enrol is given.
+# select_audio FOLDER WORD...: leaves in FOLDER/new the lists of what has no vectors yet under this model and these words.
+select_audio() {
+  settings=$({ printf '%s\n' "${@:2}" && cat -- "${embedder_files[@]:1}"; } | cksum)
+  settings=--settings=${settings// /-}
+  [[ -z $stage ]] || rm -f "$1/embedded"
+  rm -rf "${1:?}/new"
+  mkdir -p "$1/new"
+  log_suffix=-select in_jobs spkclust select-audio "$settings" --part=JOB/N "$exp"
+  merge_job_lists "$1/new" wav.scp clips digests
+  mv "$1/new/digests" "$exp/digests"
+}
+
+# share_among FILE: no more jobs than it has lines. A job's threads then share out one recording. For a caller with its own `nj`.
+share_among() {
+  local lines=$(($(wc -l <"$1")))
+  ((nj > lines && lines)) || return 0
+  nj=$lines
+  ((num_threads)) || job_threads=$((lone_threads > nj ? lone_threads / nj : 1))
+}
+
+# name_speakers VECTORS-SCP SECONDS: leaves the list of names, if --enrol is given.
 name_speakers() {
-  [[ $enrol ]] || { rm -f "$exp/names" && return; }
+  [[ $enrol ]] || { rm -f "$clustering/names" && return; }
+  # Its lists name people, who may be forgotten, so only their checksum is kept.
   logged prepare_voices prepare-data --overwrite --always-segments=false -- "$enrol" "$exp/voices"
-  step names "$exp/voices/audio.stamps" @cluster "$@" -- "$exp/names" -- as_job name-clusters "--model=$exp/model" "--utt2dur=$2" \
-    "$(cd "$enrol" && pwd)" "scp:$1" "$exp/labels" "$exp/names"
+  cksum <"$exp/voices/audio.stamps" >"$exp/.done/voices"
+  rm -r "$exp/voices"
+  step names @voices @cluster -- "$clustering/names" -- as_job name-clusters "--model=$exp/model" "--utt2dur=$2" \
+    "$(cd "$enrol" && pwd)" "scp:$1" "$clustering/labels" "$clustering/names"
 }
 
-# export_result OUTPUT...: with the options in `forms`, and any corrections that <exp>/state.db holds.
+# export_result OUTPUT...: takes the stages' results into the state and writes its views, with the options in `forms`.
 export_result() {
-  local inputs=(@cluster @turns "$exp"/{labels,names,skipped,state.db,state.db-wal})
+  local inputs=(@cluster @turns "$clustering/names") ingest=(spkclust ingest-result "--report=$report" "${forms[@]}" "${counts[@]}" "$exp")
   inputs+=("$exp"/data/{reference,reco2file_and_channel,ignored,transcripts.stamps,manifest.copy,manifest.notes})
-  [[ $report == false || ! -s $exp/labels ]] || set -- "$@" "$exp/report.html"
-  step export "${inputs[@]}" -- "$@" -- as_job spkclust export-result "--report=$report" "${forms[@]}" "$exp"
-  grep ': warning: ' "$exp/log/export.log" >&2 || true
+  [[ ! -e $exp/.done/chosen ]] || ingest+=(--chosen=true)
+  [[ $report == false || ! -s $clustering/labels ]] || set -- "$@" "$exp/report.html"
+  rm -f "$exp/log/export.log"
+  step export "${inputs[@]}" -- "$@" "$exp"/{labels,state.db} -- as_job "${ingest[@]}"
+  if [[ -f $exp/log/export.log ]]; then
+    grep ': warning: ' "$exp/log/export.log" >&2 || true
+  else
+    logged export "${ingest[@]}" --unchanged=true
+  fi
 }
 
 # counted NOUN: how many different lines the standard input has, as in "1 turn" or "2 turns".
@@ -74,6 +107,6 @@ counted() { LC_ALL=C sort -u | awk -v noun="$1" 'END { print NR, noun (NR == 1 ?
 finish() {
   [[ ! -s $exp/skipped ]] || say "warning: skipped $(($(wc -l <"$exp/skipped"))), as listed in $exp/skipped"
   say "$1; results are in $exp"
-  [[ ${keeps_model:-} != true || $model_name != starter* ]] ||
-    say "this result keeps the starter model; --model campplus is more accurate on everyday speech"
+  [[ ${had_model:-} != true || -e $exp/.done/chosen || $model_name != starter* ]] ||
+    say "this result has the starter model, which is less accurate; to change it: spkclust recipe $recipe --model campplus $(printf '%q %q' "${arguments[@]:?}")"
 }

@@ -110,8 +110,8 @@ _submit() {
 
 # in_jobs COMMAND...: JOB in the words is the job's number, and --part=JOB/N gets its N.
 in_jobs() {
-  remove_job_files "$exp/log/$step_name." .log
-  _submit "$job_threads" "JOB=1:$nj" "$exp/log/$step_name.JOB.log" "${@/#--part=JOB\/N/--part=JOB/$nj}"
+  remove_job_files "$exp/log/$step_name${log_suffix:-}." .log
+  _submit "$job_threads" "JOB=1:$nj" "$exp/log/$step_name${log_suffix:-}.JOB.log" "${@/#--part=JOB\/N/--part=JOB/$nj}"
 }
 
 # as_job COMMAND...

@@ -8,8 +8,8 @@ import pytest
 from helpers import voices, wait_until
 from spkclust.arrays import unit_rows
 from spkclust.export.clips import Clip
+from spkclust.export.report import Report, encode_clip
 from spkclust.kaldi.data import Segment
-from spkclust.web.report import Report, encode_clip
 
 HOSTILE = "</script><img/src=x/onerror=window.pwned=1>{{data}}"
 

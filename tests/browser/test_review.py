@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from helpers import DEMO, refused, sh, stored, wait_until, write_wav
 from spkclust.state import Arrival, IncrementalClusterer, Store
-from spkclust.web.review.server import Hooks, make_app
+from spkclust.web.server import make_app
 
 HOSTILE = "<img src=x onerror=window.pwned=1>"
 
@@ -136,7 +136,7 @@ def test_the_move_field_offers_names_and_explains_beside_itself(page):
 def test_a_replaced_file_does_not_play_under_the_old_clip():
     write_wav("in/a.wav", soundfile.read(DEMO / "audio/so0024.opus", 64000, dtype="int16")[0])
     sh("label-folder --settle=0 in state.db")
-    client = make_app(Path("state.db"), "s", Hooks()).test_client()
+    client = make_app(Path("state.db"), "s").test_client()
     assert client.get("/s/audio/1").status_code == 200
     write_wav("in/a.wav", soundfile.read(DEMO / "audio/so0981.opus", 64000, dtype="int16")[0])
     assert client.get("/s/audio/1").status_code == 404

@@ -205,8 +205,23 @@ def test_copies_names_a_long_clip_and_the_starters_advice(long_clips):
 def test_a_result_of_the_earlier_starter_keeps_it(clips):
     write_wav("in/a.wav", clips["so0024-000"])
     sh(f"{RUN} --report false --model starter-1 in exp")
-    assert "keeps the starter" in sh(f"{RUN} --report false in exp").stderr
+    assert "starter" not in sh(f"{RUN} --report false in exp").stderr
     assert Path("exp/model/final.ie").read_bytes() == (ROOT / "models/starter-1/final.ie").read_bytes()
+
+
+def test_a_starter_that_nobody_chose_is_named_on_each_later_run_with_the_way_out(clips):
+    write_wav("in/a.wav", clips["so0024-000"])
+    for line, way_out in {
+        f"{RUN} --report false in exp": "spkclust recipe cluster --model campplus in exp",
+        "label-folder --settle=0 in state.db": "spkclust change-model --model=campplus state.db",
+        "spkclust identify-speaker exp in/a.wav": "spkclust change-model",
+    }.items():
+        sh(line)
+        for _ in range(2):
+            (said,) = (x for x in sh(line).stderr.splitlines() if "starter" in x)
+            assert way_out in said
+    sh("label-folder --model=starter --settle=0 in chosen.db")
+    assert "starter" not in sh("label-folder --settle=0 in chosen.db").stderr
 
 
 def test_one_run_at_a_time_and_no_stale_files(clips):
@@ -219,12 +234,10 @@ def test_one_run_at_a_time_and_no_stale_files(clips):
     os.killpg(first.pid, signal.SIGKILL)
     first.wait()
     Path("go").touch()
-    Path("exp/report.html").write_text("stale")
-    assert list(Path("exp").rglob("*.partial"))
+    Path("exp/.labels.0.123.partial").touch()
     wait_until(lambda: not sh("spkclust lock <exp/.lock", check=False).returncode)
     sh(f"{line} --report false")
     assert not list(Path("exp").rglob("*.partial"))
-    assert not Path("exp/report.html").exists()
 
 
 def test_a_queue_that_puts_a_variable_for_job_in_a_path_outside_ascii(clips):

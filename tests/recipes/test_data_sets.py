@@ -2,19 +2,35 @@
 
 import csv
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import ROOT, k_value, partition, refused, sh, true_backend, voices, write_wav
+from helpers import (
+    ENV,
+    ROOT,
+    contents,
+    files_holding,
+    k_value,
+    partition,
+    refused,
+    sh,
+    true_backend,
+    voices,
+    wait_until,
+    write_wav,
+)
 from spkclust import cluster_audio
 from spkclust.cluster.kinship import assign_parts, kin_groups
 from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
 from spkclust.formats.manifests import Manifest
+from spkclust.kaldi.tables import read_labels
 from spkclust.model.journal import Journal
 from spkclust.scoring.same_speaker import Scorer
+from spkclust.web.server import make_app
 
 RUN = f"{ROOT}/recipes/cluster/run.sh --report false"
 
@@ -61,6 +77,51 @@ def test_the_audit_finds_each_kind_of_fault(labelled):
     assert {first["same"]["label"], first["same"]["other"]} == {"twin0", "twin1"}
     assert first["mixed"]["label"] == "so9617"
     assert min(x["probability"] for x in first.values()) > 0.5
+
+
+def test_an_audits_answers_are_judgements_of_the_results_state(labelled):
+    sh(f"cp -r {labelled[0]} exp")
+    before = Path("exp/all.jsonl").read_text()
+    with subprocess.Popen(
+        ["spkclust", "review", "--audit", "exp"], env=ENV, stdout=subprocess.PIPE, text=True
+    ) as server:
+        server.stdout.readline()
+        server.terminate()
+    client = make_app(Path("exp/state.db").absolute(), "s", is_audit=True).test_client()
+    wait_until(lambda: client.get("/s/api/queue").json["current"])
+    for kind, answer in {"same": "same", "clip": "same", "mixed": "different"}.items():
+        wait_until(lambda: client.get("/s/api/queue").json["current"])
+        x = next(x for x in client.get("/s/api/queue").json["questions"] if x["kind"] == kind)
+        pair = (
+            f"first={x['first']['speaker']}&second={x['second']['speaker']}&clip={x['clip']['id'] if x['clip'] else 0}"
+        )
+        assert (
+            client.post(f"/s/api/{answer}", json=client.get(f"/s/api/sides?{pair}").json["question"]).status_code == 200
+        )
+    audited = {key: label for key, label in read_labels("exp/audited-labels").items() if "again" not in key}
+    assert partition(audited) == partition({key: key[:10] for key in audited})
+    assert not Path("exp/audit.db").exists()
+    sh("for _ in 1 2 3; do spkclust undo exp; done")
+    assert set(read_labels("exp/audited-labels").values()) == {row["speaker"] for row in labelled[1]}
+    assert Path("exp/all.jsonl").read_text() == before
+
+
+def test_a_forgotten_speaker_leaves_the_manifest_and_the_split(labelled):
+    sh(f"cp -r {labelled[0]} exp; spkclust split-by-speaker exp split")
+    speaker = read_labels("exp/labels")["wav/so2355%200.wav"]
+    recipe = f"{RUN} {labelled[0]}/../all.jsonl exp"
+    for step in (f"forget-voice --speaker={speaker} exp", recipe, recipe, f"{recipe} --stage 5"):
+        sh(step)
+        assert not files_holding(".", "so2355", "twin"), step
+        assert len(objects_of(Path("exp/all.jsonl").read_text())) == len(labelled[1]) - 8
+    assert len(Path("split/parts").read_text().splitlines()) == len(read_labels("exp/labels"))
+
+
+def test_a_split_on_a_full_disk_stays_as_it_was(labelled):
+    sh(f"cp -r {labelled[0]} exp; spkclust split-by-speaker --test=0.3 exp split")
+    before = contents("split")
+    refused("ulimit -f 4; spkclust split-by-speaker --seed=3 --test=0.1 exp split", "split/train")
+    assert contents("split") == before
 
 
 def test_a_split_keeps_each_voice_in_one_part_and_a_leak_is_found(labelled):

@@ -9,12 +9,8 @@ import numpy as np
 import psutil
 import pytest
 
-from helpers import DEMO, ENV, conversation, refused, sh, wait_until, write_wav
+from helpers import DEMO, ENV, contents, conversation, refused, sh, wait_until, write_wav
 from networks import speaker_network
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @pytest.fixture
@@ -106,7 +102,7 @@ def test_commands_in_a_folder_run_only_when_allowed(clips, line):
 def test_a_result_from_someone_else_runs_nothing(talk):
     sh("spkclust recipe cluster --model starter --report false in exp")
     Path("exp/ivector.scp").write_text("a x; touch ran |\n")
-    refused("spkclust make-state exp state.db", "ivector.scp", "in an archive")
+    refused("spkclust ingest-result exp", "ivector.scp", "in an archive")
     assert not Path("ran").exists()
 
 

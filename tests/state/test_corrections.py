@@ -18,7 +18,11 @@ from spkclust.arrays import unit_rows
 from spkclust.backend.files import write_backend
 from spkclust.cluster.units import reliability_of
 from spkclust.errors import InputError
-from spkclust.state import Arrival, IncrementalClusterer, Store, corrections, incremental, queue
+from spkclust.ingest.upkeep import bring_up_to_date
+from spkclust.review import corrections
+from spkclust.review.forgetting import forget
+from spkclust.review.queue import Queue
+from spkclust.state import Arrival, IncrementalClusterer, Store, incremental
 from spkclust.state.records import Search
 
 VECTORS, SPEAKERS = voices([20] * 5)
@@ -41,7 +45,7 @@ def clusterer():
         yield clusterer
 
 
-def test_every_correction_is_undone_in_turn_and_none_changes_a_confidence(clusterer):
+def test_every_correction_is_undone_in_turn_and_changes_the_confidence_only_of_what_it_confirms(clusterer):
     impostor = [Arrival(key, vector) for key, vector in keyed(voices([3], seed=5)[0], "s").items()]
     steps = [
         lambda: corrections.name_speaker(clusterer, 2, "Ann"),
@@ -57,12 +61,13 @@ def test_every_correction_is_undone_in_turn_and_none_changes_a_confidence(cluste
         step()
         assert standing(clusterer.store) != history[-1]
         history.append(standing(clusterer.store))
-    assert [row[-1] for row in history.pop()[0][:100]] == [row[-1] for row in history[0][0]]
-    for earlier in reversed(history):
+    last = history[-1][0][:100]
+    assert [row[-1] for row in last] == [1 if now[3] else row[-1] for now, row in zip(last, history[0][0], strict=True)]
+    for earlier in reversed(history[:-1]):
         corrections.undo(clusterer)
         assert standing(clusterer.store) == earlier
     refused("spkclust undo state.db", "no correction to undo")
-    for later in history[1:-1]:  # an enrolment that is undone takes its vectors with it
+    for later in history[1:]:
         corrections.redo(clusterer)
         assert standing(clusterer.store) == later
 
@@ -70,7 +75,7 @@ def test_every_correction_is_undone_in_turn_and_none_changes_a_confidence(cluste
 def test_what_came_after_a_merge_follows_its_voice_when_that_is_undone(clusterer):
     corrections.merge_speakers(clusterer, 1, 2)
     assert add(clusterer, [Arrival("late", VECTORS[SPEAKERS == 1].mean(axis=0))])[0].speaker == 1
-    corrections.forget(clusterer, speakers=[5])
+    forget(clusterer, speakers=[5])
     assert "merging 2 into speaker 1" in sh("spkclust undo state.db").stderr
     assert clusterer.store.segment("late").speaker == 2
     assert not clusterer.store.find_speaker(5)
@@ -105,11 +110,12 @@ def test_the_queue_asks_first_what_mends_most_and_never_twice():
     wrong = np.where((SPEAKERS == 0) & (np.arange(100) % 2 == 0), 9, SPEAKERS + 1)
     wrong[np.flatnonzero(SPEAKERS == 1)[0]] = 3
     clusterer.add_offline(ARRIVALS, wrong)
-    questions = queue.all_questions(store, store.snapshot())
+    queue = Queue(store)
+    questions = queue.all_questions(store.snapshot())
     assert [(x.kind, x.speaker, x.other) for x in questions[:2]] == [("same", 1, 9), ("clip", 3, 2)]
-    queue.answer(clusterer, questions[0], is_same=False)
-    queue.answer(clusterer, questions[1], is_same=True)
-    assert not queue.unanswered(store, questions[:2], 2)
+    queue.answer(questions[0], is_same=False)
+    queue.answer(questions[1], is_same=True)
+    assert not queue.unanswered(questions[:2], 2)
 
 
 @pytest.mark.parametrize("share, least, most", [(0.9, 0.7, 0.95), (0, 0, 0)])
@@ -147,7 +153,7 @@ def test_a_doubtful_clip_gets_a_suggestion_in_place_of_the_name(clusterer):
 
 
 def test_a_forgotten_vector_is_known_through_rounding(clusterer):
-    corrections.forget(clusterer, speakers=[1])
+    forget(clusterer, speakers=[1])
     replayed = VECTORS[SPEAKERS == 0] * (1 + np.random.default_rng(0).normal(0, 3e-6, (20, 30)))
     assert not any(
         x.speaker for x in add(clusterer, [Arrival(key, vector) for key, vector in keyed(replayed, "r").items()])
@@ -159,8 +165,9 @@ def test_forgetting_that_cannot_rewrite_the_file_has_still_succeeded(clusterer, 
         raise InputError("state.db: database or disk is full")
 
     monkeypatch.setattr(clusterer.store, "scrub", full_disk)
+    assert forget(clusterer, keys=["u0000"]).count == 1
     with pytest.warns(UserWarning, match="forgotten, but .*disk is full"):
-        assert corrections.forget(clusterer, keys=["u0000"]) == 1
+        bring_up_to_date(clusterer.store)
     assert clusterer.store.segment("u0000") is None
 
 
@@ -213,7 +220,7 @@ def format_of(path):
         return database.execute("PRAGMA user_version").fetchone()[0]
 
 
-@pytest.mark.parametrize("statement", ["ADD seconds", "CREATE TABLE answers", "CREATE TABLE events", "COMMIT"])
+@pytest.mark.parametrize("statement", ["ADD seconds", "CREATE TABLE answers", "CREATE TABLE events", "shelf", "COMMIT"])
 def test_a_kill_during_the_migration_leaves_format_1_whole(statement):
     shutil.copy(ROOT / "tests/fixtures/state-v1-daily.db", "state.db")
     before = json_of("list-speakers --json state.db")
@@ -238,7 +245,7 @@ Store("state.db")
     assert format_of("state.db") == 1
     with Store("state.db") as store:
         assert [vars(x) for x in store.speakers()] == before
-    assert format_of("state.db") == 3
+    assert format_of("state.db") == 4
     assert Path("state.db").stat().st_size
 
 
@@ -276,7 +283,8 @@ def test_nothing_of_a_forgotten_person_comes_back(steps, choice):
                 names_of_key[segment.key] |= {segment.name} - {None}
         speaker = store.speakers()[choice % store.count_speakers()].speaker
         keys = {x.key for x in store.segments(Search(speaker))}
-        corrections.forget(clusterer, speakers=[speaker])
+        forget(clusterer, speakers=[speaker])
+        bring_up_to_date(store)
         gone = keys | set().union(*map(names_of_key.get, keys)) - set(store.names().values())
         stored = b"".join(path.read_bytes() for path in Path(folder).iterdir())
         assert not [word for word in gone if word.encode() in stored]

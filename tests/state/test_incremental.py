@@ -11,7 +11,9 @@ from spkclust.cluster.meanshift.options import MeanShiftOptions
 from spkclust.cluster.rules import keep_numbers
 from spkclust.errors import InputError
 from spkclust.evaluate.purity import score_purity
-from spkclust.state import corrections
+from spkclust.ingest.upkeep import bring_up_to_date
+from spkclust.review import corrections
+from spkclust.review.forgetting import forget
 from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.records import Arrival
 from spkclust.state.store import Store
@@ -170,7 +172,8 @@ def test_forgetting_leaves_no_trace_and_blocks_a_replay(filled):
         return sum(trace in content for trace in traces)
 
     assert traces_left() == len(traces)
-    assert corrections.forget(filled, keys=[doomed[0].key], speakers=["Secret Name"]) == 20
+    assert forget(filled, keys=[doomed[0].key], speakers=["Secret Name"]).count == 20
+    bring_up_to_date(filled.store)
     assert traces_left() == 0
     assert add(filled, [doomed[1], Arrival("renamed", doomed[2].vector)]) == [None, None]
     assert len(labels_of(filled)) == 80

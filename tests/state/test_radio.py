@@ -61,6 +61,46 @@ def test_a_call_is_cut_at_its_key_ups_and_counts_once(said, sidecar_is_late):
     assert partition([x.speaker for x in found]) == partition([1, 2, 1])
 
 
+@pytest.mark.parametrize("has_positions", [True, False])
+@pytest.mark.parametrize("parts_come_first", [True, False])
+def test_each_transmission_has_its_own_time_and_unit_and_counts_once(said, has_positions, parts_come_first):
+    parts = [said(ANN, 0), said(BOB, 0), said(EVE, 0)]
+    starts = np.cumsum([0, *map(len, parts[:-1])]) / 16000
+    times = [TIME + round(start) + 4 * number for number, start in enumerate(starts)]
+    for time, part in zip(times, parts, strict=True):
+        write_wav(f"in/101-{time}.000_851012500.wav", 0.6 * part)
+    if parts_come_first:
+        sh(f"{JOB} in state.db")
+    sidecar, text = write_call(0, parts, [7, 8, 9])
+    fields = json.loads(text)
+    for source, time in zip(fields["srcList"], times, strict=True):
+        source.update(time=time, pos=source["pos"] * has_positions)
+    sidecar.write_text(json.dumps(fields))
+    write_wav(sidecar.with_suffix(".raw.wav"), 0.6 * np.concatenate(parts))
+    sh(f"{JOB} in state.db")
+    found = sorted(stored(), key=lambda x: x.start)
+    assert [x.unit for x in found] == [7, 8, 9]
+    assert [x.start for x in found] == pytest.approx(starts, abs=0.5)
+    assert [x.heard for x in found] == pytest.approx(times, abs=1)
+    sh(f"forget-voice --segment={found[0].recording} state.db; {JOB} in state.db")
+    assert not stored()
+
+
+def test_only_the_states_own_files_are_passed_over(said):
+    write_wav("in/calls-0412.wav", said(ANN, 0))
+    done = sh(f"{JOB} in in/calls")
+    assert "calls-0412.wav" in done.stdout
+    assert "left out" not in done.stderr
+
+
+def test_forgetting_removes_the_clips_that_were_saved(said):
+    gap = np.zeros(16000)
+    Path("air").write_bytes(np.concatenate([gap, said(ANN, 0), gap, said(BOB, 0)]).astype("<i2").tobytes())
+    sh("mkdir job; spkclust listen --rate=16000 job/state.db air; mv job moved")
+    assert not sh("forget-voice --speaker=1 moved/state.db").stdout
+    assert [str(x.absolute()) for x in Path("moved").rglob("*.wav")] == [x.path for x in stored("moved/state.db")]
+
+
 def test_a_broken_sidecar_costs_only_what_it_would_have_told(said):
     sidecar, text = write_call(0, [said(ANN, 0)], [7])
     sidecar.write_text(text[:30])

@@ -8,7 +8,8 @@ from calibration.speech import TEST_SETS
 from spkclust.arrays import compact_labels
 from spkclust.cluster.audit import audit_labels
 from spkclust.cluster.kinship import assign_parts, kin_groups
-from spkclust.state import Arrival, IncrementalClusterer, Store, queue
+from spkclust.review.queue import Queue
+from spkclust.state import Arrival, IncrementalClusterer, Store
 
 ANSWERS = 40
 
@@ -47,11 +48,12 @@ def _reviewed(clips):
     with Store(None) as store:
         clusterer = IncrementalClusterer(store, model=clips.model)
         clusterer.add_offline(arrivals)
+        queue = Queue(store)
         for _ in range(ANSWERS):
             yield [x.speaker for x in store.segments()]
-            for question in queue.unanswered(store, queue.all_questions(store, store.snapshot()), 1):
-                first, second = (clips.speakers[int(side[0].key)] for side in queue.sides_of(store, question))
-                queue.answer(clusterer, question, first == second)
+            for question in queue.unanswered(queue.all_questions(store.snapshot()), 1):
+                first, second = (clips.speakers[int(side[0].key)] for side in queue.sides_of(question))
+                queue.answer(question, first == second)
         yield [x.speaker for x in store.segments()]
 
 

@@ -7,6 +7,7 @@ import os
 import re
 import select
 from collections.abc import Iterator
+from typing import Any
 
 from spkclust.arrays import Vector
 from spkclust.audio.samples import FULL_SCALE, one_channel
@@ -70,7 +71,7 @@ def _link_blocks(link: _Links, rate: int) -> Iterator[Vector]:
             raise InputError("the stream has no sound")
         for packet in container.demux():
             try:
-                frames = packet.decode() if packet.stream.index == container.streams.audio[0].index else []
+                frames: list[Any] = packet.decode() if packet.stream.index == container.streams.audio[0].index else []
             except av.FFmpegError:  # a damaged packet must not end a day's listening
                 if link.position - heard > _MOST_DAMAGED_BYTES:
                     break

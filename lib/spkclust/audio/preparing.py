@@ -13,7 +13,7 @@ from spkclust.audio.folders import data_from_manifest, file_stamp, read_data
 from spkclust.audio.sides import split_sides
 from spkclust.errors import InputError, some
 from spkclust.formats import manifests
-from spkclust.formats.ownership import has_ledger, writing_into
+from spkclust.formats.ownership import writing_into
 from spkclust.formats.streams import split_offset, write_files
 from spkclust.formats.transcripts.files import TranscriptFinder
 from spkclust.kaldi.data import LISTS, DataFolder, file_of, side_command
@@ -118,7 +118,6 @@ def prepare_data(
     lists = {"audio.stamps": {path: file_stamp(path) for path in files}, "ignored": ignored, "reference": known}
     finder = TranscriptFinder()
     lists["transcripts.stamps"] = {str(x): file_stamp(x) for path in files for x in finder.beside(Path(path))}
-    overwrite |= (target / "audio.stamps").exists() and not has_ledger(target)  # of release 0.2 or earlier
     with writing_into(target, [*LISTS, *lists, MANIFEST, MANIFEST_NOTES], overwrite=overwrite):
         for stale in {MANIFEST, MANIFEST_NOTES} - kept.keys():
             (target / stale).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ JOBS = {
     "Steps that recipes call": {
         "stages": "write-front-end acc-ubm-stats sum-stats update-ubm collect-tv-stats init-tv acc-tv-stats update-tv "
         "convert-model name-clusters locate-segmentation segment-speech cluster-pieces make-turns",
+        "results": "ingest-result select-audio collect-vectors",
         "recipes": "run-jobs run-slurm-jobs",
     },
     "Labelling as audio arrives": {"state": "cluster-incremental label-folder listen"},
@@ -32,7 +33,8 @@ JOBS = {
 HIDDEN_JOB = "Steps that recipes call"
 _ONLY_AS_SUBCOMMANDS = (
     "locate-segmentation verify-speaker identify-speaker find-voice review enrol-folder split-speaker undo make-state "
-    "change-model listen redo label-transcript audit-labels split-by-speaker export-result"
+    "change-model listen redo label-transcript audit-labels split-by-speaker export-result "
+    "ingest-result select-audio collect-vectors"
 )
 
 COMMANDS = {job: [name for names in packages.values() for name in names.split()] for job, packages in JOBS.items()}

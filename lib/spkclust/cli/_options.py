@@ -92,3 +92,13 @@ def channels(default: str) -> Any:
         "Whether a file's channels, or its tracks, are diarized apart. auto splits those that hold different speech.",
         ("auto", "mix", "split"),
     )
+
+
+_RESULT_FORMS = {
+    "report": "report.html",
+    "audacity": "Audacity's labels",
+    "webvtt": "captions",
+    "textgrid": "Praat TextGrids",
+    "elan": "ELAN files",
+}
+result_forms = stacked(*(option(f"--{name}", False, f"Write {what}.") for name, what in _RESULT_FORMS.items()))

@@ -1,7 +1,7 @@
 """What the commands that work on a state share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -42,29 +42,31 @@ def announce_relabelling(count: int) -> None:
     log(f"re-clustering relabelled {counted(count, 'stored segment')}; list-changes shows which")
 
 
+def reading(state: str) -> AbstractContextManager["Store"]:
+    """A state, or that of a result folder, for a command that changes nothing."""
+    from spkclust.ingest.upkeep import open_state
+
+    return open_state(state, read_only=True)
+
+
 @contextmanager
 def editing(state: str, seconds: float) -> Iterator["IncrementalClusterer"]:
-    """For corrections. Those of a recipe's result, given by its folder or its state, then reach its files."""
-    from spkclust.results.corrected import result_of, state_of
-    from spkclust.results.writing import write_result
+    """For corrections, which then reach the files that follow the state."""
+    from spkclust.ingest.upkeep import open_state
     from spkclust.state.incremental import IncrementalClusterer
-    from spkclust.state.store import Store
 
-    path = state_of(state, seconds)
-    with Store(path, wait=seconds) as store:
+    with open_state(state, wait=seconds) as store:
         if store.setup() is None:
             raise InputError(f"{state} holds nothing yet")
         yield IncrementalClusterer(store)
-    if result := result_of(path):
-        write_result(result)
 
 
 @contextmanager
 def filling(state: str, seconds: float, *, create: bool = True) -> Iterator["Store"]:
     """A state that may be new. If the run fails before it stores anything, it leaves no settings behind."""
-    from spkclust.state.store import Store
+    from spkclust.ingest.upkeep import open_state
 
-    with Store(state, create=create, wait=seconds) as store:
+    with open_state(state, create=create, wait=seconds) as store:
         was_blank = store.setup() is None
         try:
             yield store
@@ -73,3 +75,10 @@ def filling(state: str, seconds: float, *, create: bool = True) -> Iterator["Sto
                 if was_blank and store.is_unused():
                     store.save_setup(None)
             raise
+
+
+def exporting(state: str) -> AbstractContextManager["Store"]:
+    """A state that is to remember what is written from it, if it can."""
+    from spkclust.ingest.upkeep import open_state
+
+    return open_state(state)

@@ -91,6 +91,10 @@ class Ahc:
         """(pairs of near clusters that may merge, their margins), the surest first."""
         members = background.members()
         pairs = self.candidates(members, labels, count)
+        if len(self.constraints.cannot_link):  # a track's nearest are often of its own recording, and so ruled out
+            further = distinct_pairs(members.neighbours)
+            is_fixed = np.bincount(labels, self.constraints.is_fixed) > 0
+            pairs = np.unique(np.concatenate([pairs, further[is_fixed[further].all(axis=1)]]), axis=0)
         margins = self.margins(background, members, labels, pairs)
         order = np.argsort(-margins, kind="stable")
         order = order[self.constraints.allowed(labels, pairs[order])]

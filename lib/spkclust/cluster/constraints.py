@@ -1,8 +1,10 @@
 """What is known beforehand of who is who: must-link and cannot-link constraints."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
+import scipy
 
 from spkclust.arrays import Array, Labels, compact_labels
 from spkclust.cluster._graph import components
@@ -54,14 +56,21 @@ class Constraints:
             return ~is_constrained
         speakers = self.speakers_of(labels)
         of_groups = speakers[self._clusters_of_groups(labels)]
-        apart = {frozenset(pair) for pair in of_groups[self.cannot_link].tolist()}
+        apart: defaultdict[int, set[int]] = defaultdict(set)
+        for first, second in of_groups[self.cannot_link].tolist():
+            apart[first].add(second)
+            apart[second].add(first)
         distinct = set(of_groups[self.distinct].tolist())
         allowed = ~is_constrained
+        joined = scipy.cluster.hierarchy.DisjointSet(speakers[pairs[is_constrained]].ravel().tolist())
+        # Each is judged as if those before it had merged: two merges can break a constraint that neither breaks alone.
         for row in np.flatnonzero(is_constrained):
-            pair = frozenset(speakers[pairs[row]].tolist())
-            if len(pair) == 1 or not (pair in apart or pair <= distinct):
+            first, second = speakers[pairs[row]].tolist()
+            ours, theirs = joined.subset(first), joined.subset(second)
+            are_apart = any(apart[x] & theirs for x in ours) or (ours & distinct and theirs & distinct)
+            if first in theirs or not are_apart:
                 allowed[row] = True
-                break  # a second merge could break a constraint that neither breaks alone
+                joined.merge(first, second)
         return allowed
 
     def start(self) -> Labels:

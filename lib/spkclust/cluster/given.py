@@ -80,6 +80,18 @@ def link_clusters(
     return fit_count(ahc, ahc.merge(prepared.given), *count.bounds(len(rows), refuse=False))[prepared.items]
 
 
+def meet_count(
+    vectors: Matrix, labels: Labels, scorer: Scorer, count: CountOptions, constraints: Constraints, **known: Any
+) -> Labels:
+    """New labels with as many clusters as are asked for, as far as the constraints allow."""
+    prepared = PreparedSet.of(vectors, scorer, constraints=Constraints(labels), **known)
+    rows = np.unique(prepared.items, return_index=True)[1]
+    groups = np.full(len(rows), -1)
+    np.maximum.at(groups, prepared.items, constraints.groups)
+    ahc = replace(prepared.ahc, constraints=replace(constraints, groups=groups))
+    return fit_count(ahc, prepared.given, *count.bounds(len(rows), refuse=False))[prepared.items]
+
+
 def query_log_odds(vectors: Matrix, labels: Labels, count: int, scorer: Scorer, **known: Any) -> Matrix:
     """(count, others): that each of the first `count` clusters, a set, is each of the others, which are asked about.
 

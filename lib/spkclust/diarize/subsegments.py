@@ -43,7 +43,7 @@ class Subsegment:
 
     @property
     def local_speaker(self) -> int:
-        """As `SegmentTimes` numbers them. Release 0.2 wrote none."""
+        """As `SegmentTimes` numbers them. An activity with no such column has none."""
         return int(self.activity[0, 2]) if self.activity.shape[1] > 2 else -1
 
     @property

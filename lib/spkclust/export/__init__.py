@@ -1,1 +1,1 @@
-"""Labels and turns as the files that users take away."""
+"""Every file that is a view of a state, or of a stage's labels."""

@@ -1,8 +1,10 @@
 """Labels joined with where their segments lie, and the tables made of them."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from spkclust.audio.decoding import measure_seconds
 from spkclust.audio.folders import read_data
@@ -11,14 +13,15 @@ from spkclust.formats.keys import escape_cell
 from spkclust.formats.rttm import Turn
 from spkclust.formats.sheets import sheet_bytes
 from spkclust.formats.text import read_keyed_lines
-from spkclust.kaldi.data import DataFolder, Segment, file_of, read_segments, read_sides, side_number
+from spkclust.kaldi.data import DataFolder, Segment, file_of, read_segments, read_sides
 from spkclust.kaldi.tables import read_labels, read_numbers
-from spkclust.state.records import StoredSegment, readable_location
+from spkclust.state.records import StoredSegment
 from spkclust.wording import local_time
 
+_LIKE_A_LABEL = re.compile(r"speaker\s+\d+(\s+#\d+)*", re.IGNORECASE)
 
-@dataclass(frozen=True)
-class Clip:
+
+class Clip(NamedTuple):
     """A labelled segment."""
 
     segment: Segment
@@ -34,6 +37,7 @@ class Clip:
     """The file's key and the channel, where its recording is one side of a file."""
     copy_of: str | None = None
     words: str = ""
+    is_name_sure: bool = True
 
     @property
     def recording(self) -> str:
@@ -49,7 +53,11 @@ class Clip:
 
     @property
     def called(self) -> str:
-        return self.name or f"Speaker {self.label}"
+        """Its speaker's label in text for people. A name that reads as another's label gets the speaker's number."""
+        unnamed = f"Speaker {self.label}"
+        if not self.name or self.name == unnamed:
+            return unnamed
+        return f"{self.name} #{self.label}" if _LIKE_A_LABEL.fullmatch(self.name) else self.name
 
     def turn(self, speaker: str) -> Turn:
         return Turn(self.recording, self.segment.start, self.segment.end, speaker, self.channel)
@@ -106,21 +114,35 @@ def turn_clip(turn: Turn, data: DataFolder, names: Mapping[str, str]) -> Clip:
     return Clip(segment, location, turn.speaker, turn.confidence, name=name, side=data.sides.get(turn.recording))
 
 
-def stored_clip(stored: StoredSegment) -> Clip:
-    """A state's segment. One whose length is not known has an end of -1."""
-    segment = Segment(
-        stored.key, stored.recording or stored.key, stored.start or 0.0, -1.0 if stored.end is None else stored.end
-    )
-    return Clip(
-        segment,
-        readable_location(stored) or "",
-        str(stored.speaker),
-        stored.confidence,
-        None,
-        stored.marked_name,
-        stored.heard,
-        (segment.recording, str(1 + side_number(stored.side))) if stored.side else None,
-    )
+def stored_clip(x: StoredSegment, keys: Mapping[int, str] | None = None) -> Clip:
+    """A state's segment. One whose length is not known has an end of -1.
+
+    Args:
+        keys: by id, of the segments that it may be a copy of.
+    """
+    segment = Segment(x.key, x.recording or x.key, x.start or 0.0, -1.0 if x.end is None else x.end)
+    side = (segment.recording, x.channel) if x.channel else None
+    original = keys.get(x.copy_of) if keys and x.copy_of else None
+    known = round(x.confidence, 6), x.audited or x.given, x.name, x.heard, side, original
+    return Clip(segment, x.location, str(x.speaker), *known, "", x.is_name_sure)
+
+
+def one_word_labels(clips: Iterable[Clip]) -> dict[str, str]:
+    """By number: each speaker's name or else that number, for forms in which no two may read alike as one word."""
+    names = {x.label: x.name for x in clips}
+    labels = {number: number for number, name in names.items() if not name}
+    owners: dict[str, str | None] = dict.fromkeys(labels)
+    for number in sorted(names.keys() - labels.keys(), key=lambda x: (len(x), x)):
+        label = name = names[number] or ""
+        while owners.setdefault("_".join(label.split()), name) != name:
+            label = f"#{label}"
+        labels[number] = label
+    return labels
+
+
+def doubt_cell(name: str | None, is_sure: bool) -> int | None:
+    """For the column `name_in_doubt`."""
+    return int(not is_sure) if name else None
 
 
 def clips_sheet(clips: Iterable[Clip], name: str = "") -> bytes:
@@ -135,15 +157,18 @@ def clips_sheet(clips: Iterable[Clip], name: str = "") -> bytes:
             x.confidence,
             x.name,
             x.copy_of,
+            doubt_cell(x.name, x.is_name_sure),
         )
         for x in clips
     )
-    return sheet_bytes(("key", "speaker", "file", "start", "end", "confidence", "name", "copy_of"), rows, name)
+    return sheet_bytes(
+        ("key", "speaker", "file", "start", "end", "confidence", "name", "copy_of", "name_in_doubt"), rows, name
+    )
 
 
 def with_copies(clips: Iterable[Clip], copies_file: str | None) -> list[Clip]:
     copies = read_labels(copies_file) if copies_file else {}
-    return [replace(clip, copy_of=copies.get(clip.segment.key)) for clip in clips]
+    return [clip._replace(copy_of=copies.get(clip.segment.key)) for clip in clips]
 
 
 def state_sheet(segments: Sequence[StoredSegment], name: str = "") -> bytes:
@@ -152,11 +177,12 @@ def state_sheet(segments: Sequence[StoredSegment], name: str = "") -> bytes:
     header = "key speaker name confidence first_speaker confirmed added path recording start end seconds heard copy_of"
     rows = (
         (
-            *(x.key, x.speaker, x.marked_name, round(x.confidence, 4), x.first_speaker, x.confirmed),
+            *(x.key, x.speaker, x.name, round(x.confidence, 4), x.first_speaker, x.confirmed),
             *(local_time(x.added), x.path and escape_cell(x.path), x.recording),
             *(seconds and round(seconds, 3) for seconds in (x.start, x.end, x.seconds)),
             *(local_time(x.heard), keys.get(x.copy_of or 0), x.system, x.talkgroup, x.unit),
+            doubt_cell(x.name, x.is_name_sure),
         )
         for x in segments
     )
-    return sheet_bytes([*header.split(), "system", "talkgroup", "unit"], rows, name)
+    return sheet_bytes([*header.split(), "system", "talkgroup", "unit", "name_in_doubt"], rows, name)

@@ -1,22 +1,27 @@
 """Transcripts with speakers and their names."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from spkclust.diarize.words import label_transcript
-from spkclust.errors import InputError, some
+from spkclust.diarize.words import with_speakers
+from spkclust.errors import InputError, located, some
 from spkclust.export.clips import Clip
+from spkclust.export.selection import Selection
 from spkclust.export.turns import by_recording, paths_for
 from spkclust.formats.keys import unescape_key
-from spkclust.formats.streams import is_plain_file
-from spkclust.formats.transcripts.cues import Transcript
-from spkclust.formats.transcripts.files import TranscriptFinder, read_beside, transcript_bytes
+from spkclust.formats.transcripts.cues import Transcript, Word, check_fits, without_words
+from spkclust.formats.transcripts.files import read_transcripts, transcript_bytes
+from spkclust.state.words import placed
 
 
-def labelled(transcript: Transcript, clips: Sequence[Clip]) -> Transcript:
-    return label_transcript(transcript, [clip.turn(clip.called) for clip in clips])
+def labelled(transcript: Transcript, selection: Selection) -> Transcript:
+    """With speakers, and only the words of the turns that are selected."""
+    labels = selection.labels
+
+    def is_left_out(word: Word) -> bool:
+        return word.turn not in labels and (word.turn is not None or selection.is_filtered)
+
+    return with_speakers(without_words(transcript, is_left_out, leave_mark=False), labels)
 
 
 def recording_for(path: Path, name: str | None, recordings: Mapping[str, Sequence[Clip]], *, is_given: bool) -> str:
@@ -35,38 +40,25 @@ def recording_for(path: Path, name: str | None, recordings: Mapping[str, Sequenc
     return found[0]
 
 
-def _beside(recording: str, clips: Sequence[Clip]) -> dict[str, Transcript]:
-    audio = Path(clips[0].file)
-    paths = TranscriptFinder().beside(audio) if audio.name and is_plain_file(clips[0].file) else []
-    return read_beside(paths, (recording, audio.stem, audio.name), None)
+def transcript_files(selection: Selection) -> Iterator[tuple[str, bytes]]:
+    """For each transcript of a recording, the same form with speakers; and the dialogue from the best."""
+    transcribed = selection.store.transcribed()
+    recordings = by_recording(x for x in selection.clips if x.recording in transcribed) if transcribed else {}
+    for recording, stem in paths_for(recordings, keep_endings=False).items():
+        for place, (own, transcript) in enumerate(selection.store.transcripts(recording).items()):
+            transcript = labelled(transcript, selection)
+            for ending in [own] if place else [own, ".txt"]:
+                yield stem + ending, transcript_bytes(transcript, ending)
 
 
-def transcript_files(clips: Iterable[Clip]) -> dict[str, bytes]:
-    """For each transcript beside a recording, the same form with speakers; and the dialogue from the first."""
-    recordings = by_recording(clips)
-    contents: dict[str, bytes] = {}
-    for recording, stem in paths_for(recordings).items():
-        for own, transcript in _beside(recording, recordings[recording]).items():
-            transcript = labelled(transcript, recordings[recording])
-            for ending in (own, ".txt"):
-                contents.setdefault(stem + ending, transcript_bytes(transcript, ending))
-    return contents
-
-
-def with_words(clips: Sequence[Clip]) -> list[Clip]:
-    """Each with what a transcript beside its recording has it say."""
-    said: dict[str, list[str]] = {}
-    for recording, own in by_recording(clips).items():
-        if not (found := next(iter(_beside(recording, own).items()), None)):
-            continue
-        by_speaker: dict[str | None, list[Clip]] = {}
-        for clip in own:
-            by_speaker.setdefault(clip.called, []).append(clip)
-        for cue in labelled(found[1], own).cues:
-            turns = by_speaker[cue.speaker]
-            middle = ((cue.start or 0) + (cue.end or cue.start or 0)) / 2
-            after = bisect_right(turns, middle, key=lambda x: x.segment.start)
-            near = turns[max(0, after - 1) : after + 1]
-            clip = min(near, key=lambda x: max(x.segment.start - middle, middle - x.segment.end))
-            said.setdefault(clip.segment.key, []).extend(cue.text.split())
-    return [replace(clip, words=" ".join(said.get(clip.segment.key, []))) for clip in clips]
+def other_transcript(selection: Selection, path: Path, recording: str | None) -> tuple[str, Transcript]:
+    """(its recording, it with speakers) for one that the state does not hold."""
+    store = selection.store
+    found = read_transcripts(path)
+    own = [x for x in found if len(found) == 1 or x.recording == (recording or path.stem)]
+    if not own:
+        raise InputError(f"{path} holds the words of {len(found)} recordings; name one of them with --recording")
+    key = recording_for(path, recording or own[0].recording, by_recording(selection.clips), is_given=bool(recording))
+    with located(str(path)):
+        check_fits(own[0], store.length_of(store.segments_of_recording(key)[0].audio) or float("inf"))
+    return key, labelled(placed(store, key, own[0]), selection)

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -152,20 +152,63 @@ def _write_file(path: str | Path | int, shown_name: str) -> Iterator[io.Buffered
             stream.close()
 
 
-def _is_database(path: str | Path) -> bool:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
+def _check_no_database(path: str | Path) -> None:
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            if file.read(16) == b"SQLite format 3\0":
+                raise InputError(
+                    f"{path} is a state or another database, and would be lost: name another file for the output"
+                )
+
+
+def is_file_output(name: str | Path) -> bool:
+    """Whether `open_output` would write a file, and not to a stream, a command or a device."""
+    is_stream = isinstance(name, str) and (name.startswith("|") or name in ("-", "/dev/stdout"))
+    return not is_stream and (os.path.isfile(name) or not os.path.exists(name))
+
+
+class Replacement:
+    """Files that are written under hidden names, and take their own only when all are whole."""
+
+    def __init__(self) -> None:
+        self._partials: dict[Path, Path] = {}
+
+    def __enter__(self) -> "Replacement":
+        return self
+
+    @contextmanager
+    def open(self, name: str | Path, mode: int | None = None) -> Iterator[io.BufferedWriter]:
+        """A file that is there keeps its mode."""
+        _check_no_database(name)
+        if os.path.isdir(name):
+            raise InputError(f"{name} is a folder, where a file is to be written")
+        target = Path(name).resolve()
+        partial = target.with_name(f".{target.name[:50]}.{len(self._partials)}.{os.getpid()}.partial")
+        self._partials[target] = partial
+        with _write_file(partial, str(name)) as stream:
+            if mode := target.stat().st_mode if target.exists() else mode:
+                partial.chmod(mode)
+            yield stream
+
+    def write(self, path: Path, content: bytes, mode: int | None = None) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.open(path, mode) as stream:
+            stream.write(content)
+
+    def commit(self) -> None:
+        for target, partial in self._partials.items():
+            partial.replace(target)
+        self._partials.clear()
+
+    def __exit__(self, *_: object) -> None:
+        for partial in self._partials.values():
+            with suppress(OSError):
+                partial.unlink()
 
 
 @contextmanager
-def open_output(name: str | Path, *, atomic: bool = True, mode: int | None = None) -> Iterator[io.BufferedWriter]:
-    """Open `file`, `-` or `| command`. With `atomic`, a file gets its name only once it is whole.
-
-    Args:
-        mode: of a new file, if not the usual one.
-    """
+def open_output(name: str | Path, *, atomic: bool = True) -> Iterator[io.BufferedWriter]:
+    """Open `file`, `-` or `| command`. With `atomic`, a file gets its name only once it is whole."""
     if isinstance(name, str) and name.startswith("|"):
         with _run(name[1:], stdin=subprocess.PIPE) as child:
             stream = cast(io.BufferedWriter, child.stdin)
@@ -179,33 +222,23 @@ def open_output(name: str | Path, *, atomic: bool = True, mode: int | None = Non
     elif name in ("-", "/dev/stdout"):
         with _write_file(1, "standard output") as stream:
             yield stream
-    elif _is_database(name):
-        raise InputError(f"{name} is a state or another database, and would be lost: name another file for the output")
-    elif not atomic or (os.path.exists(name) and not os.path.isfile(name)):
+    elif not atomic or not is_file_output(name):
+        _check_no_database(name)
         with _write_file(name, str(name)) as stream:
             yield stream
     else:
-        target = Path(name).resolve()
-        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
-        try:
-            with _write_file(partial, str(name)) as stream:
-                if mode := target.stat().st_mode if target.exists() else mode:
-                    partial.chmod(mode)
+        with Replacement() as replacement:
+            with replacement.open(name) as stream:
                 yield stream
-            partial.replace(target)
-        finally:
-            with suppress(OSError):
-                partial.unlink()
+            replacement.commit()
 
 
 def write_files(contents: dict[Path, bytes]) -> None:
     """Write files that belong together: none is replaced until all are on disk."""
-    with ExitStack() as stack:
+    with Replacement() as replacement:
         for path, content in contents.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            stream = stack.enter_context(open_output(path))
-            stream.write(content)
-            stream.flush()
+            replacement.write(path, content)
+        replacement.commit()
 
 
 def write_bytes(name: str | Path, content: bytes) -> None:

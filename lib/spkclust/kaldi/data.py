@@ -145,11 +145,13 @@ class DataFolder:
     """From reco2file_and_channel, where there is one."""
 
     @classmethod
-    def read(cls, folder: str | Path) -> "DataFolder":
+    def read(cls, folder: str | Path, *, runs_nothing: bool = False) -> "DataFolder":
+        """Unless the caller `runs_nothing` of it, a wav.scp with commands has to be allowed."""
         folder = Path(folder)
         if folder.is_dir() and not (folder / "wav.scp").exists():
             raise InputError(f"{folder} has no wav.scp; prepare-data makes a data folder from a folder of audio")
-        check_found_commands(folder / "wav.scp")
+        if not runs_nothing:
+            check_found_commands(folder / "wav.scp")
         recordings = read_wav_scp(folder / "wav.scp")
         if (folder / "segments").exists():
             segments = read_segments(folder / "segments")
@@ -186,12 +188,18 @@ class DataFolder:
         return all(segment == Segment(segment.recording, segment.recording) for segment in self.segments)
 
     def write(self, folder: str | Path, *, always_segments: bool = True) -> None:
-        """Write the lists sorted, as Kaldi wants them.
+        """Write its `lists`, and remove those that it has no use for."""
+        lists = self.lists(always_segments=always_segments)
+        write_files({Path(folder, name): content for name, content in lists.items()})
+        for stale in set(LISTS) - lists.keys():
+            Path(folder, stale).unlink(missing_ok=True)
+
+    def lists(self, *, always_segments: bool = True) -> dict[str, bytes]:
+        """By name, and sorted as Kaldi wants them.
 
         Kaldi needs a speaker for every segment, so one that has none is its own, and is listed in `unlabelled`.
         Kaldi takes neither an end of -1 nor a channel in `segments`: `audio.preparing.for_kaldi` removes both.
         """
-        folder = Path(folder)
         used = {segment.recording for segment in self.segments}
         speakers, true_names = _in_kaldi_order({x.key: self.speakers.get(x.key, x.key) for x in self.segments})
         members: dict[str, list[str]] = {}
@@ -213,6 +221,4 @@ class DataFolder:
             "reco2file_and_channel": [" ".join([key, *self.sides.get(key, (key, "A"))]) for key in used if self.sides],
         }
         lists.update({name: lines for name, lines in optional.items() if lines})
-        write_files({folder / name: "".join(f"{x}\n" for x in sorted(lines)).encode() for name, lines in lists.items()})
-        for stale in optional.keys() - lists.keys():
-            (folder / stale).unlink(missing_ok=True)
+        return {name: "".join(f"{x}\n" for x in sorted(lines)).encode() for name, lines in lists.items()}

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -378,3 +378,19 @@ def open_table(wspecifier: str, *, atomic: bool = True) -> Iterator[TableWriter]
 def labels_wspecifier(target: str) -> str:
     """For labels, a bare path means a text file, unless it ends as a sheet or a NumPy file does."""
     return target if is_specifier(target) or is_vector_file(target) else f"ark,t:{target}"
+
+
+def table_bytes(archive: str, keys: Sequence[str], values: Array, *, text: bool) -> tuple[bytes, bytes]:
+    """(an archive of a vector or a whole number for each key, the scp that points into it under this name)"""
+    parts = []
+    lines = []
+    offset = 0
+    for key, value in zip(keys, values if values.ndim == 2 else values.tolist(), strict=True):
+        if values.ndim == 2:
+            entry = (b"" if text else BINARY_MARK) + b"".join(array_parts(value, text=text))
+        else:
+            entry = b"%d\n" % value if text else BINARY_MARK + encode_integer(value)
+        parts += [f"{key} ".encode(), entry]
+        lines.append(f"{key} {archive}:{offset + len(parts[-2])}\n")
+        offset += len(parts[-2]) + len(entry)
+    return b"".join(parts), "".join(lines).encode()

@@ -1,6 +1,7 @@
 """Models from folders, ONNX files and names, and back into folders."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from spkclust.formats.streams import write_files
 from spkclust.formats.text import read_option_file
 from spkclust.ivector.files import encode_ubm, read_ubm_and_extractor
 from spkclust.model import hub
+from spkclust.model.migration import stored_network
 from spkclust.model.model import Model
 from spkclust.resources import STARTERS
 from spkclust.settings import parse_settings
@@ -54,23 +56,8 @@ def _network_embedder(folder: Path, networks: list[Path], device: str) -> Networ
     files = [folder / name for name in (_FBANK_FILE, "mfcc.conf", "features.conf") if (folder / name).exists()]
     overrides = parse_settings([option for file in files for option in read_option_file(file)], FbankOptions)
     if networks[0].name == _NETWORK_FILE and (folder / _FBANK_FILE).exists():
-        return _stored_network(networks[0], overrides, device)
+        return stored_network(networks[0], overrides, device)
     return NetworkEmbedder(networks[0], device=device, **overrides)
-
-
-def _stored_network(path: Path, overrides: dict[str, Any], device: str) -> NetworkEmbedder:
-    """Release 0.2 stored no family's options, and made the folder's vectors with 3D-Speaker's unless it knew better."""
-    family = FAMILIES["3d-speaker"]
-    embedder = NetworkEmbedder(path, device=device, **family | overrides)
-    metadata = embedder.network.metadata
-    if overrides.keys() >= family.keys():
-        return embedder
-    if metadata.get("framework") in FAMILIES or embedder.network.inputs[0].name in ("feats", "feature"):
-        return NetworkEmbedder(path, device=device, **overrides)
-    warnings.warn(f"{path} gets 3D-Speaker's front end; if that is wrong, set its own in {_FBANK_FILE}", stacklevel=1)
-    if metadata.get("normalize_samples") == "0":
-        return NetworkEmbedder(path, device=device, **family | {"normalize_samples": False} | overrides)
-    return embedder
 
 
 def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
@@ -84,13 +71,13 @@ def read_backend_for(folder: str | Path, embedder: Any, name: str) -> Backend:
     return backend
 
 
-def _default_name() -> str:
+def _default_model(device: str, with_backend: bool) -> Model:
     try:
         hub.fetch(DEFAULT_MODEL, hub.SPEAKER_NETWORKS[DEFAULT_MODEL])
     except hub.HubUnavailableError as error:
         warnings.warn(f"going on with the starter model, which is less accurate: {error} as --model", stacklevel=3)
-        return "starter"
-    return DEFAULT_MODEL
+        return replace(load_model("starter", with_backend=with_backend), is_stand_in=True)
+    return load_model(DEFAULT_MODEL, device=device, with_backend=with_backend)
 
 
 def load_model(model: str | Path | None = None, *, device: str = "cpu", with_backend: bool = True) -> Model:
@@ -102,7 +89,8 @@ def load_model(model: str | Path | None = None, *, device: str = "cpu", with_bac
         device: where a network runs.
         with_backend: false leaves out a backend that the folder has, as when training a new one.
     """
-    model = model or _default_name()
+    if not model:
+        return _default_model(device, with_backend)
     is_name = isinstance(model, str) and (model in STARTERS or model in hub.SPEAKER_NETWORKS)
     path = STARTERS[str(model)] if is_name and model in STARTERS else hub.locate(model, hub.SPEAKER_NETWORKS, "starter")
     name = str(model) if is_name else next((x for x in STARTERS if STARTERS[x] == path.resolve()), str(path.absolute()))

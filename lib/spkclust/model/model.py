@@ -24,6 +24,8 @@ class Model:
     embedder: Embedder
     backend: Backend | None
     calibration: Calibration
+    is_stand_in: bool = False
+    """Whether nobody chose it: it is the starter, in place of a default that could not be had."""
 
     @property
     def fingerprint(self) -> str:

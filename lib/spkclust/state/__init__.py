@@ -1,4 +1,4 @@
-"""The lasting state: stored segments, on-line labelling, corrections and the inbox."""
+"""The one home of speakers: the store, labels on arrival, re-clustering and questions."""
 
 from spkclust.exports import lazy_exports
 

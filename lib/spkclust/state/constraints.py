@@ -1,6 +1,7 @@
 """What people have said of a state's segments, as constraints on its clustering."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from spkclust.state.store import Store
 # What a segment counts for when clusters take over their speakers' numbers, beyond the 1 of any other.
 _NAME_HOLDER = 1e13
 _CONSTRAINED = 1e7
-_ANCHOR = 3
 
 
 def confirm_together(store: Store, ids: Sequence[int]) -> None:
@@ -44,19 +44,41 @@ def representative(store: Store, speaker: int, *, but: Sequence[int] = ()) -> in
     return int(stored.ids[most_typical(stored, rows, is_constrained, stored.anchors)]) if len(rows) else None
 
 
-def constraints_of(store: Store, stored: Snapshot) -> tuple[Constraints, Vector]:
+def _chains(rows: Labels, *columns: Labels) -> Labels:
+    """Pairs that link those of these rows that agree in all the columns."""
+    values = np.column_stack([column[rows] for column in columns])
+    _, firsts, groups = np.unique(values, axis=0, return_index=True, return_inverse=True)
+    return np.column_stack([rows[firsts[groups.ravel()]], rows])
+
+
+def _tracks_apart(stored: Snapshot, turns: Labels) -> Labels:
+    """Pairs of rows, one of each two tracks of a recording."""
+    firsts: dict[int, dict[int, int]] = {}
+    for row in turns.tolist():
+        firsts.setdefault(stored.recordings[row], {}).setdefault(stored.speakers[row], row)
+    return np.array([pair for own in firsts.values() for pair in combinations(own.values(), 2)], int).reshape(-1, 2)
+
+
+def constraints_of(store: Store, stored: Snapshot, *, keep_tracks: bool = True) -> tuple[Constraints, Vector]:
     """(the constraints, each segment's priority for `keep_numbers`)
 
-    Named speakers are different people. One segment holds each name, and the others are free unless they were judged.
+    Named speakers are different people, and each keeps its anchors. So are the tracks of a recording, and each keeps
+    its turns. Other segments are free unless they were judged.
     """
     must_link, cannot_link = stored_pairs(store, stored)
-    priority = _ANCHOR * stored.anchors.astype(float)
     is_fixed = stored.confirmed | np.isin(np.arange(len(stored.ids)), [*must_link.ravel(), *cannot_link.ravel()])
     named = (np.flatnonzero(stored.speakers == speaker) for speaker in store.names())
     holders = [most_typical(stored, rows, stored.anchors, is_fixed) for rows in named if len(rows)]
-    is_fixed[holders] = True
-    priority[is_fixed] = _CONSTRAINED
+    priority = np.where(is_fixed, _CONSTRAINED, 0.0)
     priority[holders] = _NAME_HOLDER
+    anchors = np.flatnonzero(stored.anchors)
+    turns = np.flatnonzero((stored.recordings >= 0) & keep_tracks)
+    links = [must_link]
+    for rows, columns in ((anchors, [stored.speakers]), (turns, [stored.speakers, stored.recordings])):
+        links += [_chains(rows, *columns), _chains(rows, *columns, stored.voices)]
+    must_link = np.concatenate(links)
+    cannot_link = np.concatenate([cannot_link, _tracks_apart(stored, turns)])
+    is_fixed[[*holders, *anchors, *turns]] = True
     in_one_voice = np.equal(*stored.voices[must_link.T])
     groups = np.full(len(stored.ids), -1)
     groups[is_fixed] = compact_labels(linked_groups(len(groups), must_link[in_one_voice])[is_fixed])

@@ -17,8 +17,8 @@ from spkclust.cluster.rules import Clues, Context, Decision, is_time_to_recluste
 from spkclust.errors import InputError, located
 from spkclust.model.model import Model
 from spkclust.model.naming import SURE
-from spkclust.state._reclustering import recluster, times_of
 from spkclust.state.constraints import confirm_together
+from spkclust.state.reclustering import recluster, times_of
 from spkclust.state.records import Arrival, Assignment, Snapshot
 from spkclust.state.settings import agreed_setup, rule_of, set_scale
 from spkclust.state.store import Store
@@ -146,13 +146,17 @@ class IncrementalClusterer:
                 if cosine < _SAME_VECTOR_COSINE and not np.array_equal(vector, stored):
                     raise InputError(f"this key is already stored with a different vector (cosine {cosine:.4f})")
                 return self._answer(key, known.speaker, known.confidence, is_sure=known.is_name_sure)
-        return Assignment(key, None, 0.0) if self.store.is_forgotten(key, vector, arrival.audio) else None
+        return Assignment(key, None, 0.0) if self.store.forgotten().holds(arrival) else None
 
     def _admit(self, arrival: Arrival, decision: Decision) -> Assignment:
         voice = decision.speaker or self.store.new_speaker()
         speaker = self._speaker_of_voice.get(voice, voice)
         original = None if decision.copy_of is None else self._ids[decision.copy_of]
-        self._ids.append(self.store.insert(arrival, speaker, voice, decision.confidence, decision.mode, original))
+        self._ids += (ids := self.store.insert([arrival], [speaker], [voice], [decision.confidence]))
+        if decision.mode is not None:
+            self.store.set_modes(ids, [decision.mode])
+        if original is not None:
+            self.store.set_copies({ids[0]: original})
         self.rule.learn(arrival.vector, voice, decision.mode, _clues(arrival), original is not None)
         self._fresh += 1
         self._dim = len(arrival.vector)
@@ -192,29 +196,49 @@ class IncrementalClusterer:
             if waiting or len(done) > recalled:
                 self.recluster_if_due()
 
+    def _decide_whole(self, arrivals: Sequence[Arrival]) -> Decision:
+        seconds = [arrival.seconds or 1.0 for arrival in arrivals]
+        mean = np.average([arrival.vector for arrival in arrivals], axis=0, weights=seconds).astype(np.float32)
+        return self.rule.decide(mean, Clues(sum(seconds) if arrivals[0].seconds else None, arrivals[0].radio))
+
+    def _decide_tracks(self, tracks: Sequence[Sequence[Arrival]]) -> list[Decision]:
+        """Those of one recording are different people, so the surest gets a speaker that several match."""
+        decisions = list(map(self._decide_whole, tracks))
+        taken = set()
+        for place in sorted(range(len(tracks)), key=lambda x: -decisions[x].confidence):
+            decision = decisions[place]
+            if (speaker := self._speaker_of_voice.get(decision.speaker or 0, decision.speaker)) in taken:
+                decisions[place] = Decision(None, 1 - decision.confidence / 2, decision.mode)
+            taken |= {speaker} - {None}
+        return decisions
+
+    def _admit_together(self, arrivals: Sequence[Arrival], whole: Decision, speaker: int | None) -> list[Assignment]:
+        voice = speaker or whole.speaker or self.store.new_speaker()
+        answers = []
+        for arrival in arrivals:
+            own = whole if len(arrivals) == 1 else self.rule.decide(arrival.vector, _clues(arrival))
+            copy_of = own.copy_of if own.speaker == voice else None
+            confidence = 1.0 if speaker else whole.confidence
+            answers.append(self._admit(arrival, Decision(voice, confidence, own.mode, whole.posteriors, copy_of)))
+        return answers
+
     def add_voices(self, voices: Sequence[Sequence[Arrival]], speaker: int | None = None) -> list[Assignment]:
-        """Label groups of arrivals that are each known to be one voice, such as the turns of a recording.
+        """Label groups of arrivals that are each known to be one voice. Groups of turns are the tracks of a recording.
 
         It is all one transaction, or part of the caller's. With `speaker`, they all go to that one.
         """
-        answers: list[Assignment] = []
         with self._labelling():
-            for arrivals in voices:
-                known = [self._recall(arrival) for arrival in arrivals]
-                answers += filter(None, known)
-                if not (fresh := [arrival for arrival, answer in zip(arrivals, known, strict=True) if not answer]):
-                    continue
-                seconds = [arrival.seconds or 1.0 for arrival in fresh]
-                mean = np.average([arrival.vector for arrival in fresh], axis=0, weights=seconds).astype(np.float32)
-                whole = self.rule.decide(mean, Clues(sum(seconds) if fresh[0].seconds else None, fresh[0].radio))
-                voice = speaker or whole.speaker or self.store.new_speaker()
-                for arrival in fresh:
-                    own = whole if len(fresh) == 1 else self.rule.decide(arrival.vector, _clues(arrival))
-                    copy_of = own.copy_of if own.speaker == voice else None
-                    confidence = 1.0 if speaker else whole.confidence
-                    answers.append(
-                        self._admit(arrival, Decision(voice, confidence, own.mode, whole.posteriors, copy_of))
-                    )
+            known = [[self._recall(arrival) for arrival in arrivals] for arrivals in voices]
+            answers = [answer for own in known for answer in own if answer]
+            fresh = (
+                [x for x, answer in zip(*pair, strict=True) if not answer] for pair in zip(voices, known, strict=True)
+            )
+            groups = list(filter(None, fresh))
+            are_tracks = groups and groups[0][0].is_turn
+            # A clip is decided only once the one before it is learnt.
+            decisions = self._decide_tracks(groups) if are_tracks else map(self._decide_whole, groups)
+            for arrivals, decision in zip(groups, decisions, strict=True):
+                answers += self._admit_together(arrivals, decision, speaker)
         return answers
 
     def _numbers_and_names(self, labels: Labels) -> tuple[Labels, list[str | None]]:
@@ -241,14 +265,16 @@ class IncrementalClusterer:
             self.store.set_name(self.store.new_speaker(speaker), name)
         answers = list(map(Assignment, [arrival.key for arrival in arrivals], speakers, confidences, names))
         members: dict[int, list[int]] = {}
-        for row, (arrival, speaker) in enumerate(zip(arrivals, speakers, strict=True)):
-            mode = None if found.modes is None else found.modes[row]
-            members.setdefault(speaker, []).append(self.store.insert(arrival, speaker, speaker, confidences[row], mode))
-            self.store.announce_label(members[speaker][-1], arrival, answers[row])
+        ids = self.store.insert(arrivals, speakers, speakers, confidences)
+        if found.modes is not None:
+            self.store.set_modes(ids, found.modes)
+        for number, arrival, answer, speaker in zip(ids, arrivals, answers, speakers, strict=True):
+            members.setdefault(speaker, []).append(number)
+            self.store.announce_label(number, arrival, answer)
         if names[0]:
-            for ids in members.values():
-                confirm_together(self.store, ids)
-                self.store.set_anchors(ids)
+            for own in members.values():
+                confirm_together(self.store, own)
+                self.store.set_anchors(own)
         self.store.save_adaptation(found.adaptation)
         return answers
 

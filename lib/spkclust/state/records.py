@@ -1,17 +1,25 @@
 """What goes into a state, and what it hands out."""
 
+import unicodedata
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster.rules import Context
-from spkclust.formats.streams import is_plain_file
+from spkclust.formats.streams import commands_allowed, is_command
 from spkclust.kaldi.data import side_command, split_side_command
 from spkclust.model.naming import SURE
+
+NAMED = 1
+"""An anchor of a name that a person gave."""
+MATCHED = 2
+"""An anchor of a name that a recipe's --enrol gave, which the next run gives anew."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,14 @@ class Arrival:
     unit: int | None = None
     side: str | None = None
     """The part of the file that it is from, such as channel=1 or track=0; by default the mix."""
+    channel: str | None = None
+    """What an RTTM calls that side."""
+    is_turn: bool = False
+    """Whether diarization found it. One speaker's turns in a recording are a track, which re-clustering keeps whole."""
+    is_saved: bool = False
+    """Whether spkclust wrote its file."""
+    given: str | None = None
+    """The label that it came with."""
 
     @property
     def radio(self) -> Hashable | None:
@@ -56,8 +72,7 @@ class Assignment:
     """A name that may be right, where none is given."""
 
 
-@dataclass(frozen=True)
-class StoredSegment:
+class StoredSegment(NamedTuple):
     """A segment as it stands. What was not known of it on arrival is None."""
 
     key: str
@@ -81,17 +96,26 @@ class StoredSegment:
     talkgroup: int | None = None
     unit: int | None = None
     side: str | None = None
-    anchor: bool = False
-    """Whether a person gave it its speaker's name, as by naming that speaker while it was there."""
+    anchor: int = 0
+    """NAMED or MATCHED if its speaker had it when it got its name, and else 0."""
+    audio: bytes | None = None
+    channel: str | None = None
+    is_turn: bool = False
+    is_saved: bool = False
+    in_result: bool = False
+    """Whether the recipe of the folder that the state lies in was last given it."""
+    given: str | None = None
+    audited: str | None = None
+    """What a person has made of the given label."""
 
     @property
     def is_name_sure(self) -> bool:
         return bool(self.confirmed or self.anchor or self.confidence >= SURE)
 
     @property
-    def marked_name(self) -> str | None:
-        """With a question mark where it is only suggested."""
-        return self.name if self.is_name_sure or not self.name else f"{self.name}?"
+    def location(self) -> str:
+        """As a wav.scp would have it."""
+        return side_command(self.path, self.side) if self.path and self.side else self.path or ""
 
 
 @dataclass(frozen=True)
@@ -135,11 +159,19 @@ class Snapshot:
     relabelled: Labels
     """True where the speaker is not the one given on arrival."""
     anchors: Labels
+    recordings: Labels
+    """For turns, a number for each recording; -1 for clips."""
     seconds: Vector
     """NaN where not known."""
     radios: list[Hashable | None]
     vectors: Matrix
     modes: Matrix | None
+    embedding: int
+    """Rises whenever stored vectors are replaced."""
+
+    def __getitem__(self, is_kept: Labels) -> "Snapshot":
+        columns: dict[str, Any] = {name: x[is_kept] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(self, **columns, radios=list(compress(self.radios, is_kept)))
 
     def rows_of(self, ids: ArrayLike) -> Labels:
         return np.searchsorted(self.ids, np.asarray(ids, int))
@@ -165,6 +197,7 @@ class Search:
     earliest: float | None = None
     latest: float | None = None
     """Times of recording, in seconds since 1970."""
+    in_result: bool = False
 
 
 EVERYTHING = Search()
@@ -181,9 +214,32 @@ class Action:
 Event = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Export:
+    """Files that are written from the state: one, or a folder of them."""
+
+    form: str
+    path: Path
+    options: dict[str, Any] = field(default_factory=dict)
+    source: Path | None = None
+    """A second file that it needs or writes."""
+    keeper: str | None = None
+    """Who asked that it follow every correction. With none, it is written again only to forget."""
+    id: int = 0
+    revision: int | None = None
+    """The one that its files show."""
+
+
+def is_name(text: str) -> bool:
+    """Whether a speaker can be called so. Every export can hold such a name: XML has no room for the last two."""
+    has_control = any(unicodedata.category(x) in ("Cc", "Cs", "Zl", "Zp") or x in "\ufffe\uffff" for x in text)
+    return text != "new" and not has_control
+
+
 def readable_location(segment: StoredSegment) -> str | None:
-    """Where its audio is, unless that is a command: a state from someone else must not run anything."""
-    if not segment.path or not (is_plain_file(segment.path) or split_side_command(segment.path)):
+    """Where its audio is. A state from someone else must not run anything, so a command counts only if allowed."""
+    location = segment.location
+    if not location or location == "-" or (segment.side and not split_side_command(location)):
         return None
-    location = side_command(segment.path, segment.side) if segment.side else segment.path
-    return location if not segment.side or split_side_command(location) else None
+    is_safe = not is_command(location) or split_side_command(location)
+    return location if is_safe or commands_allowed(by_default=False) else None

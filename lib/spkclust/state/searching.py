@@ -1,13 +1,15 @@
 """Searches of a state, from the words that users type."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
 from spkclust.errors import InputError
-from spkclust.state.corrections import existing_speaker
-from spkclust.state.records import Search
+from spkclust.formats.keys import escape_key, unescape_cell
+from spkclust.formats.sheets import plain_key
+from spkclust.state.records import Search, StoredSegment
 from spkclust.state.store import Store
 
 
@@ -33,10 +35,28 @@ def search_of(store: Store, typed: Mapping[str, Any]) -> Search:
     names = ("speaker", "text", "talkgroup", "unit", "from", "until")
     speaker, text, talkgroup, unit, earliest, latest = (str(typed.get(name) or "").strip() for name in names)
     return Search(
-        existing_speaker(store, speaker) if speaker else None,
+        store.existing_speaker(speaker) if speaker else None,
         text,
         _identifier("talkgroup", talkgroup),
         _identifier("unit", unit),
         _time(earliest, is_end=False),
         _time(latest, is_end=True),
     )
+
+
+def segments_called(store: Store, name: str) -> list[StoredSegment]:
+    """By a segment's key, a recording's key or a file's path, as typed or as a page or sheet shows it."""
+    for key in dict.fromkeys([name, escape_key(name), plain_key(name)]):
+        if found := [x] if (x := store.segment(key)) else store.segments_of_recording(key):
+            return found
+    paths = (form(text) for text in (name, unescape_cell(name)) for form in (str, os.path.abspath, os.path.realpath))
+    return next(filter(None, map(store.segments_at, paths)), [])
+
+
+def existing_segments(store: Store, names: Iterable[str]) -> list[StoredSegment]:
+    found: dict[int, StoredSegment] = {}
+    for name in names:
+        if not (segments := segments_called(store, name)):
+            raise InputError(f"{store.path} has no segment {name}")
+        found |= {segment.id: segment for segment in segments}
+    return list(found.values())

@@ -1,6 +1,7 @@
 """Which model and rule a state has, and whether they are what a caller asks for."""
 
-import os
+import shlex
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,9 +31,10 @@ def rule_of(setup: Setup) -> Rule:
     )
 
 
-def identity_of(model: Model) -> dict[str, str]:
+def identity_of(model: Model) -> dict[str, Any]:
     """What a state keeps of its model."""
-    return {"name": model.name, "fingerprint": model.fingerprint, "embedder": model.embedder.fingerprint}
+    fingerprints = {"fingerprint": model.fingerprint, "embedder": model.embedder.fingerprint}
+    return {"name": model.name, **fingerprints, "is_chosen": not model.is_stand_in}
 
 
 def _fingerprint(backend: Backend | None) -> str | None:
@@ -40,7 +42,7 @@ def _fingerprint(backend: Backend | None) -> str | None:
 
 
 def _model_name(setup: Setup) -> str | None:
-    """A state that was given only vectors or is of format 1 shows a starter by its backend."""
+    """A state that was given only vectors shows a starter by its backend."""
     if setup.model or not setup.backend:
         return setup.model and setup.model["name"]  # type: ignore[return-value]
     return starter_of(setup.backend)
@@ -70,23 +72,25 @@ def _conflict(
     return next(differing, None)
 
 
+def new_setup(backend: Backend | None, model: Model | None, rule: str | None, options: dict[str, Any]) -> Setup:
+    """Any setting of the paper's rule but `search`, which suits both, chooses that rule."""
+    backend = backend or (model.backend if model else None)
+    rule = rule or ("paper" if options.keys() - {"search"} else "posterior")
+    check_choice("rule", rule, RULES)
+    calibration = backend.calibration if backend else model.calibration if model else Calibration()
+    return Setup(rule, vars(MeanShiftOptions(**options)), backend, calibration, identity_of(model) if model else None)
+
+
 def agreed_setup(
     store: Store, backend: Backend | None, model: Model | None, rule: str | None, options: dict[str, Any]
 ) -> Setup:
     """The state's setup, which must be what is asked for. Until it holds a segment, what is asked for wins."""
-    backend = backend or (model.backend if model else None)
-    wanted = {name: value for name, value in options.items() if name != "search"}  # which suits both rules
-    new_rule = rule or ("paper" if wanted else "posterior")
-    check_choice("rule", new_rule, RULES)
-    calibration = backend.calibration if backend else model.calibration if model else Calibration()
-    new = Setup(
-        new_rule, vars(MeanShiftOptions(**options)), backend, calibration, identity_of(model) if model else None
-    )
-    wanted.update({"rule": rule} if rule else {})
+    new = new_setup(backend, model, rule, options)
+    wanted = {name: value for name, value in options.items() if name != "search"} | ({"rule": rule} if rule else {})
     for may_write in (False, True):
         with store.transaction(write=may_write):
             stored = store.setup()
-            conflict = stored and _conflict(store, stored, backend, model, wanted)
+            conflict = stored and _conflict(store, stored, new.backend, model, wanted)
             if stored and not conflict and (stored.model or not model or not store.is_unused()):
                 return replace(stored, options={**stored.options, **options})
             if conflict and not store.is_unused():
@@ -113,19 +117,27 @@ def remember_model(store: Store, model: Model) -> None:
             store.save_setup(replace(setup, model=identity_of(model)))
 
 
-def model_for(store: Store, given: str | Path | None = None, *, device: str = "cpu") -> Model:
+def model_for(store: Store, given: str | Path | None = None, *, device: str = "cpu", quietly: bool = False) -> Model:
     """The model that is given, else the state's own, else the default. A state keeps the starter that it began with."""
-    setup = None if store.is_unused() and given else store.setup()
+    setup = store.setup()
+    if store.is_unused() and (given or not (setup and setup.model and setup.model.get("is_chosen"))):
+        setup = None
     own = setup and _model_name(setup)
     if given and not (own in STARTERS and (given in STARTERS or starter_in(given))):
         return load_model(given, device=device)
-    if setup and not own and not store.is_unused():
+    if setup and not own:
         raise InputError(f"{store.path} does not know the model of its vectors; give it with --model")
     try:
         if setup and setup.model and own in STARTERS:  # a later release may have given the name to a newer one
             own = _model_name(replace(setup, model=None)) or own
-        if own and os.path.isabs(own) and not os.path.exists(own) and store.path.with_name("model").is_dir():
-            own = str(store.path.with_name("model"))  # the result folder that holds both has moved
-        return load_model(own or None, device=device)
+        model = load_model(own or None, device=device)
     except InputError as error:
         raise InputError(f"{store.path} needs its model, which --model can point to: {error}") from None
+    if not given and not quietly and setup and own in STARTERS and not (setup.model or {}).get("is_chosen"):
+        warnings.warn(
+            f"{store.path} has the starter model, which is less accurate; to change it: "
+            f"spkclust change-model --model=campplus {shlex.quote(str(store.path))} NEW-STATE",
+            stacklevel=1,
+        )
+        return replace(model, is_stand_in=True)
+    return model

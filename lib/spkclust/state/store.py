@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-from spkclust.state._sql import database
-from spkclust.state._sql.edits import EditTables
-from spkclust.state._sql.memory import MemoryTables
+from spkclust.state._sql.exports import ExportTables
+from spkclust.state._sql.files import FileTables
+from spkclust.state._sql.forgotten import ForgottenTables
 from spkclust.state._sql.segments import SegmentTables
 from spkclust.state._sql.setup import SetupTables
+from spkclust.state._sql.transcripts import TranscriptTables
 
-FORMAT_VERSION = database.FORMAT_VERSION
 
-
-class Store(SetupTables, SegmentTables, EditTables, MemoryTables):
+class Store(SetupTables, SegmentTables, TranscriptTables, FileTables, ForgottenTables, ExportTables):
     """An open state. Writers take turns, one transaction at a time; readers never wait.
 
     Args:

@@ -1,1 +1,1 @@
-"""The report and the review page, with the player, timeline and styles that they share."""
+"""The review page: its server, what it shows and what it can do."""

@@ -1,5 +1,6 @@
 import click
 
+from spkclust.cli import _state
 from spkclust.cli._command import arguments, command, log, option, print_row
 
 
@@ -17,10 +18,10 @@ def main(json: bool, exp_dir: str, labels: str | None) -> None:
     """
     from json import dumps
 
-    from spkclust.results.audit import findings_of
-    from spkclust.results.folder import Result
+    from spkclust.review.audit import Audit, labels_to_audit
 
-    findings = list(findings_of(Result(exp_dir), labels))
+    with _state.reading(exp_dir) as store:
+        findings = list(Audit(store, labels_to_audit(store, labels)).findings())
     for x in findings:
         if json:
             print(dumps(x))

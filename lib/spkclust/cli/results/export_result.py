@@ -1,25 +1,19 @@
-from spkclust.cli._command import arguments, command, log, option, stacked
-
-_FORMS = {
-    "report": "report.html",
-    "audacity": "Audacity's labels",
-    "webvtt": "captions",
-    "textgrid": "Praat TextGrids",
-    "elan": "ELAN files",
-}
+from spkclust.cli import _options, _state
+from spkclust.cli._command import arguments, command, given_options, log
 
 
 @command("export-result", "spkclust export-result --report result")
-@stacked(*(option(f"--{name}", False, f"Write {what}.") for name, what in _FORMS.items()))
+@_options.result_forms
 @arguments("exp-dir")
 def main(exp_dir: str, **forms: bool) -> None:
-    """Write the sheets, RTTM, transcripts and manifest of a recipe's result, with any corrections in its state.
+    """Write the files of a recipe's result again from its state.
 
-    With no option, it writes again the forms that the folder has.
+    An option adds that form to those that follow every correction, or with false takes it away. The others stay.
     """
-    from spkclust.cli._command import given_options
-    from spkclust.results.folder import Result
-    from spkclust.results.writing import write_result
+    from spkclust.export.results import write_result
+    from spkclust.state.records import Search
+    from spkclust.state.result import Result
 
-    wanted = [name for name in forms if forms[name]] if given_options().keys() & forms.keys() else None
-    log(f"exported {len(write_result(Result(exp_dir), wanted))} segments")
+    with _state.exporting(str(Result(exp_dir).state)) as store:
+        write_result(store, {name: forms[name] for name in given_options().keys() & forms.keys()}, "user")
+        log(f"exported {store.count_segments(Search(in_result=True))} segments")

@@ -1,6 +1,6 @@
 import click
 
-from spkclust.cli import _options
+from spkclust.cli import _options, _state
 from spkclust.cli._command import arguments, command, log, option, print_row, warn
 from spkclust.errors import InputError
 
@@ -41,23 +41,28 @@ def main(
     Nor is a near neighbour of one, a duplicate, or a label that the clips came with. Writes a Kaldi data folder for
     each part, its rows of the manifest if there is one, and the list `parts`. Clips with no speech are in none.
     """
-    from collections import Counter
     from json import dumps
-    from pathlib import Path
 
-    from spkclust.results.corrected import current_clips
-    from spkclust.results.folder import Result
-    from spkclust.results.splitting import PARTS, leaks_of, read_split, split_clips, write_split
+    from spkclust.cli._exports import export_to
+    from spkclust.export.selection import Selection
+    from spkclust.export.splitting import PARTS, leaks_of, read_split, split_clips
+    from spkclust.state.records import Search
 
     if bool(check) == bool(out_dir):
         raise click.UsageError("Give either <out-dir> or --check.")
     if test + dev >= 1:
         raise click.UsageError("--test and --dev leave nothing to train on.")
-    result = Result(exp_dir)
-    if not (clips := current_clips(result)):
-        raise InputError(f"{exp_dir} holds no speech")
+    with _state.reading(exp_dir) if check else _state.exporting(exp_dir) as store:
+        selection = Selection(store, Search(in_result=store.is_of_result))
+        if not selection.segments:
+            raise InputError(f"{exp_dir} holds no speech")
+        if check:
+            leaks = leaks_of(selection, read_split(selection, check))
+        else:
+            parts = split_clips(selection, test, dev, seed)
+            options = {"search": vars(selection.search), "parts": parts}
+            export_to(store, {"split": str(out_dir)}, options, overwrite=overwrite)
     if check:
-        leaks = leaks_of(result, clips, read_split(result, check))
         for leak in leaks:
             if json:
                 print(dumps(leak))
@@ -66,14 +71,10 @@ def main(
                 print_row(f"{leak['probability']:.3f}", f"speaker {' and '.join(map(str, leak['speakers']))}", *places)
         log(f"{len(leaks)} voices leak")
         return
-    parts = split_clips(result, clips, test, dev, seed)
-    write_split(result, parts, Path(str(out_dir)), overwrite=overwrite)
-    seconds = {
-        part: sum(x.segment.end - x.segment.start for x in clips if parts[x.segment.key] == part) for part in PARTS
-    }
+    lengths = {x.id: (x.end or 0) - (x.start or 0) or 1 for x in selection.segments}
+    seconds = {part: sum(lengths[number] for number in parts[part]) for part in PARTS}
     shares = {part: seconds[part] / sum(seconds.values()) for part in PARTS}
     for part, wanted in (("test", test), ("dev", dev)):
         if abs(shares[part] - wanted) > wanted / 2:
             warn(f"{part} has {shares[part]:.0%} of the audio, not {wanted:.0%}: the speakers are too few or too alike")
-    counts = Counter(parts.values())
-    log(", ".join(f"{part}: {counts[part]} clips, {shares[part]:.0%}" for part in reversed(PARTS)))
+    log(", ".join(f"{part}: {len(parts[part])} clips, {shares[part]:.0%}" for part in reversed(PARTS)))

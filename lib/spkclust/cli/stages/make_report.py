@@ -33,10 +33,10 @@ def main(
     """
     from spkclust.cli._inputs import read_vectors_for
     from spkclust.export.clips import read_clips, read_segment_lists
+    from spkclust.export.report import Report
     from spkclust.formats.streams import write_bytes
     from spkclust.formats.text import read_keyed_lines
     from spkclust.scoring.space import directions_of
-    from spkclust.web.report import Report
 
     keep_outputs_private()
     clips = read_clips(read_segment_lists(data_dir), labels, confidence, utt2dur, names)

@@ -8,7 +8,7 @@ from spkclust.cli._command import NATURAL, option, print_row, stacked
 from spkclust.errors import InputError
 
 if TYPE_CHECKING:
-    from spkclust.state.inbox import Labelled
+    from spkclust.ingest.intake import Labelled
     from spkclust.state.store import Store
 
 options = stacked(

@@ -1,4 +1,4 @@
-from spkclust.cli import _options
+from spkclust.cli import _options, _state
 from spkclust.cli._command import arguments, command, log, option, warn
 
 
@@ -12,14 +12,15 @@ def main(model: str, device: str, state: str, new_state: str) -> None:
     Numbers, names, confirmations, history and what was forgotten are kept. Each segment whose audio is gone is
     left out and named.
     """
+    from spkclust.ingest.transfer import change_model
     from spkclust.model.folders import load_model
-    from spkclust.state.transfer import change_model
 
-    result = change_model(state, new_state, load_model(model, device=device))
+    with _state.reading(state) as store:
+        result = change_model(store, new_state, load_model(model, device=device))
     for key, reason in result.lost.items():
         warn(f"{key}: {reason}; left out")
     if result.lost_speakers:
         warn(f"these speakers have no audio left, and are gone: {', '.join(result.lost_speakers)}")
     if result.had_forgotten:
-        log("what was forgotten is still known by its key and, unless format 1 stored it, its audio; not by its vector")
+        log("what was forgotten is still known by its key and its audio, but not by its vector")
     log(f"moved {result.kept} segments and left out {len(result.lost)}; recluster-state lets the new model mend labels")

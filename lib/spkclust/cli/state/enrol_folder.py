@@ -12,8 +12,8 @@ def main(model: str | None, wait: float, state: str, voices_dir: str) -> None:
     The state is created if there is none. One undo takes them all back.
     """
     from spkclust.audio.folders import files_by_name
+    from spkclust.review.enrolment import enrol_files
     from spkclust.state.incremental import IncrementalClusterer
-    from spkclust.state.recordings import enrol_files
     from spkclust.state.settings import model_for
     from spkclust.wording import counted
 

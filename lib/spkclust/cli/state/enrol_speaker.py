@@ -23,9 +23,9 @@ def main(
     from spkclust.cli._inputs import read_scoring, vectors_for
     from spkclust.formats.vector_files import is_vector_file
     from spkclust.kaldi.specifiers import is_specifier
-    from spkclust.state.corrections import enrol_speaker
+    from spkclust.review.corrections import enrol_speaker
+    from spkclust.review.enrolment import enrol_files
     from spkclust.state.incremental import IncrementalClusterer
-    from spkclust.state.recordings import enrol_files
     from spkclust.state.records import Arrival
     from spkclust.state.settings import model_for
 

@@ -19,9 +19,8 @@ def main(model: str | None, count: int, json: bool, state: str, audio: str) -> N
     from spkclust.errors import located
     from spkclust.state.questions import Questions
     from spkclust.state.settings import model_for
-    from spkclust.state.store import Store
 
-    with Store(state, read_only=True) as store:
+    with _state.reading(state) as store:
         loaded = model_for(store, model)
         with located(audio):
             embedding = loaded.embed_file(audio)

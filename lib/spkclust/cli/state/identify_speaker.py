@@ -21,9 +21,8 @@ def main(model: str | None, json: bool, state: str, audio: tuple[str, ...]) -> N
     from spkclust.model.naming import SURE
     from spkclust.state.questions import Questions
     from spkclust.state.settings import model_for
-    from spkclust.state.store import Store
 
-    with Store(state, read_only=True) as store:
+    with _state.reading(state) as store:
         loaded = model_for(store, model)
         failures = []
         questions = Questions(store, loaded)

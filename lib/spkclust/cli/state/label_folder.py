@@ -26,6 +26,12 @@ from spkclust.cli.state import _events
 )
 @option("--links", None, "Keep one folder of links to the audio files for each speaker.", metavar="DIR")
 @option(
+    "--transcripts",
+    None,
+    "Where the transcripts beside the recordings go, with their speakers; by default <state>.transcripts.",
+    metavar="DIR",
+)
+@option(
     "--diarize-above",
     20.0,
     "Seconds above which a file is searched for several speakers; 0 for never.",
@@ -48,6 +54,7 @@ def main(
     poll: float,
     settle: float,
     links: str | None,
+    transcripts: str | None,
     diarize_above: float,
     segmentation: str,
     channels: str,
@@ -72,17 +79,15 @@ def main(
     from pathlib import Path
 
     from spkclust.errors import InputError
-    from spkclust.resources import STARTERS
-    from spkclust.state.calls import Cutter
-    from spkclust.state.inbox import Inbox
+    from spkclust.ingest.calls import Cutter
+    from spkclust.ingest.inbox import Inbox
+    from spkclust.ingest.watching import run_inbox
     from spkclust.state.incremental import IncrementalClusterer
     from spkclust.state.settings import model_for, remember_model
-    from spkclust.state.watching import run_inbox
 
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: no such folder")
     with _state.filling(state, wait) as store:
-        keeps_its_model = not model and not store.is_unused()
         loaded = model_for(store, model, device=device)
         labelled = 0
         clusterer = IncrementalClusterer(
@@ -93,11 +98,17 @@ def main(
         inbox = Inbox(folder, clusterer, cutter, settle=settle, may_wait=not watch)
         printer = _events.Printer(store, json, since)
         printer.show()
-        for items in run_inbox(inbox, watch=watch, polling=polling, every=poll, links=Path(links) if links else None):
+        transcripts = transcripts or (None if store.is_of_result else f"{state}.transcripts")
+        for items in run_inbox(
+            inbox,
+            Path(transcripts) if transcripts else None,
+            watch=watch,
+            polling=polling,
+            every=poll,
+            links=Path(links) if links else None,
+        ):
             printer.show(items)
             labelled += bool(items)
         clusterer.finish()
         printer.show()
         log(f"labelled {labelled} new files; the state has {len(store.speakers())} speakers")
-        if labelled and keeps_its_model and loaded.name in STARTERS:
-            log("the state keeps the starter model; spkclust change-model --model=campplus moves it to a better one")

@@ -1,4 +1,4 @@
-from spkclust.cli import _options
+from spkclust.cli import _options, _state
 from spkclust.cli._command import NATURAL, arguments, command, option
 
 
@@ -10,10 +10,9 @@ def main(after: int, json: bool, state: str) -> None:
     """List what re-clustering and corrections have changed in a state, oldest first."""
     from json import dumps
 
-    from spkclust.state.store import Store
     from spkclust.wording import local_time, markdown_table
 
-    with Store(state, read_only=True) as store:
+    with _state.reading(state) as store:
         changes = store.changes(after=after)
     if json:
         print(dumps([vars(change) for change in changes]))

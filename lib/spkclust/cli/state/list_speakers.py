@@ -11,10 +11,9 @@ def main(json: bool, state: str, **typed: str | None) -> None:
     from json import dumps
 
     from spkclust.state.searching import search_of
-    from spkclust.state.store import Store
     from spkclust.wording import local_time, markdown_table
 
-    with Store(state, read_only=True) as store:
+    with _state.reading(state) as store:
         speakers = store.speakers(search_of(store, typed))
     rows = [
         (

@@ -43,9 +43,9 @@ def main(
 
     from spkclust.audio.live import live_blocks, transmissions
     from spkclust.errors import InputError
+    from spkclust.ingest.stream import label_stream
     from spkclust.state.incremental import IncrementalClusterer
     from spkclust.state.settings import model_for, remember_model
-    from spkclust.state.stream import label_stream
 
     if stream != "-" and (not os.path.exists(stream) or os.path.isdir(stream)):
         raise InputError(
@@ -63,7 +63,7 @@ def main(
         log("listening")
         count = 0
         for items in label_stream(
-            transmissions(live_blocks(stream, rate)), clusterer, loaded, Path(clips or f"{state}.clips")
+            transmissions(live_blocks(stream, rate)), clusterer, loaded, Path(clips or f"{store.path}.clips")
         ):
             printer.show(items)
             count += len(items)

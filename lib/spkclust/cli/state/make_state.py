@@ -1,23 +1,22 @@
+from spkclust.cli import _state
 from spkclust.cli._command import arguments, command, log
 
 
 @command("make-state", "spkclust recipe cluster --report false voices result && spkclust make-state result result.db")
 @arguments("exp-dir", "new-state")
 def main(exp_dir: str, new_state: str) -> None:
-    """Turn a result of the cluster or diarize recipe into a state, to review it, ask it or go on with it."""
+    """Copy the state of a recipe's result, to go on with it apart from that folder."""
     from pathlib import Path
 
-    from spkclust.results.corrected import STATE, make_state, state_of
-    from spkclust.results.folder import Result
-    from spkclust.state.store import Store
-    from spkclust.state.transfer import new_state as new_file
+    from spkclust.ingest.transfer import new_state as new_file
+    from spkclust.state.records import Export
 
-    result = Result(exp_dir)
-    if result.existing(STATE):  # it has corrections
-        with new_file(new_state) as partial, Store(state_of(Path(exp_dir)), read_only=True) as store:
-            store.copy_to(partial)
-            count = store.count_segments()
-    else:
-        count = make_state(result, new_state)
-
+    with _state.exporting(exp_dir) as store:
+        count = store.count_segments()
+        if not Path(new_state).exists() or not store.path.samefile(new_state):
+            with new_file(new_state) as partial:
+                store.copy_to(partial)
+            if not store.is_read_only:
+                with store.transaction():
+                    store.add_export(Export("copy", Path(new_state).resolve()))
     log(f"stored {count} segments; to hear them: spkclust review {new_state}")

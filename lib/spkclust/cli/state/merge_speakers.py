@@ -7,7 +7,7 @@ from spkclust.cli._command import arguments, command, log
 @arguments("state", "kept-speaker", "absorbed-speaker...")
 def main(wait: float, state: str, kept_speaker: str, absorbed_speaker: tuple[str, ...]) -> None:
     """Make several speakers one. The first keeps its number, and the others' are retired."""
-    from spkclust.state.corrections import merge_speakers
+    from spkclust.review.corrections import merge_speakers
 
     with _state.editing(state, wait) as clusterer:
         kept = merge_speakers(clusterer, kept_speaker, *absorbed_speaker)

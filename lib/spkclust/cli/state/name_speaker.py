@@ -10,7 +10,7 @@ def main(wait: float, state: str, speaker: str, name: str) -> None:
 
     The other commands take a name wherever they take a number. An empty name removes the old one.
     """
-    from spkclust.state.corrections import name_speaker
+    from spkclust.review.corrections import name_speaker
 
     with _state.editing(state, wait) as clusterer:
         log(f"speaker {name_speaker(clusterer, speaker, name)} is {name or 'unnamed'}")

@@ -6,8 +6,8 @@ from spkclust.cli._command import arguments, command, log
 @_state.wait
 @arguments("state")
 def main(wait: float, state: str) -> None:
-    """Make again the correction that was last undone. An enrolment cannot be redone."""
-    from spkclust.state.corrections import redo
+    """Make again the correction that was last undone."""
+    from spkclust.review.corrections import redo
 
     with _state.editing(state, wait) as clusterer:
         log(f"redid {redo(clusterer)}")

@@ -16,27 +16,31 @@ def main(port: int, audit: bool, labels: str | None, wait: float, state: str) ->
     """Serve a page on this computer for hearing and correcting a state's speakers, until stopped.
 
     Open the address that it prints, and keep it to yourself: it holds the secret. A watcher can run beside it.
-    Given a recipe's result folder, it keeps the corrections in state.db there, and each reaches the folder's files.
-    Those of an audit are kept in audit.db, and reach the list audited-labels.
+    Given a recipe's result folder, each correction reaches the folder's files. The answers of an audit reach the list
+    audited-labels there too.
     """
     import sys
-    from functools import partial
 
-    from spkclust.results.audit import audit_state, write_audited
-    from spkclust.results.corrected import result_of, state_of
-    from spkclust.results.folder import Result
-    from spkclust.results.writing import ResultWriter
-    from spkclust.web.review.server import Hooks, open_server
+    from spkclust.export.results import result_export
+    from spkclust.review.audit import labels_to_audit
+    from spkclust.state.result import Result
+    from spkclust.web.server import open_server
 
-    if audit or labels:
-        path = audit_state(Result(state), labels)
-        hooks = Hooks(after_change=partial(write_audited, Result(state)))
-    elif result := result_of(path := state_of(state, wait)):
-        hooks = Hooks(partial(state_of, path, wait), ResultWriter(result.folder))
-    else:
-        hooks = Hooks()
-    server, address = open_server(path, hooks, port=port, wait=wait)
+    with _state.editing(state, wait) as clusterer:
+        store = clusterer.store
+        path = store.path
+        if audit or labels:
+            with store.transaction():
+                given = labels_to_audit(store, labels)
+                store.set_given_labels({x.id: given.get(x.id) for x in store.segments()})
+                if store.is_of_result:
+                    store.add_export(result_export(Result(path.parent), "audited", "audited-labels", "user"))
+    server, address = open_server(path, port=port, wait=wait, is_audit=bool(audit or labels))
     print(address, flush=True)
     log("open that address in a browser; Ctrl-C stops")
     sys.setswitchinterval(0.0005)  # or each row of a query waits its turn behind the analysis
-    server.serve_forever()
+    try:
+        server.serve_forever()
+    finally:
+        with _state.reading(state):  # which brings up to date what the last correction has not yet reached
+            pass

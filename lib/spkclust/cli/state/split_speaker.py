@@ -7,7 +7,7 @@ from spkclust.cli._command import arguments, command, log
 @arguments("state", "speaker")
 def main(wait: float, state: str, speaker: str) -> None:
     """Cut a speaker in two by voice. The larger half keeps the number and the name."""
-    from spkclust.state.corrections import split_speaker
+    from spkclust.review.corrections import split_speaker
 
     with _state.editing(state, wait) as clusterer:
         log(f"split speaker {split_speaker(clusterer, speaker)} off {speaker}")

@@ -10,7 +10,7 @@ def main(wait: float, state: str) -> None:
 
     Forgetting cannot be undone.
     """
-    from spkclust.state.corrections import undo
+    from spkclust.review.corrections import undo
 
     with _state.editing(state, wait) as clusterer:
         log(f"undid {undo(clusterer)}")

@@ -26,7 +26,7 @@ def _bodies(body: Any) -> Iterator[Any]:
 
 
 def _mended(pool: onnx.NodeProto) -> list[onnx.NodeProto]:
-    settings = _settings(pool) | {"count_include_pad": 0}
+    settings: dict[str, Any] = {**_settings(pool), "count_include_pad": 0}
     pads = settings.pop("pads", [])
     if not any(pads):
         return [helper.make_node("AveragePool", pool.input, pool.output, pool.name, **settings)]

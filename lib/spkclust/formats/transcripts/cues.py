@@ -1,7 +1,7 @@
 """A transcript of any form as cues of words, whose texts joined end to end are the whole text with its spacing."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Any
@@ -74,13 +74,14 @@ class Transcript:
         return replace(self, cues=cues)
 
     def as_values(self) -> dict[str, Any]:
-        """For JSON."""
-        cues = [vars(cue) | {"words": [list(vars(word).values()) for word in cue.words]} for cue in self.cues]
+        """For JSON, and without the words' turns."""
+        cues = [vars(cue) | {"words": [(x.text, x.start, x.end, x.fields) for x in cue.words]} for cue in self.cues]
         return vars(self) | {"cues": cues}
 
     @classmethod
-    def of_values(cls, values: dict[str, Any]) -> "Transcript":
-        cues = [Cue(**x | {"words": tuple(Word(*word) for word in x["words"])}) for x in values["cues"]]
+    def of_values(cls, values: dict[str, Any], turns: Iterable[int | None]) -> "Transcript":
+        turns = iter(turns)
+        cues = [Cue(**x | {"words": tuple(Word(*y, turn=next(turns)) for y in x["words"])}) for x in values["cues"]]  # type: ignore[misc]
         return cls(**values | {"cues": cues})
 
 
@@ -92,8 +93,10 @@ def checked_time(seconds: float) -> float:
 
 def check_fits(transcript: Transcript, seconds: float) -> None:
     """Refuse one that cannot be of a recording of this length."""
-    times = (time for x in (*transcript.cues, *transcript.words) for time in (x.start, x.end) if time)
-    if (last := max(times, default=0)) > seconds + _OVERSHOOT_SECONDS:
+    timed: list[Cue | Word] = [*transcript.cues, *transcript.words]
+    if (
+        last := max((time for x in timed for time in (x.start, x.end) if time), default=0)
+    ) > seconds + _OVERSHOOT_SECONDS:
         raise InputError(
             f"it runs to {last:g} s, but the recording ends at {seconds:.1f} s; is it of another recording, or are its "
             "times not in seconds?"

@@ -85,7 +85,7 @@ class TranscriptFinder:
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._folders:
-            self._folders[folder] = found = {}
+            found = self._folders.setdefault(folder, {})
             for name in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
                 for stem in recording_names(name):
                     found.setdefault(stem, []).append(name)

@@ -117,7 +117,7 @@ def read_json(text: str) -> Transcript:
     else:
         texts = _spaced(texts, have_own_spacing=False)
     is_by_word = has_no_spaces and seconds < _MOST_MEAN_WORD_SECONDS * len(texts)  # and not Chinese sentences
-    rest = document | {x: [] for x in (name, *beside)}
+    rest: dict[str, Any] = document | {x: [] for x in (name, *beside)}
     return Transcript(list(map(_cue, segments, texts, words)), rest if document is given else None, name, is_by_word)
 
 

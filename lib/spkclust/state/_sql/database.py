@@ -1,8 +1,11 @@
-"""The file itself: its format, migration from earlier ones, and transactions."""
+"""The file itself: opening it, and transactions."""
 
+import errno
+import fcntl
 import json
 import os
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -10,78 +13,20 @@ from pathlib import Path
 from typing import Any
 
 from spkclust.errors import InputError
+from spkclust.state._sql.schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
+from spkclust.state.migration.formats import migrate
+from spkclust.state.result import is_state_of_result
 from spkclust.wording import folded
 
-FORMAT_VERSION = 3
-_APPLICATION_ID = 0x53504B43  # "SPKC"
-# Step n makes format n + 1, for a new file as for an old one. A released step never changes.
-_STEPS = [
-    """
-    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE backend (name TEXT PRIMARY KEY, shape TEXT NOT NULL, data BLOB NOT NULL);
-    CREATE TABLE speakers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
-    CREATE TABLE segments (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, speaker INTEGER NOT NULL,
-        voice INTEGER NOT NULL, first_speaker INTEGER NOT NULL, confidence REAL NOT NULL,
-        confirmed INTEGER NOT NULL DEFAULT 0, added REAL NOT NULL, path TEXT);
-    CREATE INDEX segments_by_speaker ON segments (speaker);
-    CREATE TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB NOT NULL, mode BLOB);
-    CREATE TABLE changes (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, cause TEXT NOT NULL, key TEXT,
-        old_speaker INTEGER, new_speaker INTEGER);
-    CREATE TABLE forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
-    CREATE TABLE skipped (key TEXT PRIMARY KEY, stamp TEXT NOT NULL, reason TEXT NOT NULL)
-    """,
-    """
-    ALTER TABLE segments ADD recording TEXT;
-    ALTER TABLE segments ADD start REAL;
-    ALTER TABLE segments ADD finish REAL;
-    ALTER TABLE segments ADD seconds REAL;
-    ALTER TABLE segments ADD heard REAL;
-    ALTER TABLE segments ADD audio BLOB;
-    ALTER TABLE segments ADD copy_of INTEGER;
-    UPDATE segments SET heard = added, recording = CASE WHEN path IS NOT NULL THEN key END;
-    CREATE INDEX segments_by_audio ON segments (audio) WHERE audio IS NOT NULL;
-    CREATE INDEX segments_by_path ON segments (path) WHERE path IS NOT NULL;
-    CREATE TABLE space (name TEXT PRIMARY KEY, shape TEXT NOT NULL, data BLOB NOT NULL);
-    CREATE TABLE files (path TEXT PRIMARY KEY, key TEXT NOT NULL, stamp TEXT NOT NULL, audio BLOB NOT NULL);
-    CREATE INDEX files_by_audio ON files (audio);
-    CREATE TABLE actions (id INTEGER PRIMARY KEY AUTOINCREMENT, description TEXT NOT NULL);
-    CREATE TABLE undo_segments (
-        action INTEGER, id INTEGER, speaker INTEGER, voice INTEGER, confirmed INTEGER, PRIMARY KEY (action, id));
-    CREATE TABLE undo_speakers (action INTEGER, id INTEGER, name TEXT, PRIMARY KEY (action, id));
-    CREATE TABLE answers (action INTEGER, speaker INTEGER NOT NULL, other INTEGER NOT NULL)
-    """,
-    # What earlier formats confirmed was one speaker, apart from every other such. Names say the second by themselves.
-    """
-    ALTER TABLE segments ADD system TEXT;
-    ALTER TABLE segments ADD talkgroup INTEGER;
-    ALTER TABLE segments ADD unit INTEGER;
-    ALTER TABLE segments ADD side TEXT;
-    ALTER TABLE segments ADD anchor INTEGER NOT NULL DEFAULT 0;
-    UPDATE segments SET anchor = confirmed;
-    ALTER TABLE undo_segments ADD anchor INTEGER;
-    UPDATE undo_segments SET anchor = confirmed;
-    ALTER TABLE actions ADD undone INTEGER NOT NULL DEFAULT 0;
-    CREATE TABLE constraints (first INTEGER NOT NULL, second INTEGER NOT NULL, same INTEGER NOT NULL, action INTEGER);
-    CREATE TEMP TABLE firsts AS SELECT speaker, name, min(segments.id) AS first FROM segments
-        JOIN speakers ON speakers.id = speaker WHERE confirmed GROUP BY speaker;
-    INSERT INTO constraints SELECT first, id, 1, NULL FROM segments JOIN firsts USING (speaker)
-        WHERE confirmed AND id != first;
-    INSERT INTO constraints SELECT a.first, b.first, 0, NULL FROM firsts a JOIN firsts b ON a.first < b.first
-        WHERE a.name IS NULL OR b.name IS NULL;
-    DROP TABLE firsts;
-    DROP TABLE answers;
-    CREATE TABLE events (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL, segment INTEGER, key TEXT, speaker INTEGER,
-        previous INTEGER, name TEXT, suggestion TEXT, details TEXT NOT NULL DEFAULT '{}');
-    CREATE INDEX events_by_segment ON events (segment) WHERE segment IS NOT NULL;
-    INSERT INTO events (event, segment, key, speaker, details) SELECT 'label', id, key, speaker, json_object(
-        'path', path, 'start', start, 'end', finish, 'time', heard, 'confidence', round(confidence, 4))
-        FROM segments ORDER BY id;
-    INSERT INTO events (event, speaker, name) SELECT 'name', id, name FROM speakers WHERE name IS NOT NULL
-    """,
-]
+
+def _has_locks(folder: Path) -> bool:
+    """Some network disks have none."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+    return True
 
 
 def _create_private(path: Path) -> None:
@@ -100,6 +45,8 @@ class Database:
         self.path = Path(path or "the state")
         self.in_memory = path is None
         self.wait = wait
+        self.is_of_result = path is not None and is_state_of_result(self.path)
+        """Such a state may lie on a network disk, so it does without the write-ahead log."""
         if path is not None and not create and not self.path.is_file():
             raise InputError(f"{path}: no such state file")
         if path is not None:
@@ -120,32 +67,51 @@ class Database:
             return ":memory:"
         address = self.path.absolute().as_uri()
         if not self._is_locked_away():
-            return address
+            return address + ("?nolock=1" if self.is_of_result and not _has_locks(self.path.parent) else "")
         # With no log beside it nobody is writing, and SQLite must not try to make one.
         return address + ("?mode=ro" if Path(f"{self.path.resolve()}-wal").exists() else "?immutable=1")
 
     def _prepare(self, read_only: bool) -> None:
         with self.transaction(write=False):
             blank = not self._one("SELECT count(*) FROM sqlite_master")
-            if not blank and self._one("PRAGMA application_id") != _APPLICATION_ID:
+            if not blank and self._one("PRAGMA application_id") != APPLICATION_ID:
                 raise InputError(f"{self.path} is a database, but not a spkclust state")
             if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
                 raise InputError(
                     f"{self.path} has format {version}; this release reads up to {FORMAT_VERSION}: upgrade"
                 )
-        read_only |= not self.in_memory and self._is_locked_away()
-        if read_only and version < FORMAT_VERSION:  # a copy is migrated, and the file stays as it is
+            has_moved = not blank and not self.in_memory and self._setting("home") not in (None, self._home())
+        self.is_read_only = read_only or (not self.in_memory and self._is_locked_away())
+        if self.is_read_only and (version < FORMAT_VERSION or has_moved):  # a copy changes, and the file stays as it is
             with closing(self._db) as file:
                 self._db = sqlite3.connect(":memory:", isolation_level=None)
                 file.backup(self._db)
         self._db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
         self._db.create_function("folded", 1, lambda text: folded(text or ""), deterministic=True)
-        if blank:
+        if blank and not self.is_of_result:
             self._use_write_ahead_log()
         if version < FORMAT_VERSION:
-            self._migrate()
-        if read_only:
+            self._make_tables()
+            if self.is_of_result:
+                with suppress(sqlite3.OperationalError):  # while another process has it open, it keeps its log
+                    self._db.execute("PRAGMA journal_mode = DELETE")
+        if has_moved:
+            with self.transaction():
+                self._follow_move(Path(self._setting("home")), Path(self._home()))
+                self._set("home", self._home())
+        if self.is_read_only:
             self._db.execute("PRAGMA query_only = ON")
+
+    def _home(self) -> str:
+        return str(self.path.resolve())
+
+    def follow_move(self, former: Path) -> None:
+        """For a file that did not know where it was written."""
+        self._follow_move(former, Path(self._home()))
+
+    def _follow_move(self, former: Path, present: Path) -> None:
+        """Make the stored paths right for a file that was written somewhere else."""
+        raise NotImplementedError
 
     def _use_write_ahead_log(self) -> None:
         deadline = time.monotonic() + self.wait
@@ -158,13 +124,16 @@ class Database:
                     raise
                 time.sleep(0.05)
 
-    def _migrate(self) -> None:
-        """In one transaction, so a kill leaves the old format whole."""
+    def _make_tables(self) -> None:
+        """In one transaction, so a kill leaves an earlier format whole."""
         with self.transaction():
-            for step in _STEPS[self._one("PRAGMA user_version") :]:  # another process may have been first
-                for statement in step.split(";"):
+            if version := self._one("PRAGMA user_version"):  # another process may have been first
+                migrate(self._db, version)
+            else:
+                for statement in SCHEMA.split(";"):
                     self._db.execute(statement)
-            self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self._set("home", self._setting("home") or self._home())
+            self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def close(self) -> None:
@@ -216,10 +185,14 @@ class Database:
         return self._db.total_changes, self._one("PRAGMA data_version")
 
     def copy_to(self, path: Path) -> None:
-        """Write the state as it stands to a new file."""
+        """Write the state as it stands to a new file, which belongs to no result and has exported nothing."""
         _create_private(path)
         with self._explained(), closing(sqlite3.connect(path)) as copy:
             self._db.backup(copy)
+            with copy:
+                copy.execute("REPLACE INTO settings VALUES ('home', ?)", [json.dumps(str(path.resolve()))])
+                for table in ("exports", "export_files"):
+                    copy.execute(f"DELETE FROM {table}")
             copy.execute("PRAGMA journal_mode = WAL")
 
     def scrub(self) -> None:

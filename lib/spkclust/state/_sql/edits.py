@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from spkclust.state._sql.events import EventTables
-from spkclust.state.records import Action
+from spkclust.state.records import NAMED, Action
+
+_NOTES = ("undo_segments", "undo_speakers", "undo_words")
 
 
 class EditTables(EventTables):
@@ -19,7 +21,7 @@ class EditTables(EventTables):
             yield
             return
         with self.transaction():
-            self._drop_undone_actions()
+            self.drop_undone_actions()
             self._action = self._db.execute("INSERT INTO actions VALUES (NULL, ?, 0)", (description,)).lastrowid
             try:
                 yield
@@ -27,14 +29,22 @@ class EditTables(EventTables):
                 self._action = None
             self._count("revision")
 
-    def _drop_undone_actions(self) -> None:
-        for table in ("undo_segments", "undo_speakers", "constraints"):
+    def drop_undone_actions(self) -> None:
+        """Nothing can then be redone."""
+        for table in (*_NOTES, "constraints"):
             self._all(f"DELETE FROM {table} WHERE action IN (SELECT id FROM actions WHERE undone)")
         self._all("DELETE FROM actions WHERE undone")
+        self._clear_shelf()
+
+    def _clear_shelf(self) -> None:
+        """Of the segments that nothing can bring back any more."""
+        for (number,) in self._all("SELECT id FROM shelf WHERE id NOT IN (SELECT id FROM undo_segments)"):
+            for table in ("shelf", "vectors"):
+                self._all(f"DELETE FROM {table} WHERE id = ?", number)
 
     def _note_segments(self, column: str, values: Sequence[int]) -> None:
         if self._action:
-            columns = "id, speaker, voice, confirmed, anchor"
+            columns = "id, speaker, voice, confirmed, anchor, audited"
             query = f"INSERT OR IGNORE INTO undo_segments SELECT ?, {columns} FROM segments WHERE {column} = ?"
             self._db.executemany(query, ((self._action, value) for value in values))
 
@@ -46,9 +56,68 @@ class EditTables(EventTables):
                 speaker,
             )
 
-    def note_added(self, segment_id: int) -> None:
-        """Undoing the present action removes this segment again."""
-        self._all("INSERT INTO undo_segments VALUES (?, ?, NULL, NULL, NULL, NULL)", self._action, segment_id)
+    def note_added(self, ids: Iterable[int]) -> None:
+        """Undoing the present action takes these segments away again."""
+        query = "INSERT OR IGNORE INTO undo_segments (action, id) VALUES (?, ?)"
+        self._db.executemany(query, ((self._action, number) for number in ids))
+
+    def shelve(self, ids: Sequence[int]) -> None:
+        """Take segments away until the present action is undone. Call `relabel` afterwards, as for removing them."""
+        self._note_segments("id", ids)
+        self.announce_gone(ids)
+        self._db.executemany("INSERT INTO shelf SELECT * FROM segments WHERE id = ?", zip(ids))
+        self._db.executemany("DELETE FROM segments WHERE id = ?", zip(ids))
+
+    def _unshelve(self, ids: Sequence[int]) -> None:
+        self.note_added(ids)
+        self._db.executemany("INSERT INTO segments SELECT * FROM shelf WHERE id = ?", zip(ids))
+        self._db.executemany("DELETE FROM shelf WHERE id = ?", zip(ids))
+        self.announce_labels(ids)
+
+    def inherit(self, heir: int, former: int) -> None:
+        """A new segment gets all that people have said of the one that it was cut from."""
+        columns = "confirmed, anchor, audited, first_speaker"
+        self._all(
+            f"UPDATE segments SET ({columns}) = (SELECT {columns} FROM segments WHERE id = ?) WHERE id = ?",
+            former,
+            heir,
+        )
+        self._all(
+            "INSERT INTO constraints SELECT ?1, first + second - ?2, same, ?3 FROM constraints"
+            " WHERE ?2 IN (first, second)",
+            *(heir, former, self._action),
+        )
+
+    def set_in_result(self, ids: Sequence[int]) -> None:
+        self._db.executemany("UPDATE segments SET in_result = 1 WHERE id = ?", zip(ids))
+
+    def set_audited(self, ids: Sequence[int], label: str) -> None:
+        self._note_segments("id", ids)
+        self._db.executemany("UPDATE segments SET audited = ? WHERE id = ?", ((label, x) for x in ids))
+
+    def judged_ids(self) -> set[int]:
+        """The segments that a person has said something of, or that a correction has changed."""
+        standing = "(action IS NULL OR action NOT IN (SELECT id FROM actions WHERE undone))"
+        rows = self._all(
+            f"SELECT id FROM segments WHERE confirmed OR anchor = {NAMED} OR audited IS NOT NULL"
+            f" UNION SELECT id FROM undo_segments WHERE {standing}"
+            f" UNION SELECT first FROM constraints WHERE {standing}"
+            f" UNION SELECT second FROM constraints WHERE {standing}"
+        )
+        return {number for (number,) in rows}
+
+    def follow_tracks(self, moves: Iterable[Sequence[int]]) -> None:
+        """Before these turns, as (id, speaker), are relabelled: one that undoing gives back then rejoins its track."""
+        noted = self._all(
+            "SELECT undo_segments.rowid, recording, undo_segments.speaker FROM undo_segments"
+            " JOIN (SELECT id, recording FROM segments WHERE is_turn UNION SELECT id, recording FROM shelf) USING (id)"
+        )
+        query = "SELECT recording, speaker FROM segments WHERE id = ? AND is_turn"
+        heirs = {track: move[1] for move in (moves if noted else ()) for track in self._all(query, move[0])}
+        rows = (
+            (heirs[recording, old], row) for row, recording, old in noted if heirs.get((recording, old), old) != old
+        )
+        self._db.executemany("UPDATE undo_segments SET speaker = ?1, voice = ?1 WHERE rowid = ?2", rows)
 
     def record(self, cause: str, old: int | None, new: int | None) -> None:
         """Add something that happened to a speaker to the history."""
@@ -60,9 +129,9 @@ class EditTables(EventTables):
             self._all("UPDATE speakers SET name = ? WHERE id = ?", name, speaker)
             self._announce("name", speaker=speaker, name=name)
 
-    def set_anchors(self, ids: Sequence[int], are_anchors: bool = True) -> None:
+    def set_anchors(self, ids: Sequence[int], kind: int = NAMED) -> None:
         self._note_segments("id", ids)
-        self._db.executemany("UPDATE segments SET anchor = ? WHERE id = ?", ((are_anchors, x) for x in ids))
+        self._db.executemany("UPDATE segments SET anchor = ? WHERE id = ?", ((kind, x) for x in ids))
 
     def confirm_segments(self, ids: Sequence[int]) -> None:
         self._note_segments("id", ids)
@@ -83,7 +152,7 @@ class EditTables(EventTables):
             (move[:2] for move in moves),
         )
         self._db.executemany(
-            "UPDATE segments SET anchor = anchor AND speaker = ?2, speaker = ?2, voice = ?3 WHERE id = ?1", moves
+            "UPDATE segments SET anchor = anchor * (speaker = ?2), speaker = ?2, voice = ?3 WHERE id = ?1", moves
         )
         for (speaker,) in self._all(
             "SELECT id FROM speakers WHERE NOT EXISTS (SELECT 1 FROM segments WHERE speaker = speakers.id)"
@@ -114,29 +183,17 @@ class EditTables(EventTables):
             " ELSE action NOT IN (SELECT id FROM actions WHERE undone) END ORDER BY constraints.rowid"
         )
 
-    def hand_over(self, old: int, new: int) -> None:
-        """A new segment takes the place of an old one in all that people have said of it."""
-        for column in ("first", "second"):
-            self._all(f"UPDATE constraints SET {column} = ? WHERE {column} = ?", new, old)
-
-    def drop_actions(self) -> None:
-        """Nothing can then be undone or redone."""
-        self._drop_undone_actions()
-        for table in ("undo_segments", "undo_speakers", "actions"):
-            self._all(f"DELETE FROM {table}")
-
     def remove_segments(self, ids: Sequence[int], *, keep_files: bool = False) -> None:
         """With all that names them. Call `relabel` afterwards, to retire the speakers left empty."""
-        self._db.executemany(
-            "INSERT INTO events (event, segment, key, previous) SELECT 'relabel', id, key, speaker FROM segments"
-            " WHERE id = ?",
-            zip(ids),
-        )
+        self.announce_gone(ids)
         self._db.executemany("DELETE FROM vectors WHERE id = ?", zip(ids))
         self._db.executemany("DELETE FROM segments WHERE id = ?", zip(ids))
         self._db.execute("UPDATE segments SET copy_of = NULL WHERE copy_of NOT IN (SELECT id FROM segments)")
         self._db.execute("DELETE FROM changes WHERE key IS NOT NULL AND key NOT IN (SELECT key FROM segments)")
-        self._db.execute("DELETE FROM undo_segments WHERE id NOT IN (SELECT id FROM segments)")
+        self._db.executemany("DELETE FROM shelf WHERE id = ?", zip(ids))
+        self._db.execute(
+            "DELETE FROM undo_segments WHERE id NOT IN (SELECT id FROM segments UNION SELECT id FROM shelf)"
+        )
         if not keep_files:
             self._db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM segments WHERE audio = files.audio)")
 
@@ -145,7 +202,7 @@ class EditTables(EventTables):
 
         Actions are undone in order, so all go up to the last that touched a speaker who ever held one of them.
         """
-        self._drop_undone_actions()
+        self.drop_undone_actions()
         marks = "(SELECT value FROM json_each(?1))"
         speakers = self._all(
             f"SELECT speaker FROM segments WHERE id IN {marks}"
@@ -164,8 +221,13 @@ class EditTables(EventTables):
             f" UNION SELECT action FROM undo_segments WHERE speaker IN {marks})",
             numbers,
         )
-        for table, column in (("undo_segments", "action"), ("undo_speakers", "action"), ("actions", "id")):
-            self._all(f"DELETE FROM {table} WHERE {column} <= ?", last or 0)
+        last = max(
+            last or 0, self._one(f"SELECT max(action) FROM undo_segments WHERE id IN {marks}", json.dumps(ids)) or 0
+        )
+        for table in _NOTES:
+            self._all(f"DELETE FROM {table} WHERE action <= ?", last)
+        self._all("DELETE FROM actions WHERE id <= ?", last)
+        self._clear_shelf()
 
     def drop_dead_notes(self) -> None:
         """Remove the former names of speakers that no undoing can bring back, and the actions left with nothing to
@@ -189,7 +251,7 @@ class EditTables(EventTables):
         rows = self._all("SELECT id, description FROM actions WHERE undone ORDER BY id LIMIT 1")
         return Action(*rows[0]) if rows else None
 
-    def _restore_segments(self, notes: list[tuple[int, int, int, bool, bool]], cause: str) -> None:
+    def _restore_segments(self, notes: list[tuple[int, int, int, bool, int, str | None]], cause: str) -> None:
         """Segments that came since follow their voice."""
         moves = {row[0]: row[:3] for row in notes}
         speaker_of_voice = {voice: speaker for _, speaker, voice in moves.values()}
@@ -197,17 +259,27 @@ class EditTables(EventTables):
             if speaker_of_voice.get(voice, speaker) != speaker:
                 moves.setdefault(segment, (segment, speaker_of_voice[voice], voice))
         self.relabel(moves.values(), cause)
-        marks = ((confirmed, anchor, segment) for segment, _, _, confirmed, anchor in notes)
-        self._db.executemany("UPDATE segments SET confirmed = ?, anchor = ? WHERE id = ?", marks)
+        marks = ((*row[3:], row[0]) for row in notes)
+        self._db.executemany("UPDATE segments SET confirmed = ?, anchor = ?, audited = ? WHERE id = ?", marks)
 
-    def _restore(self, action: int, cause: str) -> bool:
-        """Exchange what the action's notes hold with what stands now. Returns whether that can be reversed."""
+    def _restore_words(self, action: int) -> None:
+        query = "SELECT recording, ending, undo_words.turns, transcripts.turns FROM undo_words"
+        for *place, noted, now in self._all(
+            f"{query} JOIN transcripts USING (recording, ending) WHERE action = ?", action
+        ):
+            self._all("UPDATE transcripts SET turns = ? WHERE recording = ? AND ending = ?", noted, *place)
+            self._all("REPLACE INTO undo_words VALUES (?, ?, ?, ?)", action, *place, now)
+
+    def _restore(self, action: int, cause: str) -> None:
+        """Exchange what the action's notes hold with what stands now."""
         names = self._all("SELECT id, name FROM undo_speakers WHERE action = ?", action)
-        notes = self._all("SELECT id, speaker, voice, confirmed, anchor FROM undo_segments WHERE action = ?", action)
+        columns = "id, speaker, voice, confirmed, anchor, audited"
+        notes = self._all(f"SELECT {columns} FROM undo_segments WHERE action = ?", action)
         for table in ("undo_segments", "undo_speakers"):
             self._all(f"DELETE FROM {table} WHERE action = ?", action)
         added = [row[0] for row in notes if row[1] is None]
         notes = [row for row in notes if row[1] is not None]
+        shelved = {number for (number,) in self._all("SELECT id FROM shelf")}
         speakers = {row[0] for row in names} | {row[1] for row in notes}
         self._db.executemany("INSERT OR IGNORE INTO speakers VALUES (?, NULL)", zip(speakers))
         self._action = action
@@ -215,19 +287,20 @@ class EditTables(EventTables):
             for speaker, _ in names:  # a name may go from one to another
                 self.set_name(speaker, None)
             for speaker, name in names:
+                if holder := self._one("SELECT id FROM speakers WHERE name = ?", name):  # as --enrol may have given it
+                    self.set_name(holder, None)
                 self.set_name(speaker, name)
-            self.remove_segments(added)
+            self.shelve(added)
+            self._unshelve([row[0] for row in notes if row[0] in shelved])
             self._restore_segments(notes, cause)
+            self._restore_words(action)
         finally:
             self._action = None
         self.record(cause, None, None)
-        return not added
 
     def undo(self, action: Action) -> None:
-        """An enrolment cannot be redone, since its segments are then gone."""
         self._all("UPDATE actions SET undone = 1 WHERE id = ?", action.id)
-        if not self._restore(action.id, "undo"):
-            self._drop_undone_actions()
+        self._restore(action.id, "undo")
 
     def redo(self, action: Action) -> None:
         self._all("UPDATE actions SET undone = 0 WHERE id = ?", action.id)

@@ -27,13 +27,30 @@ class EventTables(Database):
         names = {"name": answer.name, "suggestion": answer.suggestion}
         self._announce("label", details, segment=segment_id, key=arrival.key, speaker=answer.speaker, **names)
 
+    def announce_labels(self, ids: Sequence[int]) -> None:
+        """Of stored segments, as they stand."""
+        times = "'start', start, 'end', finish, 'time', heard"
+        details = f"json_object('path', path, {times}, 'confidence', round(confidence, 4))"
+        self._all(
+            f"INSERT INTO events (event, segment, key, speaker, details) SELECT 'label', id, key, speaker, {details}"
+            " FROM segments WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
+            json.dumps(list(ids)),
+        )
+
+    def announce_gone(self, ids: Sequence[int]) -> None:
+        self._db.executemany(
+            "INSERT INTO events (event, segment, key, previous) SELECT 'relabel', id, key, speaker FROM segments"
+            " WHERE id = ?",
+            zip(ids),
+        )
+
     def announce_skip(self, key: str, path: str | None, reason: str) -> None:
         self._announce("skip", {"path": path, "reason": reason}, key=key)
 
     def erase_events_about(self, ids: Sequence[int]) -> None:
         """For segments that were forgotten. What stays of each says only that the label of some number is gone."""
         for segment_id in ids:
-            label = self._one("SELECT min(seq) FROM events WHERE segment = ?", segment_id)
+            label = self._one("SELECT max(seq) FROM events WHERE segment = ? AND event = 'label'", segment_id)
             self._all("DELETE FROM events WHERE segment = ?", segment_id)
             self._announce("relabel", {"label_seq": label})
         for column in ("name", "suggestion"):

@@ -1,12 +1,15 @@
 """Segments and their vectors: storing, finding and listing them."""
 
+import json
 import re
 import time
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.errors import InputError
@@ -16,19 +19,25 @@ from spkclust.state.records import EVERYTHING, Arrival, Change, Search, Snapshot
 from spkclust.wording import folded
 
 _COLUMNS = (
-    "key, speaker, name, confidence, first_speaker, confirmed, added, path, recording, start, finish, seconds, heard,"
-    " segments.id, copy_of, system, talkgroup, unit, side, anchor FROM segments JOIN speakers ON speakers.id = speaker"
+    "key, speaker, name, CASE WHEN confirmed THEN 1.0 ELSE confidence END, first_speaker, confirmed, added, path,"
+    " recording, start, finish, seconds, heard, segments.id, copy_of, system, talkgroup, unit, side, anchor, audio,"
+    " channel, is_turn, is_saved, in_result, given, audited"
+)
+_OF_ARRIVAL = "key path recording start end seconds audio system talkgroup unit side channel is_turn is_saved given"
+_INSERTED = (
+    f"{_OF_ARRIVAL.replace(' end ', ' finish ')} heard added speaker first_speaker voice confidence in_result".split()
 )
 _ORDERS = {
     "arrival": "segments.id",
     "time": "heard, start, segments.id",
-    "doubt": "confidence, segments.id",
+    "recording": "recording, channel, start, key",
+    "doubt": "confirmed, confidence, segments.id",
     "sure": "round(confidence, 2) DESC, seconds DESC",
 }
 
 
 def blob(vector: Vector) -> bytes:
-    return vector.astype("<f4").tobytes()
+    return vector.astype("<f4", copy=False).tobytes()
 
 
 def _matrix(blobs: Sequence[bytes]) -> Matrix:
@@ -43,6 +52,7 @@ def _filter(search: Search) -> tuple[str, list[Any]]:
         "unit = ?": search.unit,
         "heard >= ?": search.earliest,
         "heard < ?": search.latest,
+        "in_result = ?": search.in_result or None,
     }
     given = {test: value for test, value in tests.items() if value is not None}
     return " AND ".join(["1", *given]), list(given.values())
@@ -57,7 +67,13 @@ class SegmentTables(Database):
         return self._one("SELECT max(id) FROM segments") or 0
 
     def _segments(self, condition: str, *values: Any) -> list[StoredSegment]:
-        return [StoredSegment(*row) for row in self._all(f"SELECT {_COLUMNS} WHERE {condition}", *values)]
+        query = f"SELECT {_COLUMNS} FROM segments JOIN speakers ON speakers.id = speaker WHERE {condition}"
+        return list(map(StoredSegment._make, self._all(query, *values)))
+
+    def shelved_segments(self) -> list[StoredSegment]:
+        """Those that undoing or redoing would bring back."""
+        query = f"SELECT {_COLUMNS} FROM shelf AS segments LEFT JOIN speakers ON speakers.id = speaker"
+        return list(map(StoredSegment._make, self._all(query)))
 
     def segments(
         self, search: Search = EVERYTHING, *, order: str = "arrival", limit: int = -1, offset: int = 0
@@ -65,7 +81,7 @@ class SegmentTables(Database):
         """All that the search finds, or a page of them.
 
         Args:
-            order: arrival, time (of recording), doubt (the least confident first) or sure.
+            order: arrival, time (of recording), recording, doubt (the least confident first) or sure.
         """
         check_choice("order", order, _ORDERS)
         condition, values = _filter(search)
@@ -79,10 +95,14 @@ class SegmentTables(Database):
         return next(iter(self._segments("key = ?", key)), None)
 
     def has_recording(self, key: str) -> bool:
-        """Whether a segment has this key, or is a turn of a recording with it."""
-        return bool(
-            self._one("SELECT 1 FROM segments WHERE key = ?1 OR key BETWEEN ?1 || '@' AND ?1 || '@:' LIMIT 1", key)
-        )
+        """Whether a segment or a recording has this key."""
+        return bool(self._one("SELECT 1 FROM segments WHERE key = ?1 OR recording = ?1 LIMIT 1", key))
+
+    def segments_of_recording(self, recording: str) -> list[StoredSegment]:
+        return self._segments("recording = ? ORDER BY start, segments.id", recording)
+
+    def segments_on_air(self, talkgroup: int, earliest: float, latest: float) -> list[StoredSegment]:
+        return self._segments("talkgroup = ? AND heard BETWEEN ? AND ? ORDER BY heard", talkgroup, earliest, latest)
 
     def segments_by_id(self, ids: Sequence[int]) -> list[StoredSegment]:
         """Those that are still there, in the order asked for."""
@@ -133,6 +153,12 @@ class SegmentTables(Database):
             )
         return by_name or by_number
 
+    def existing_speaker(self, speaker: int | str) -> int:
+        """The number of a speaker that must be there."""
+        if (number := self.find_speaker(speaker)) is None:
+            raise InputError(f"{self.path} has no speaker {speaker}")
+        return number
+
     def changes(self, *, after: int = 0) -> list[Change]:
         return [Change(*row) for row in self._all("SELECT * FROM changes WHERE id > ? ORDER BY id", after)]
 
@@ -143,31 +169,41 @@ class SegmentTables(Database):
         rows = self._all("SELECT key, vector FROM segments JOIN vectors USING (id) ORDER BY id")
         return ((key, np.frombuffer(data, "<f4")) for key, data in rows)
 
-    def snapshot(self, earlier: Snapshot | None = None, *, speaker: int | None = None) -> Snapshot:
-        """Every segment, or those of one speaker.
+    def vectors_of(self, ids: Sequence[int]) -> Matrix:
+        query = (
+            "SELECT vector FROM json_each(?) AS wanted JOIN vectors ON vectors.id = wanted.value ORDER BY wanted.key"
+        )
+        return _matrix([data for (data,) in self._all(query, json.dumps(ids))])
 
-        Vectors never change, so those of an `earlier` one are not read again.
-        """
+    def snapshot(self, earlier: Snapshot | None = None, *, speaker: int | None = None) -> Snapshot:
+        """Every segment, or those of one speaker. The vectors of an `earlier` one are not read again."""
         condition, values = _filter(Search(speaker))
         with self.transaction(write=False):
             columns = "id, speaker, voice, confirmed, copy_of IS NOT NULL, speaker != first_speaker, anchor, seconds"
-            rows = self._all(f"SELECT {columns}, system, unit FROM segments WHERE {condition} ORDER BY id", *values)
+            columns += ", system, unit, CASE WHEN is_turn THEN recording END"
+            rows = self._all(f"SELECT {columns} FROM segments WHERE {condition} ORDER BY id", *values)
             table = np.array([row[:8] for row in rows], float).reshape(-1, 8)
-            radios = [None if row[9] is None else row[8:] for row in rows]
             ids, speakers, voices = table[:, :3].astype(int).T
-            known = earlier.vectors[np.isin(earlier.ids, ids)] if earlier and earlier.modes is None else _matrix([])
-            query = (
-                f"SELECT vector, mode FROM segments JOIN vectors USING (id) WHERE {condition} AND id > ? ORDER BY id"
-            )
-            rows = self._all(query, *values, int(ids[len(known) - 1]) if len(known) else 0)
-        vectors = _matrix([row[0] for row in rows])
-        if len(known):
-            vectors = np.concatenate([known, vectors]) if rows else known
-        modes = _matrix([row[1] for row in rows]) if rows and rows[0][1] else None
-        confirmed, is_copy, relabelled, anchors = table[:, 3:7].T > 0
-        return Snapshot(
-            ids, speakers, voices, confirmed, is_copy, relabelled, anchors, table[:, 7], radios, vectors, modes
-        )
+            embedding = self._setting("embedding") or 0
+            vectors = self._vectors_beside(ids, earlier if earlier and earlier.embedding == embedding else None)
+            modes = None
+            if self._one("SELECT mode IS NOT NULL FROM vectors LIMIT 1"):
+                query = f"SELECT mode FROM segments JOIN vectors USING (id) WHERE {condition} ORDER BY id"
+                modes = _matrix([mode for (mode,) in self._all(query, *values)])
+        radios = [None if row[9] is None else row[8:10] for row in rows]
+        numbers = {None: -1}
+        recordings = np.array([numbers.setdefault(row[10], len(numbers) - 1) for row in rows], int)
+        marks = table[:, 3:7].T > 0
+        return Snapshot(ids, speakers, voices, *marks, recordings, table[:, 7], radios, vectors, modes, embedding)  # type: ignore[call-arg]
+
+    def _vectors_beside(self, ids: Labels, earlier: Snapshot | None) -> Matrix:
+        is_known = np.isin(ids, earlier.ids if earlier else [])
+        if not earlier or not is_known.any():
+            return self.vectors_of(ids.tolist())
+        vectors = earlier.vectors[earlier.rows_of(np.where(is_known, ids, earlier.ids[0]))]
+        if not is_known.all():
+            vectors[~is_known] = self.vectors_of(ids[~is_known].tolist())
+        return vectors
 
     def copies(self) -> list[tuple[int, int]]:
         """The ids of each copy and its original."""
@@ -178,8 +214,8 @@ class SegmentTables(Database):
         return self._all("SELECT id, voice FROM segments WHERE id > ?", segment_id)
 
     def segment_times(self) -> list[tuple[str | None, float | None, float | None]]:
-        """(recording, start, end) in order of arrival."""
-        return self._all("SELECT recording, start, finish FROM segments ORDER BY id")
+        """(recording, start, end) in order of arrival. Turns are no windows, and get no recording."""
+        return self._all("SELECT CASE WHEN NOT is_turn THEN recording END, start, finish FROM segments ORDER BY id")
 
     def new_speaker(self, number: int | None = None) -> int:
         """By default with a number that was never used."""
@@ -190,33 +226,50 @@ class SegmentTables(Database):
 
     def insert(
         self,
-        arrival: Arrival,
-        speaker: int,
-        voice: int,
-        confidence: float,
-        mode: Vector | None,
-        copy_of: int | None = None,
-    ) -> int:
-        """Returns the segment's id."""
+        arrivals: Sequence[Arrival],
+        speakers: Iterable[int],
+        voices: Iterable[int],
+        confidences: Iterable[float],
+        *,
+        in_result: bool = False,
+    ) -> range:
+        """Returns the segments' ids."""
         now = time.time()
-        given = ("key", "path", "recording", "start", "seconds", "audio", "system", "talkgroup", "unit", "side")
-        columns = {
-            **{name: getattr(arrival, name) for name in given},
-            "finish": arrival.end,
-            "heard": now if arrival.heard is None else arrival.heard,
-            "added": now,
-            "speaker": speaker,
-            "first_speaker": speaker,
-            "voice": voice,
-            "confidence": confidence,
-            "copy_of": copy_of,
-        }
-        query = f"INSERT INTO segments ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        row = self._db.execute(query, list(columns.values())).lastrowid
-        self._db.execute(
-            "INSERT INTO vectors VALUES (?, ?, ?)", (row, blob(arrival.vector), None if mode is None else blob(mode))
+        own = attrgetter(*_OF_ARRIVAL.split())
+        rows = (
+            (*own(x), now if x.heard is None else x.heard, now, speaker, speaker, voice, confidence, in_result)
+            for x, speaker, voice, confidence in zip(arrivals, speakers, voices, confidences, strict=True)
         )
-        return int(row or 0)
+        first = 1 + (self._one("SELECT seq FROM sqlite_sequence WHERE name = 'segments'") or 0)
+        ids = range(first, first + len(arrivals))
+        query = f"INSERT INTO segments ({', '.join(_INSERTED)}) VALUES ({', '.join('?' * len(_INSERTED))})"
+        self._db.executemany(query, rows)
+        vectors = (blob(x.vector) for x in arrivals)
+        self._db.executemany("INSERT INTO vectors VALUES (?, ?, NULL)", zip(ids, vectors, strict=True))
+        return ids
+
+    def describe_segments(self, segments: Sequence[StoredSegment]) -> None:
+        """Stored and shelved segments take the keys, places and given labels of these. Keys may change hands."""
+        self._db.executemany("UPDATE segments SET key = ' ' || id WHERE id = ?", ([x.id] for x in segments))
+        names = ("key", "path", "recording", "start", "end", "seconds", "audio", "side", "channel", "given")
+        columns = ", ".join(f"{'finish' if name == 'end' else name} = ?" for name in names)
+        for table in ("segments", "shelf"):
+            self._db.executemany(f"UPDATE {table} SET {columns} WHERE id = ?", map(attrgetter(*names, "id"), segments))
+
+    def stored_audio(self) -> set[bytes]:
+        return {audio for (audio,) in self._all("SELECT DISTINCT audio FROM segments WHERE audio IS NOT NULL")}
+
+    def set_result(self, outside: Iterable[int]) -> None:
+        """All segments but these are those of the folder's result."""
+        listed = "id NOT IN (SELECT value FROM json_each(?1))"
+        self._all(f"UPDATE segments SET in_result = {listed} WHERE in_result != ({listed})", json.dumps(list(outside)))
+
+    def set_copies(self, originals: Mapping[int, int | None]) -> None:
+        self._db.executemany("UPDATE segments SET copy_of = ?2 WHERE id = ?1", originals.items())
+
+    def set_given_labels(self, labels: Mapping[int, str | None]) -> None:
+        self._db.executemany("UPDATE segments SET given = ?2 WHERE id = ?1", labels.items())
+        self._count("revision")
 
     def describe_call(self, segment_id: int, arrival: Arrival) -> None:
         """Take the time, talkgroup and unit of a segment that is stored already."""
@@ -226,17 +279,22 @@ class SegmentTables(Database):
         )
         self._count("revision")
 
-    def set_confidences(self, ids: Labels, confidences: Vector) -> None:
-        rows = zip(confidences.tolist(), ids.tolist(), strict=True)
+    def set_confidences(self, ids: ArrayLike, confidences: ArrayLike) -> None:
+        rows = zip(np.asarray(confidences).tolist(), np.asarray(ids).tolist(), strict=True)
         self._db.executemany("UPDATE segments SET confidence = ?1 WHERE id = ?2 AND abs(confidence - ?1) > 0.002", rows)
 
-    def set_modes(self, ids: Labels, modes: Matrix) -> None:
-        self._db.executemany(
-            "UPDATE vectors SET mode = ? WHERE id = ?", zip(map(blob, modes), ids.tolist(), strict=True)
-        )
-        self._count("revision")
+    def set_modes(self, ids: Iterable[int], modes: Iterable[Vector]) -> None:
+        self._db.executemany("UPDATE vectors SET mode = ? WHERE id = ?", zip(map(blob, modes), ids, strict=True))
 
-    def replace_vector(self, segment_id: int, vector: Vector, seconds: float) -> None:
-        """Only for a file that no other process has open: see `snapshot`."""
-        self._db.execute("UPDATE vectors SET vector = ?, mode = NULL WHERE id = ?", (blob(vector), segment_id))
-        self._db.execute("UPDATE segments SET seconds = ? WHERE id = ?", (seconds, segment_id))
+    def copy_modes(self, originals: Mapping[int, int]) -> None:
+        """Segments, by id, take those of others until the next re-clustering."""
+        query = "UPDATE vectors SET mode = (SELECT mode FROM vectors WHERE id = ?2) WHERE id = ?1"
+        self._db.executemany(query, originals.items())
+
+    def replace_vectors(self, vectors: Mapping[int, Vector]) -> None:
+        rows = ((number, blob(vector)) for number, vector in vectors.items())
+        if self._db.executemany("UPDATE vectors SET vector = ?2 WHERE id = ?1 AND vector != ?2", rows).rowcount > 0:
+            self._count("embedding")
+
+    def set_seconds(self, seconds: Mapping[int, float]) -> None:
+        self._db.executemany("UPDATE segments SET seconds = ?2 WHERE id = ?1", seconds.items())

@@ -23,7 +23,7 @@ class Setup:
     options: dict[str, Any]
     backend: Backend | None = None
     calibration: Calibration = field(default_factory=Calibration)
-    model: dict[str, str] | None = None
+    model: dict[str, Any] | None = None
     """The model's name, its fingerprint and that of its embedder. None if only vectors ever came."""
 
 
@@ -73,7 +73,7 @@ class SetupTables(Database):
         self._count("revision")
 
     def adaptation(self) -> Adaptation:
-        """What the last clustering of everything learnt. That of release 0.2 has other names, and is not used."""
+        """What the last clustering of everything learnt."""
         arrays = self._arrays("space")
         return Adaptation(arrays.get("origin"), arrays["wccn"].astype(np.float32) if "wccn" in arrays else None)
 
@@ -85,12 +85,15 @@ class SetupTables(Database):
         """Rises with every change that a rule has to reload for, other than a new segment."""
         return self._setting("revision") or 0
 
-    def source(self) -> dict[str, Any]:
-        """What the state knows of the result folder that it was made from; empty for any other."""
-        return self._setting("source") or {}
+    def note_change(self) -> None:
+        self._count("revision")
 
-    def set_source(self, source: dict[str, Any]) -> None:
-        self._set("source", source)
+    def note(self, name: str) -> Any:
+        """A small value that other packages keep here."""
+        return self._setting(name)
+
+    def set_note(self, name: str, value: Any) -> None:
+        self._set(name, value)
 
     def since_reclustering(self) -> int:
         """How many segments have come since."""

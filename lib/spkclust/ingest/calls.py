@@ -1,0 +1,123 @@
+"""From an audio file to the segments that a state gets of it: the whole, a call's transmissions, or turns."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+
+from spkclust.audio.decoding import read_audio
+from spkclust.audio.samples import one_channel
+from spkclust.audio.sides import split_sides
+from spkclust.diarize.changes import find_changes
+from spkclust.diarize.recordings import embed_spans, find_turns, load_segmentation
+from spkclust.diarize.segmentation import SegmentationNetwork
+from spkclust.features.vad import NoSpeechError
+from spkclust.formats.recorders import Call, KeyUp
+from spkclust.kaldi.data import DataFolder, Segment, split_side_command
+from spkclust.model.model import Model
+from spkclust.state.recordings import HeardFile, turn_key
+from spkclust.state.records import Arrival
+
+Voices = list[list[Arrival]]
+"""Groups of segments, each known to be one speaker."""
+_CLOCK_SECONDS = 1  # a key-up's time is a whole second
+_MOST_SEARCHED_SECONDS = 600  # for its changes of voice
+
+
+def described(arrival: Arrival, call: Call | None, file: HeardFile) -> Arrival:
+    """With its time of recording and, in a call, its talkgroup and unit."""
+    start = arrival.start or 0
+    if not call:
+        return replace(arrival, heard=file.modified + start)
+    middle = (start + (arrival.end or start)) / 2
+    key_up = [x for x in call.key_ups if x.start is not None and x.start <= middle][-1]
+    heard = (call.start_time(file.length) or file.modified) + start
+    if key_up.time and abs((own := key_up.time + start - (key_up.start or 0)) - heard) >= _CLOCK_SECONDS:
+        heard = own
+    is_placed = all(x.start is not None for x in call.key_ups)
+    return replace(
+        arrival, heard=heard, system=call.system, talkgroup=call.talkgroup, unit=key_up.unit if is_placed else None
+    )
+
+
+class Cutter:
+    """Cuts files into segments, and embeds them.
+
+    Args:
+        diarize_above: seconds above which a file is searched for several speakers; 0 for never.
+        segmentation: as for `load_segmentation`. That of `auto` is loaded when the first long file comes.
+        channels: as for `split_sides`.
+    """
+
+    def __init__(
+        self, model: Model, *, diarize_above: float = 20.0, segmentation: str = "auto", channels: str = "auto"
+    ) -> None:
+        self.model = model
+        self._diarize_above = diarize_above
+        self._channels = channels
+        if segmentation != "auto":
+            self._network = load_segmentation(segmentation, model)
+
+    @cached_property
+    def _network(self) -> SegmentationNetwork | None:
+        return load_segmentation("auto", self.model)
+
+    def placed(self, call: Call, file: HeardFile) -> Call:
+        """Where the recorder lists the key-ups but not where they lie, they are put where the voice changes."""
+        if all(x.start is not None for x in call.key_ups) or file.length > _MOST_SEARCHED_SECONDS or call.is_encrypted:
+            return call
+        longest = [
+            y.time - x.time + _CLOCK_SECONDS if x.time and y.time else math.inf for x, y in pairwise(call.key_ups)
+        ]
+        audio = read_audio(file.path)
+        samples = one_channel(audio.samples, self.model.embedder.channel)
+        starts = find_changes(self.model, samples, audio.rate, [*longest, math.inf])
+        key_ups = (KeyUp(start, x.unit, x.time) for start, x in zip([0, *starts], call.key_ups, strict=False))
+        return replace(call, key_ups=tuple(key_ups)) if starts else call
+
+    def _transmissions(self, key: str, file: HeardFile, starts: list[float]) -> Voices:
+        cuts = [Segment(turn_key(key, *span), key, *span) for span in pairwise([*starts, file.length])]
+        found = embed_spans(self.model, {key: str(file.path)}, list({cut.key: cut for cut in cuts}.values()))
+        if not found:
+            raise NoSpeechError("no speech")
+        return [
+            [replace(file.arrival(key, found.pop(cut.key)), key=cut.key, start=cut.start, end=cut.end)]
+            for cut in cuts
+            if cut.key in found
+        ]
+
+    def _tracks(self, key: str, file: HeardFile, is_call: bool) -> Voices:
+        """As the diarize recipe finds them; none for a short file, or a call of one speaker."""
+        if not self._diarize_above:
+            return []
+        data = split_sides(DataFolder({key: str(file.path)}, [], {}), self._channels)
+        if file.length <= self._diarize_above and not data.sides:
+            return []
+        tracks: dict[str, list[Arrival]] = {}
+        keys: set[str] = set()
+        for turn, vector in find_turns(data, self.model, self._network):
+            side = split_side_command(data.recordings[turn.recording])
+            arrival = replace(
+                file.arrival(key),
+                key=turn_key(turn.recording, turn.start, turn.end, keys),
+                vector=vector,
+                seconds=turn.end - turn.start,
+                start=turn.start,
+                end=turn.end,
+                side=side[1] if side else None,
+                channel=data.sides[turn.recording][1] if side else None,
+                is_turn=True,
+            )
+            tracks.setdefault(turn.speaker, []).append(arrival)
+        return [] if is_call and len(tracks) < 2 and not data.sides else list(tracks.values())
+
+    def voices(self, key: str, file: HeardFile, call: Call | None) -> Voices:
+        """Raises InputError if there are none."""
+        if call and call.is_encrypted:
+            raise NoSpeechError("the call is encrypted")
+        starts = [x.start for x in call.key_ups if x.start is not None and x.start < file.length] if call else []
+        if len(starts) > 1:
+            voices = self._transmissions(key, file, starts)
+        else:
+            voices = self._tracks(key, file, bool(call)) or [[file.arrival(key, self.model.embed_file(file.path))]]
+        return [[described(arrival, call, file) for arrival in voice] for voice in voices]

@@ -1,1 +1,0 @@
-"""A recipe's result folder: its exports, the corrections that reach them, and its audit and split."""

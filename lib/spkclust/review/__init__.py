@@ -1,0 +1,1 @@
+"""What people say of a state: corrections and their undoing, cuts, forgetting, the queue and audits."""

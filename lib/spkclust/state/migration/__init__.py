@@ -1,0 +1,1 @@
+"""All that knows how earlier releases stored a state."""
