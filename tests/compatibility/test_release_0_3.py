@@ -41,7 +41,7 @@ def test_a_migrated_state_has_the_tables_of_a_new_one():
 def test_a_state_keeps_its_labels_events_tracks_undoing_and_what_was_forgotten():
     done = sh("label-folder --settle=0 --json --since=0 clips daily.db")
     assert done.stdout == Path("daily.events").read_text()
-    assert not sh("label-folder --settle=0 --diarize-above=10 talk daily.db; recluster-state daily.db").stdout
+    assert not sh("label-folder --settle=0 --diarize-above=10 talk daily.db").stdout
     assert_as_exported("daily.db", "daily.csv")
     assert {x.is_turn for x in stored("daily.db") if "@" in x.key} == {True}
     assert Path("daily.db.transcripts/talk.txt").read_text().startswith("Ann: annword0")

@@ -106,6 +106,7 @@ def test_a_rerun_keeps_what_was_said_obeys_elsewhere_and_can_still_undo(result, 
 
 
 def test_a_stretch_goes_to_another_speaker_with_its_words_and_comes_back(result):
+    sh("spkclust export-result exp")  # the copy's own paths
     before = views()
     sh(f"move-segments exp {result[1]} talk@1.5-2.4")
     for step in ("true", f"{RUN} --elan --stage 1 in exp", "spkclust undo exp; spkclust redo exp"):

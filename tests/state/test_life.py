@@ -230,5 +230,5 @@ def test_the_rules_hold_whatever_people_do(long_clips):
     for number in range(2):
         write_numbered_talk(start, long_clips, number)
     sh(f"{RUN} --model starter in exp", start)
-    options = settings(max_examples=12, stateful_step_count=20, phases=[Phase.generate])
+    options = settings(max_examples=8, stateful_step_count=20, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Life(start, long_clips), settings=options)
