@@ -7,7 +7,7 @@ WITH_KALDI := PATH="$$PATH:$(KALDI)/bin"
 BENCH := $(WITH_KALDI) PYTHONPATH=$(CURDIR)/lib:$(CURDIR)/tools $(BIN)/python
 SCRIPTS := path.sh .ci/run .ci/wheel .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
 
-.PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration clean
+.PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration pack clean
 .PHONY: bench bench-accuracy bench-diarize bench-jobs bench-kaldi-accuracy bench-papers bench-scale bench-waiting
 
 setup: .venv/.installed
@@ -67,7 +67,12 @@ starter-model: setup
 calibration: .venv/.dev-installed
 	.ci/install-packages codec2 libopencore-amrnb0
 	$(BENCH) -m calibration.fit $(SPEECH) exp/bench $(BENCH_ARGS)
+	$(BENCH) -m calibration.changes $(SPEECH) exp/bench
 	$(BENCH) -m calibration.turns $(SPEECH) exp/bench
+
+pack: .venv/.dev-installed
+	.ci/install-packages codec2 libopencore-amrnb0
+	$(BENCH) -m calibration.pack $(SPEECH)
 
 bench: .venv/.dev-installed kaldi
 	$(BENCH) -m benchmarks.against_kaldi $(SPEECH) exp/bench $(BENCH_ARGS)

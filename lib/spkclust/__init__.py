@@ -2,7 +2,7 @@
 
 from spkclust.exports import lazy_exports
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__, __getattr__ = lazy_exports(
     __name__,
     {
@@ -15,10 +15,10 @@ __all__, __getattr__ = lazy_exports(
         "cluster.constraints": "Constraints",
         "cluster.repeats": "SegmentTimes",
         "cluster.speakers": "cluster_speakers",
-        "diarize.recordings": "diarize_files",
         "errors": "InputError",
         "evaluate.diarization": "score_diarization",
         "evaluate.purity": "score_purity",
+        "ingest.pipelines": "diarize_audio diarize_files label_transcript",
         "kaldi.tables": "load_vectors",
         "model.extraction": "cluster_audio cluster_files",
         "model.folders": "load_model",

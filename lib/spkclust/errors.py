@@ -17,7 +17,7 @@ def located(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
-def some(keys: Iterable[str]) -> str:
+def some(keys: Iterable[str], most: int = 5) -> str:
     """A few of many keys, for a message."""
     ordered = sorted(keys)
-    return ", ".join(ordered[:5]) + (", ..." if len(ordered) > 5 else "")
+    return ", ".join(ordered[:most]) + (", ..." if len(ordered) > most else "")

@@ -19,4 +19,4 @@ devices=(
 "$root/recipes/cluster/run.sh" --conf "$root/conf/starter.conf" --augment-options "${devices[*]}" --train "$exp/both" \
   --backend-options --calibrate=false --report false "$root/demo" "$exp/recipe"
 cp "$exp"/recipe/model/{final.dubm,final.ie,mean.vec,transform.mat,plda,mfcc.conf,features.conf} "$root/models/starter"
-echo "Its same-speaker model is now out of date: run make calibration." >&2
+echo "Its profile is now out of date: run make calibration." >&2

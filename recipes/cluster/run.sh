@@ -20,6 +20,7 @@ train=                      # train on this data; without utt2spk, on the speake
 speakers_from_folders=false # in a folder of audio, each sub-folder is one speaker
 audio_column=               # in a manifest, the column of audio files, if it is not a usual one
 speaker_column=             # and that of known speakers; by default speaker, speaker_id or client_id
+second_voice=true           # check each clip for a second voice
 method=refined              # refined, paper (mean shift as published) or lctd (as published)
 cluster_options=            # more options for cluster-speakers, cluster-meanshift or cluster-lctd
 augment_options=            # more options for augment-audio
@@ -33,7 +34,7 @@ tv_iters=4                  # iterations of the extractor
 plda_dim=0                  # dimensions kept by PCA; 0 for all
 label_rounds=3              # rounds of clustering and PLDA, when training an i-vector model without labels
 numbers=(copies num_gauss ubm_frames ubm_iters ivector_dim tv_iters plda_dim label_rounds)
-options=(train speakers_from_folders audio_column speaker_column method cluster_options augment_options backend_options "${numbers[@]}")
+options=(train speakers_from_folders audio_column speaker_column second_voice method cluster_options augment_options backend_options "${numbers[@]}")
 
 recipe=cluster
 root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
@@ -132,16 +133,17 @@ if [[ $train ]]; then
   # Calibration against the model's own clusters would only confirm them.
   [[ -s $speakers ]] && calibrate=true || calibrate=false
   if [[ $model ]]; then train_backend_only; else train_ivector_model; fi
+  say "$(grep -oh 'on held-out speakers.*' "$exp/log/backend.log" 2>/dev/null || echo "no held-out speakers have tested the training")"
 else
   [[ $method == refined || $model || -e $exp/model/final.ie || -e $exp/.done/backend ]] || model=starter
   use_model
 fi
 
 embed_new_clips() {
-  select_audio "$exp" "$1"
+  select_audio "$exp" "$1" "$3"
   local nj=$nj job_threads=$job_threads cuts=("${cuts[@]/#*/--segments=$exp/new/clips}")
   share_among "$exp/new/wav.scp"
-  [[ ! -s $exp/new/wav.scp ]] || _ivectors_from_audio "$exp/new" "$exp/model" "$exp/new" "$2"
+  [[ ! -s $exp/new/wav.scp ]] || _ivectors_from_audio "$exp/new" "$exp/model" "$exp/new" "$2" "$3"
   log_suffix=-collect as_job spkclust collect-vectors "${settings:?}" "$exp"
   [[ -e $exp/state.db && ! -s $exp/skipped ]] || check_speech "$exp"
 }
@@ -149,8 +151,8 @@ embed_new_clips() {
 current_stage=5
 audio_of "$exp/data" "$exp/model"
 embedder_of "$exp/model"
-step ivectors "${audio_inputs[@]}" "${embedder_files[@]}" -- "$exp"/{ivector.scp,contours.scp,utt2dur,utt2speech,skipped} -- \
-  embed_new_clips "$device" "$data_wav" "$exp"
+step ivectors "${audio_inputs[@]}" "${embedder_files[@]}" -- "$exp"/{ivector.scp,contours.scp,utt2dur,utt2speech,second_voice,skipped} -- \
+  embed_new_clips "$device" "$data_wav" "$second_voice" "$exp"
 
 current_stage=6
 seconds=("--utt2dur=$exp/utt2speech") confidence=()
@@ -160,7 +162,7 @@ read -ra extra <<<"$cluster_options"
 case $method in
   refined)
     confidence=("--confidence=$exp/confidence")
-    program=(cluster-speakers "${seconds[@]}" "${cuts[@]}" "--contours=scp:$exp/contours.scp"
+    program=(cluster-speakers "${seconds[@]}" "${cuts[@]}" "--contours=scp:$exp/contours.scp" "--second-voice=$exp/second_voice"
       "--write-confidence=$clustering/confidence" "--write-copies=$clustering/copies" "--write-clusters=$clustering/clusters.csv")
     ;;
   paper) program=(cluster-meanshift) ;;
@@ -179,6 +181,8 @@ export_result "$exp"/segments.{csv,rttm}
 rm -f "$exp"/purity.{json,txt}
 if [[ -s $exp/data/reference ]] && score-purity "--write-json=$exp/purity.json" "${confidence[@]}" "$exp/data/reference" \
   "$exp/labels" >"$exp/purity.txt" 2>"$exp/log/purity.log"; then cat "$exp/purity.txt"; fi
+mixed=$(awk '$2 >= 0.5' "$exp/second_voice" | wc -l)
+((mixed == 0)) || say "a second voice seems to be in $((mixed)) of the clips; spkclust audit-labels $exp lists them"
 # Most turns of a conversation are shorter than this.
 long=$(awk '$2 > 20' "$exp/utt2dur" | wc -l)
 ((long == 0)) || say "warning: $((long)) clips last over 20 s and may hold several speakers, but each got one; for those, use: spkclust recipe diarize"

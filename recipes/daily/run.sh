@@ -16,6 +16,7 @@ watch=false       # keep looking for new files until stopped
 polling=false     # watch by listing the folder, as a network disk needs, and not by file events
 links=            # keep one folder of links for each speaker here
 transcripts=      # where transcripts that lie beside recordings go, with speakers; by default <state>.transcripts
+keep_days=        # remove the segments and events that are older; named speakers stay, and so do your files
 settle=2          # seconds that a file must stay unchanged to count as complete
 poll=0.25         # seconds between looks
 diarize_above=20  # seconds above which a file is searched for several speakers; 0 for never
@@ -26,7 +27,7 @@ since=            # with --json, first print the events that followed the one of
 device=cpu        # where a network runs: cpu, cpu-float32, cuda, coreml, directml or openvino
 scale=            # from loose (0.25) to strict (1): higher gives more speakers; the state keeps it
 recluster_every=  # re-cluster after this many new files, or 0 for never; by default whenever there are a tenth more
-options=(model watch polling links transcripts settle poll diarize_above segmentation channels json since device scale recluster_every)
+options=(model watch polling links transcripts keep_days settle poll diarize_above segmentation channels json since device scale recluster_every)
 numbers=(since recluster_every)
 recipe=daily
 root=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")/../.." && pwd)
@@ -39,5 +40,5 @@ parse_options "$@"
 exec label-folder "--watch=$watch" "--settle=$settle" "--poll=$poll" "--num-threads=$num_threads" \
   "--polling=$polling" "--diarize-above=$diarize_above" "--segmentation=$segmentation" "--device=$device" \
   ${model:+"--model=$model"} ${links:+"--links=$links"} ${transcripts:+"--transcripts=$transcripts"} \
-  ${recluster_every:+"--recluster-every=$recluster_every"} \
+  ${keep_days:+"--keep-days=$keep_days"} ${recluster_every:+"--recluster-every=$recluster_every"} \
   "--channels=$channels" "--json=$json" ${since:+"--since=$since"} ${scale:+"--scale=$scale"} -- "${arguments[@]}"

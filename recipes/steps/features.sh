@@ -39,13 +39,15 @@ ivectors_from_features() {
   step "$1" "${@:5}" "$3"/final.{ubm,ie} -- "$4/ivector.scp" -- _ivectors_from_features "$2" "$3" "$4"
 }
 
+# _ivectors_from_audio DATA MODEL FOLDER scp|scp,p [WHETHER-TO-CHECK-FOR-A-SECOND-VOICE]
 _ivectors_from_audio() {
-  local data=$1 model=$2 folder=$3 wav=$4
-  in_jobs extract-embeddings "--model=$model" "--device=${device:-cpu}" "${cuts[@]}" --part=JOB/N "--journal=${journal:?}.JOB" \
+  local data=$1 model=$2 folder=$3 wav=$4 lists=()
+  [[ ${5:-} != true ]] || lists=(second_voice)
+  in_jobs extract-embeddings "${lists[@]/#*/--write-second-voice=$folder/second_voice.JOB}" "--model=$model" "--device=${device:-cpu}" "${cuts[@]}" --part=JOB/N "--journal=${journal:?}.JOB" \
     "--write-utt2dur=$folder/utt2dur.JOB" "--write-utt2speech=$folder/utt2speech.JOB" "--write-skipped=$folder/skipped.JOB" \
     "--write-contours=ark,scp:$folder/contours.JOB.ark,$folder/contours.scp.JOB" "$wav:$data/wav.scp" \
     "ark,scp:$folder/ivector.JOB.ark,$folder/ivector.scp.JOB"
-  merge_job_lists "$folder" utt2dur utt2speech skipped contours.scp ivector.scp
+  merge_job_lists "$folder" "${lists[@]}" utt2dur utt2speech skipped contours.scp ivector.scp
 }
 
 # check_speech FOLDER

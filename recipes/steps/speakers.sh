@@ -8,9 +8,10 @@ min_clusters= # the least number of speakers
 max_clusters= # the greatest number of speakers
 scale=        # from loose (0.25) to strict (1): higher gives more speakers; 0.45 is as fitted
 enrol=        # a folder with a sub-folder of audio for each known name, to put on the results
+insist=false  # enrol a name's clips even if they clearly hold two people
 report=true   # write report.html
 forms=()
-options+=(model device num_clusters min_clusters max_clusters scale enrol report)
+options+=(model device num_clusters min_clusters max_clusters scale enrol insist report)
 numbers+=(num_clusters min_clusters max_clusters)
 
 # Checks those options before any work, and sets `counts` to them as the clustering commands take them.
@@ -76,18 +77,19 @@ share_among() {
 
 # name_speakers VECTORS-SCP SECONDS: leaves the list of names, if --enrol is given.
 name_speakers() {
-  [[ $enrol ]] || { rm -f "$clustering/names" && return; }
+  [[ $enrol ]] || { rm -f "$clustering"/{names,suggestions} && return; }
   # Its lists name people, who may be forgotten, so only their checksum is kept.
   logged prepare_voices prepare-data --overwrite --always-segments=false -- "$enrol" "$exp/voices"
   cksum <"$exp/voices/audio.stamps" >"$exp/.done/voices"
   rm -r "$exp/voices"
   step names @voices @cluster -- "$clustering/names" -- as_job name-clusters "--model=$exp/model" "--utt2dur=$2" \
+    "--insist=$insist" "--write-suggestions=$clustering/suggestions" \
     "$(cd "$enrol" && pwd)" "scp:$1" "$clustering/labels" "$clustering/names"
 }
 
 # export_result OUTPUT...: takes the stages' results into the state and writes its views, with the options in `forms`.
 export_result() {
-  local inputs=(@cluster @turns "$clustering/names") ingest=(spkclust ingest-result "--report=$report" "${forms[@]}" "${counts[@]}" "$exp")
+  local inputs=(@cluster @turns @names "$clustering/names") ingest=(spkclust ingest-result "--report=$report" "${forms[@]}" "${counts[@]}" "$exp")
   inputs+=("$exp"/data/{reference,reco2file_and_channel,ignored,transcripts.stamps,manifest.copy,manifest.notes})
   [[ ! -e $exp/.done/chosen ]] || ingest+=(--chosen=true)
   [[ $report == false || ! -s $clustering/labels ]] || set -- "$@" "$exp/report.html"

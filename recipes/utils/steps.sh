@@ -195,6 +195,6 @@ embedder_of() {
   local file
   embedder_files=("$1/none") backend_files=()
   for file in "$1"/*; do
-    [[ ${file##*/} =~ ^(mean.vec|transform.mat|plda|calibration.conf|same-speaker.npz|trained-on.json)$ ]] && backend_files+=("$file") || embedder_files+=("$file")
+    [[ ${file##*/} =~ ^(mean.vec|transform.mat|plda|calibration.conf|profile.npz|same-speaker.npz|trained-on.json)$ ]] && backend_files+=("$file") || embedder_files+=("$file")
   done
 }

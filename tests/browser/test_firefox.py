@@ -7,7 +7,7 @@ import pytest
 from marionette_driver import By, Keys
 from marionette_driver.marionette import Marionette
 
-from helpers import need_program, sh, stored, wait_until
+from helpers import need_program, stored, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -23,32 +23,29 @@ def firefox(tmp_path_factory):
     driver.cleanup()
 
 
-def plays(firefox, button):
-    """The page's own player is out of a driver's reach, so it is caught as it starts."""
-    catching = """const play = HTMLMediaElement.prototype.play;
-        HTMLMediaElement.prototype.play = function () { window.started = this; return play.call(this); };"""
-    firefox.execute_script(catching, sandbox=None)
-    button.click()
-    wait_until(lambda: firefox.execute_script("return window.started?.duration > 1", sandbox=None))
+def follows_from(firefox, word, later):
+    firefox.find_element(By.XPATH, f"//span[contains(., '{word}')]").click()
+    wait_until(lambda: later in firefox.execute_script("return document.querySelector('span.now')?.textContent ?? ''"))
 
 
-def test_the_report_plays_compares_and_searches(firefox, address):
-    sh("export-state --report=report.html state.db")
-    firefox.navigate(Path("report.html").absolute().as_uri())
-    firefox.find_element(By.CSS_SELECTOR, "#speakers .speaker").click()
-    plays(firefox, firefox.find_element(By.CSS_SELECTOR, ".side + .side .play"))
-    firefox.find_element(By.ID, "filter").send_keys("so9617-3")
-    assert firefox.find_element(By.ID, "found").text == "Found 1 clip of 1 speaker."
+def said(firefox, text):
+    wait_until(lambda: text in firefox.find_element(By.ID, "said").text)
 
 
-def test_the_review_page_names_and_answers(firefox, address):
-    firefox.navigate(address)
-    firefox.find_element(By.LINK_TEXT, "Speaker 4").click()
+def test_the_report_plays_along_and_searches(firefox, interview):
+    firefox.navigate(Path("exp/report.html").absolute().as_uri())
+    follows_from(firefox, "so0024b4", "so0981a5")
+    firefox.find_element(By.CSS_SELECTOR, "#search input").send_keys("so0981a3", Keys.ENTER)
+    assert firefox.find_element(By.CSS_SELECTOR, "main h3").text == "1 clip found"
+
+
+def test_the_served_page_plays_along_names_and_gives_a_turn(firefox, interview):
+    firefox.navigate(interview)
+    follows_from(firefox, "so0024b4", "so0981a5")
+    firefox.find_element(By.ID, "view").send_keys("p", "n")
     firefox.find_element(By.CSS_SELECTOR, "[aria-label=Name]").send_keys("Zoë", Keys.ENTER)
-    wait_until(lambda: "Zoë (speaker 4)" in firefox.find_element(By.ID, "view").text)
-    firefox.find_element(By.LINK_TEXT, "To check").click()
-    firefox.find_element(By.CSS_SELECTOR, "a[href*='first=1&second=2&clip=0']").click()
-    plays(firefox, firefox.find_element(By.CSS_SELECTOR, ".side .play"))
-    firefox.find_element(By.ID, "same").click()
-    wait_until(lambda: "merging 2 into speaker 1" in firefox.find_element(By.ID, "said").text)
-    assert {x.name or x.speaker for x in stored()} == {1, 3, "Zoë"}
+    said(firefox, "is now called Zoë")
+    firefox.find_element(By.ID, "view").send_keys("k", "g")
+    firefox.find_element(By.XPATH, "//dialog//button[. = 'Zoë']").click()
+    said(firefox, "Moved 1 turn to Zoë")
+    assert sum(x.name == "Zoë" for x in stored("exp/state.db")) == 5

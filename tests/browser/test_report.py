@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-import pytest
+from playwright.sync_api import expect
 
 from helpers import voices, wait_until
 from spkclust.arrays import unit_rows
@@ -14,7 +14,7 @@ from spkclust.kaldi.data import Segment
 HOSTILE = "</script><img/src=x/onerror=window.pwned=1>{{data}}"
 
 
-def show(browser, sizes, key="clip"):
+def written(sizes, key="clip"):
     vectors, speakers = voices(sizes)
     clips = [
         Clip(
@@ -29,81 +29,51 @@ def show(browser, sizes, key="clip"):
     report = Report(clips, unit_rows(vectors))
     tone = encode_clip(np.sin(np.arange(32000, dtype=np.float32) / 4), 16000)
     Path("report.html").write_text(report.render(dict.fromkeys(report.wanted_audio(20), tone), {key: key}), "utf-8")
-    page = browser.new_page()
-    trouble = []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
-    page.goto(Path("report.html").absolute().as_uri())
-    return page, trouble
+    return Path("report.html")
 
 
-def test_names_stay_text_and_clips_play(browser):
-    page, trouble = show(browser, [12, 8, 5], HOSTILE)
-    assert page.locator("#speakers tr").count() == 3
+def found(page, text):
+    page.get_by_role("searchbox").fill(text)
+    page.keyboard.press("Enter")
+    return expect(page.locator("main"))
+
+
+def test_names_stay_text_and_clips_play(show):
+    page = show(written([12, 8, 5], HOSTILE))
+    assert page.locator("tbody tr").count() == 3
     assert page.locator("img").count() == 0
-    assert f"{HOSTILE}0 (100%)" in page.inner_text("#speakers")
+    assert f"{HOSTILE}0 (100%)" in page.inner_text("tbody")
     assert "1.000" in page.inner_text("#figures")
-    page.get_by_text(f"0.30 {HOSTILE}0").click()
-    for _ in range(100):
-        if page.evaluate("player.currentTime") > 0:
-            break
-        page.wait_for_timeout(100)
-    assert page.evaluate("player.currentTime") > 0
-    assert page.evaluate("window.pwned") is None
-    assert not trouble
+    page.get_by_role("button", name="Hear").first.click()
+    wait_until(lambda: page.evaluate("player.currentTime > 0"))
 
 
-def test_ten_thousand_segments_can_be_searched(browser):
-    page, trouble = show(browser, [25] * 400)
-    assert page.locator("#speakers .speaker").count() == 20
-    assert page.locator("*").count() < 3000
-    page.fill("#filter", "clip9999")
-    assert page.locator("#speakers tr").count() == 1
-    assert page.inner_text("#found") == "Found 1 clip of 1 speaker."
-    page.fill("#filter", "nobody")
-    assert "Nothing matches" in page.inner_text("#found")
-    assert not trouble
+def test_ten_thousand_segments_can_be_searched(show):
+    page = show(written([25] * 400))
+    assert page.locator("tbody tr").count() == 50
+    found(page, "clip9999").to_contain_text("1 clip found")
+    found(page, "nobody").to_contain_text("Nothing matches")
 
 
-def test_a_clip_with_a_number_for_a_name_is_found_before_the_speaker_with_that_number(browser):
-    page, _ = show(browser, [8, 6, 4], key="")
-    labels = voices([8, 6, 4])[1] + 1
-    key = next(number for number in (1, 2, 3) if labels[number] != number)
-    page.fill("#filter", str(key))
-    assert page.locator("#speakers tr button").first.inner_text() == str(labels[key])
-
-
-@pytest.mark.parametrize("plot", ["map", "timeline"])
-def test_a_click_on_a_plot_plays_and_opening_a_speaker_stops_it(browser, plot):
-    page, trouble = show(browser, [8, 6, 4])
-    x, y, *_ = page.evaluate(f"{plot}.plot.box(clips[7])")
-    page.locator(f"#{plot}").click(position={"x": x + 2, "y": y + 2})
+def test_a_speaker_is_heard_beside_the_most_alike_and_cannot_be_corrected(show):
+    page = show(written([8, 6, 4]))
+    page.get_by_role("link", name="Speaker 1").click()
+    expect(page.locator("td[data-label=time]")).to_have_count(8)
+    assert not page.get_by_role("checkbox").count()
+    page.get_by_role("button", name="the most alike").click()
+    expect(page.locator(".side")).to_have_count(2)
+    page.keyboard.press("2")
     wait_until(lambda: page.evaluate("player.currentTime > 0 && !player.paused"))
-    page.locator(".speaker").first.click()
-    assert page.evaluate("player.paused")
-    assert page.locator(".opened .side").count() == 2
-    assert "the most alike" in page.locator(".opened option:checked").inner_text()
-    starts = page.locator(".opened td[data-label=time]").all_inner_texts()
-    assert len(starts) == 8
-    assert starts == sorted(starts)
-    assert not trouble
 
 
-def test_the_timeline_zooms_and_search_finds_decomposed_accents_and_skipped_files(browser):
-    page, trouble = show(browser, [8, 6, 4], key="Zoe\u0308")
-    page.get_by_role("button", name="Zoom in").click()
-    assert page.evaluate("timeline.plot.layout.span") == 9
-    page.fill("#filter", "zo\u00eb")
-    assert page.inner_text("#found").endswith("3 speakers, and 1 skipped file.")
-    assert not trouble
+def test_search_finds_decomposed_accents_and_skipped_files(show):
+    found(show(written([8, 6, 4], key="Zoe\u0308")), "zo\u00eb").to_contain_text("1 skipped file found")
 
 
-def test_one_segment_with_a_long_name_in_a_narrow_window(browser):
-    page, trouble = show(browser, [1], key="x" * 200)
-    page.set_viewport_size({"width": 360, "height": 700})
+def test_one_segment_with_a_long_name_in_a_narrow_window(show):
+    page = show(written([1], key="x" * 200), viewport={"width": 360, "height": 700})
     assert page.evaluate("[...document.querySelectorAll('html, .play')].every(x => x.scrollWidth <= x.clientWidth)")
-    assert page.inner_text("#figures").split("\n")[:4] == ["1", "speaker found", "1", "clip"]
-    assert not trouble
+    assert page.inner_text("#figures").split("\n")[:4] == ["1", "speaker", "1", "clip"]
 
 
 def test_all_the_clips_are_wanted_where_they_fit():

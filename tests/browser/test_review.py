@@ -16,16 +16,8 @@ HOSTILE = "<img src=x onerror=window.pwned=1>"
 
 
 @pytest.fixture
-def page(browser, address):
-    page = browser.new_page()
-    trouble = []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: request.url.startswith(address) or trouble.append(request.url))
-    page.goto(address)
-    yield page
-    assert not trouble
-    assert page.evaluate("window.pwned") is None
-    page.close()
+def page(show, address):
+    return show(address)
 
 
 def speakers():
@@ -48,17 +40,19 @@ def test_the_queue_is_heard_and_answered_by_keyboard(page):
     page.keyboard.press("2")
     plays(page)
     page.keyboard.press("s")
-    said(page, "merging 2 into speaker 1")
+    said(page, "Noted: Speaker 1 and Speaker 2 are one person.")
+    page.get_by_role("link", name="To check").press("Enter")
+    expect(page.locator("main")).to_contain_text("1 answered")
     page.locator("a[href*='first=3&second=3&clip=0']").press("Enter")
     expect(page.get_by_role("heading", name="Is Speaker 3 one person?")).to_be_visible()
     assert page.evaluate("player.paused")
     page.keyboard.press("d")
-    said(page, "Done: splitting speaker 3")
+    said(page, "Noted: Speaker 3 is two people.")
     assert speakers() == {1: 8, 3: 6, 4: 6, 5: 5}
     assert sum(x.confirmed for x in stored()) == 4
-    expect(page.locator("#undo")).to_have_text("Undo splitting speaker 3")
+    expect(page.locator("#undo")).to_have_text("Undo splitting Speaker 3")
     page.keyboard.press("u")
-    said(page, "Undid splitting speaker 3.")
+    said(page, "Undid splitting Speaker 3.")
     sh("spkclust undo state.db")
     assert speakers() == {1: 4, 2: 4, 3: 11, 4: 6}
     expect(page.locator("#refresh")).to_be_visible()
@@ -72,17 +66,17 @@ def test_naming_merging_moving_searching_forgetting_and_exporting_in_a_narrow_wi
     expect(page.locator("main h2")).to_have_text(f"{HOSTILE} (speaker 4)")
     page.get_by_label("Select so2355-0.wav").check()
     page.get_by_role("button", name="Move selected").click()
-    said(page, "Moved 1 clip to speaker 5.")
+    said(page, "Moved 1 clip to Speaker 5.")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    page.get_by_role("link", name="Speakers").click()
+    page.get_by_role("link", name="Speakers", exact=True).click()
     for name in ("Speaker 1", "Speaker 5", HOSTILE):
         page.get_by_label(f"Select {name}").check()
     page.get_by_role("button", name="Merge selected").click()
-    said(page, f"Merged speaker 1, speaker 5 into {HOSTILE}.")
-    for text, heading in (("nobody", "Search"), ("SO9617-3", "1 clip found")):
+    said(page, f"Merged Speaker 1, Speaker 5 into {HOSTILE}.")
+    for text, found in (("nobody", "Nothing matches"), ("IN/SO9617-3", "1 clip found")):
         page.get_by_role("searchbox").fill(text)
         page.keyboard.press("Enter")
-        expect(page.locator("main h2")).to_have_text(heading)
+        expect(page.locator("main")).to_contain_text(found)
     page.get_by_label("Select so9617-3.wav").check()
     page.get_by_role("button", name="Forget selected").click()
     page.get_by_role("button", name="Forget for good").click()
@@ -99,15 +93,15 @@ def test_an_action_applies_once_and_to_what_the_page_showed(page):
     page.get_by_role("link", name="Speaker 4").click()
     page.get_by_label("Select so2355-0.wav").check()
     page.get_by_role("button", name="Move selected").dblclick()
-    said(page, "Moved 1 clip to speaker 5.")
+    said(page, "Moved 1 clip to Speaker 5.")
     sh("name-speaker state.db 1 Ann")
     page.locator("#undo").click()
     said(page, "changed since the page showed it")
     page.reload()
     page.locator("#undo").dblclick()
-    said(page, "Undid naming speaker 1.")
+    said(page, "Undid naming Speaker 1.")
     page.locator("#redo").click()
-    said(page, "Redid naming speaker 1.")
+    said(page, "Redid naming Ann.")
     assert speakers() == {"Ann": 4, 2: 4, 3: 11, 4: 5, 5: 1}
     with Store("state.db") as store:
         late = Arrival("late", store.vector(1)[::-1].copy())
@@ -118,7 +112,7 @@ def test_an_action_applies_once_and_to_what_the_page_showed(page):
     assert speakers()[4] == 1
 
 
-def test_the_move_field_offers_names_and_explains_beside_itself(page):
+def test_the_move_field_offers_names_and_explains(page):
     sh("name-speaker state.db 1 Ann")
     page.get_by_role("searchbox").fill("speaker 3")
     page.keyboard.press("Enter")
@@ -127,7 +121,7 @@ def test_the_move_field_offers_names_and_explains_beside_itself(page):
     page.get_by_label("Select all").check()
     page.get_by_placeholder("Name or number").fill("Anne")
     page.keyboard.press("Enter")
-    expect(page.locator(".tools .told")).to_contain_text("Nobody is called Anne")
+    said(page, "Nobody is called Anne")
     page.get_by_placeholder("Name or number").fill("Ann")
     page.keyboard.press("Enter")
     said(page, "Moved 11 clips to Ann.")
@@ -142,15 +136,41 @@ def test_a_replaced_file_does_not_play_under_the_old_clip():
     assert client.get("/s/audio/1").status_code == 404
 
 
-def test_the_map_and_the_timeline_play(page):
-    page.get_by_role("link", name="Map and timeline").click()
-    wait_until(lambda: page.evaluate("byId('map')?.plot.clips.length"))
-    for plot in ("map", "timeline"):
-        x, y, *_ = page.evaluate(f"byId('{plot}').plot.box(byId('{plot}').plot.clips[3])")
-        page.locator(f"#{plot}").click(position={"x": x + 2, "y": y + 2})
-        plays(page)
-        page.keyboard.press("Escape")
-        assert page.evaluate("player.paused")
+def test_not_sure_leaves_all_as_it_is_and_the_queue_ends(page):
+    before = speakers()
+    page.get_by_role("link", name="To check").click()
+    page.get_by_role("link", name="Listen and answer").first.click(timeout=60_000)
+    for answered in range(1, 40):
+        page.get_by_role("button", name="Not sure").click()
+        expect(page.locator("main")).to_contain_text(f"{answered} answered")
+        if " 0 left" in page.inner_text("main"):
+            break
+    page.reload()
+    expect(page.locator("main")).to_contain_text("That is all")
+    assert speakers() == before
+
+
+def test_a_search_by_name_exports_just_what_it_showed(page):
+    sh("name-speaker state.db 4 Zoë")
+    page.get_by_role("searchbox").fill("zoe\u0308")
+    page.keyboard.press("Enter")
+    expect(page.locator("main h3").first).to_have_text("6 clips found")
+    with Store("state.db") as store:
+        IncrementalClusterer(store).add_voices([[Arrival("late", store.vector(1)[::-1].copy())]], 4)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="speakers.csv").click()
+    rows = Path(download.value.path()).read_text().splitlines()[1:]
+    assert [x.split(",")[0] for x in rows] == [f"so2355-{x}.wav" for x in range(6)]
+
+
+def test_the_map_plays(page):
+    page.get_by_role("link", name="Map").click()
+    wait_until(lambda: page.evaluate("byId('map')?.plot.clips.length && byId('map').plot.width"))
+    x, y, *_ = page.evaluate("byId('map').plot.box(byId('map').plot.clips[3])")
+    page.locator("#map").click(position={"x": x + 2, "y": y + 2})
+    plays(page)
+    page.keyboard.press("Escape")
+    assert page.evaluate("player.paused")
 
 
 def test_the_server_answers_only_its_own_page(address):
@@ -166,7 +186,12 @@ def test_the_server_answers_only_its_own_page(address):
     assert status(url.path) == status(f"{url.path}audio/1") == status(url.path, Host="localhost:9") == 200
     assert status("/") == status("/wrong/api/speakers") == status(url.path, Host=f"other.example:{url.port}") == 403
     assert status(*naming, Origin="http://other.example") == status(*naming, Origin="null") == 403
-    assert status(f"{url.path}audio/999") == status(f"{url.path}audio/../../state.db") == 404
+    assert (
+        status(f"{url.path}recording/999")
+        == status(f"{url.path}audio/999")
+        == status(f"{url.path}audio/../../state.db")
+        == 404
+    )
     assert status(naming[0], '{"speakers": "1"}') == status(f"{url.path}api/merge", '{"speakers": [1]}') == 400
     assert status(naming[0], "[" * 200_000) == 400
     assert "Ann" not in speakers()

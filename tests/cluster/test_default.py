@@ -19,10 +19,11 @@ from spkclust.cluster.repeats import SegmentTimes
 from spkclust.cluster.resegmentation import best_path
 from spkclust.corpora.simulation import VoiceSimulator, uneven_speakers
 from spkclust.model.extraction import cluster_embeddings
+from spkclust.scoring.profile import Levels, Profile, Space
 from spkclust.scoring.same_speaker import Scorer
 
-NETWORK = Calibration(same_speaker="campplus")
 DIM = 192
+NETWORK = Calibration(profile=Profile(Space(np.zeros(DIM)), Levels(0.8, 1, DIM**-0.5, DIM**-0.5, True)).to_bytes())
 
 
 def like_a_network(speakers, seconds, sittings=None, seed=0):
@@ -231,7 +232,7 @@ def test_a_search_within_cells_finds_the_same_speakers(monkeypatch):
 
 def test_lone_segments_that_are_left_among_large_clusters_join_them():
     vectors, speakers = voices([1000] * 8, DIM, psi=1.0)
-    ahc = PreparedSet.of(vectors, Scorer(None, NETWORK), constraints=Constraints(speakers)).ahc
+    ahc = PreparedSet.of(vectors, Scorer.of(None, NETWORK), constraints=Constraints(speakers)).ahc
     ahc = replace(ahc, constraints=Constraints.none(8000))
     labels = speakers[content_order(vectors)]
     assert partition(ahc.run(np.append(8 + np.arange(60), labels[60:]))) == partition(labels)

@@ -144,7 +144,7 @@ def test_a_split_keeps_each_voice_in_one_part_and_a_leak_is_found(labelled):
 def test_the_parts_of_many_speakers_get_their_shares_and_a_stray_clip_stays_with_its_speaker():
     vectors, speakers = voices([6] * 100)
     labels = np.append(100, speakers[1:])
-    groups = kin_groups(vectors, labels, Scorer(true_backend()))
+    groups = kin_groups(vectors, labels, Scorer.of(true_backend()))
     assert len(set(groups[speakers == speakers[0]])) == 1
     parts = assign_parts(groups, np.ones(600), np.array([0.2, 0.1]), seed=0)[groups]
     assert np.bincount(parts) / 600 == pytest.approx([0.2, 0.1, 0.7], abs=0.03)

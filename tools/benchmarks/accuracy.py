@@ -1,4 +1,4 @@
-"""Accuracy on real speech. Each set is judged by a same-speaker model that was fitted without its corpus."""
+"""Accuracy on real speech. Each set is judged by a model and a profile that were made without its corpus."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,11 +9,11 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.cluster import HDBSCAN
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.held_out import HeldOut, fitted_without, held_out, profiled
 from benchmarks.measure import show, start
 from calibration.conditions import CONDITIONS, MAIN_CONDITIONS
-from calibration.fit import held_out
-from calibration.speech import TEST_SETS, embedded, model_called, unrounded
-from spkclust import Model, cluster_speakers
+from calibration.speech import SETS, TEST_SETS, embedded
+from spkclust import cluster_speakers
 from spkclust.arrays import compact_labels, unit_rows
 from spkclust.cluster.agreement import k_value
 from spkclust.cluster.counts import members_of
@@ -23,26 +23,33 @@ from spkclust.embed.embedding import Embedding
 from spkclust.evaluate.purity import well_placed
 from spkclust.model.naming import SURE
 from spkclust.model.verification import verify_embeddings
-from spkclust.state import Arrival, IncrementalClusterer, Store
+from spkclust.scoring.space import directions_of
+from spkclust.state import Arrival, IncrementalClusterer, Questions, Store
 
 MODELS = {"CAM++": "campplus", "starter": "starter"}
 ORDERS = 3  # one order differs from the next by 0.03 on the sets with few speakers
 DRAWS = 30
-HEADER = (*TEST_SETS, "mean")
+FIVE_SETS = TEST_SETS[:5]
+"""Those that are tested in every condition."""
+HEADER = (*FIVE_SETS, "mean")
 
 
 @dataclass(frozen=True)
 class Clips:
     """The clips of a set that have a vector, and the speakers of those that were skipped."""
 
-    model: Model
+    judge: HeldOut
     vectors: np.ndarray
     seconds: np.ndarray
     speakers: np.ndarray
     skipped: np.ndarray
 
+    @property
+    def model(self):
+        return self.judge.use()
+
     def __getitem__(self, rows):
-        return Clips(self.model, self.vectors[rows], self.seconds[rows], self.speakers[rows], self.skipped[:0])
+        return Clips(self.judge, self.vectors[rows], self.seconds[rows], self.speakers[rows], self.skipped[:0])
 
     def members(self):
         return members_of(compact_labels(self.speakers))
@@ -61,17 +68,19 @@ class Clips:
 
 
 @cache
-def five_sets(speech, kind="campplus", condition="clean", *, is_exact=False):
-    def clips(name):
-        table = embedded(speech, name, condition, unrounded(kind) if is_exact else kind)
-        model = model_called(speech, kind)
-        calibration = held_out(speech, kind, name)
-        heard = table["seconds"] > 0
-        backend = model.backend and replace(model.backend, calibration=calibration)
-        columns = (table[column][heard] for column in ("vectors", "seconds", "speakers"))
-        return Clips(replace(model, backend=backend, calibration=calibration), *columns, table["speakers"][~heard])
+def clips_of(speech, name, kind="campplus", condition="clean"):
+    table = embedded(speech, name, condition, kind)
+    heard = table["seconds"] > 0
+    columns = (table[column][heard] for column in ("vectors", "seconds", "speakers"))
+    return Clips(held_out(speech, kind.removesuffix("-float32"), name), *columns, table["speakers"][~heard])
 
-    return list(map(clips, TEST_SETS))
+
+def five_sets(speech, kind="campplus", condition="clean"):
+    return [clips_of(speech, name, kind, condition) for name in FIVE_SETS]
+
+
+def seven_sets(speech, kind="campplus", condition="clean"):
+    return [clips_of(speech, name, kind, condition) for name in TEST_SETS]
 
 
 def with_mean(values, form=".3f"):
@@ -95,27 +104,50 @@ def on_arrival(clips, seed, units=None):
     return np.array([(x.speaker, x.confidence) for x in answers])[np.argsort(order)].T
 
 
+def _with_no_model(clips):
+    clips.judge.use()
+    return clips.k(cluster_speakers(clips.vectors, seconds=clips.seconds).labels)
+
+
 def everyday(speech):
     rows = []
-    unknown = [held_out(speech, "generic", name) for name in TEST_SETS]
     for title, kind in MODELS.items():
-        sets = five_sets(speech, kind)
-        alone = (x.k(cluster_speakers(x.vectors, calibration=own).labels) for x, own in zip(sets, unknown, strict=True))
-        rows += [(title, *with_counts(sets)), ("vectors alone", *with_mean(alone))]
-    show("K with no count and no tuning", ("", *HEADER), rows)
+        sets = seven_sets(speech, kind)
+        rows += [(title, *with_counts(sets)), ("with no model named", *with_mean(map(_with_no_model, sets)))]
+        rows.append(("best threshold", *with_mean(max(_linkage_sweep(x)) for x in sets)))
+    show("K with no count and no tuning", ("", *TEST_SETS, "mean"), rows)
+
+
+def disguised(speech):
+    """CAM++ with its output turned, scaled and shifted."""
+    rng = np.random.default_rng(0)
+    turn, shift = np.linalg.qr(rng.standard_normal((192, 192)))[0], 20 * rng.standard_normal(192)
+
+    def changed(x):
+        return replace(x, vectors=(7 * x.vectors @ turn + shift).astype(np.float32))
+
+    def k_of(name):
+        corpus = SETS[name].corpus
+        judge = profiled(speech, "campplus", corpus, fitted_without(speech, "campplus", corpus), changed)
+        return replace(changed(clips_of(speech, name)), judge=judge).k()
+
+    show("K of CAM++ in disguise", (*TEST_SETS, "mean"), [with_mean(map(k_of, TEST_SETS))])
 
 
 def arrival(speech):
     rows = [
-        (title, *with_mean(np.mean([x.k(on_arrival(x, n)[0]) for n in range(ORDERS)]) for x in five_sets(speech, kind)))
+        (
+            title,
+            *with_mean(np.mean([x.k(on_arrival(x, n)[0]) for n in range(ORDERS)]) for x in seven_sets(speech, kind)),
+        )
         for title, kind in MODELS.items()
     ]
-    show("K on arrival", ("", *HEADER), rows)
+    show("K on arrival", ("", *TEST_SETS, "mean"), rows)
 
 
 def _linkage_sweep(clips):
-    tree = linkage(clips.vectors, "average", "cosine")
-    return [clips.k(fcluster(tree, distance, "distance")) for distance in np.arange(0.1, 0.9, 0.01)]
+    tree = linkage(directions_of(clips.vectors, clips.model.backend), "average", "cosine")
+    return [clips.k(fcluster(tree, distance, "distance")) for distance in np.arange(0.1, 1, 0.01)]
 
 
 def conditions(speech):
@@ -124,34 +156,16 @@ def conditions(speech):
         sets = five_sets(speech, "campplus", condition)
         best = with_mean(max(_linkage_sweep(x)) for x in sets)
         cells = (f"{ours} / {theirs}" for ours, theirs in zip(with_mean(map(Clips.k, sets)), best, strict=True))
-        rows.append((condition, *cells, with_mean(map(Clips.k, five_sets(speech, "starter", condition)))[-1]))
-    show("K with CAM++: ours / average linkage at its best threshold", ("condition", *HEADER, "starter's mean"), rows)
-
-
-def _half_of_each(first, second):
-    return np.where(np.random.default_rng(0).random((len(first), 1)) < 0.5, first, second)
-
-
-def _k_of_draws(clips):
-    """The least change can move the K of a set with few speakers, so it is also averaged over draws of its clips."""
-    draws = (np.random.default_rng(seed).random(len(clips.vectors)) < 0.9 for seed in range(6))
-    return np.mean([clips[rows].k() for rows in draws])
+        rows.append((condition, *cells))
+    show("K with CAM++: ours / average linkage at its best threshold", ("condition", *HEADER), rows)
 
 
 def rounding(speech):
-    exact = [x for condition in CONDITIONS for x in five_sets(speech, "campplus", condition, is_exact=True)]
-    rounded = [x for condition in CONDITIONS for x in five_sets(speech, "campplus", condition)]
-    pairs = list(zip(exact, rounded, strict=True))
-    mixed = [replace(x, vectors=_half_of_each(x.vectors, y.vectors)) for x, y in pairs]
-    rows = []
-    for title, sets in {"float32": exact, "8 bits": rounded, "half of each": mixed}.items():
-        scores = [x.k() for x in sets]
-        means = map(np.mean, (scores[: len(TEST_SETS)], scores, list(map(_k_of_draws, sets))))
-        rows.append((title, *(f"{x:.4f}" for x in means)))
-    show("Mean K with CAM++", ("vectors", "clean", "all conditions", "all conditions, draws of 90%"), rows)
-    cosines = np.concatenate([(unit_rows(x.vectors) * unit_rows(y.vectors)).sum(axis=1) for x, y in pairs])
-    cells = [f"{x:.4f}" for x in (cosines.mean(), np.quantile(cosines, 0.01), cosines.min())]
-    show("Cosine of a clip's two vectors", ("mean", "1st percentile", "least"), [cells])
+    exact, rounded = (five_sets(speech, kind) for kind in ("campplus-float32", "campplus"))
+    cosines = [np.vecdot(unit_rows(x.vectors), unit_rows(y.vectors)) for x, y in zip(exact, rounded, strict=True)]
+    cells = [f"{x:.4f}" for x in (np.concatenate(cosines).mean(), np.quantile(np.concatenate(cosines), 0.01))]
+    scores = [with_mean(map(Clips.k, sets))[-1] for sets in (exact, rounded)]
+    show("CAM++ in 8 bits", ("mean K in float32", "in 8 bits", "mean cosine", "1st percentile"), [[*scores, *cells]])
 
 
 def _groups(clips, count, rng):
@@ -177,7 +191,7 @@ def confidence(speech):
     rows = []
     axis = figure.subplots()
     axis.plot([0, 1], [0, 1], color="grey", lw=1)
-    for condition in CONDITIONS:
+    for condition in MAIN_CONDITIONS:
         cells = []
         for title, kind in MODELS.items():
             found = [(x, x.cluster()) for x in five_sets(speech, kind, condition)]
@@ -185,11 +199,10 @@ def confidence(speech):
             chances = np.concatenate([own.confidences for _, own in found])
             sure = chances >= SURE
             cells += [f"{sure.mean():.1%}", f"{right[sure].mean():.1%}", f"{roc_auc_score(right, chances):.2f}"]
-            if condition in MAIN_CONDITIONS:
-                bins = np.digitize(chances, [0.3, 0.5, 0.7, 0.8, 0.9, 0.97])
-                filled = [bins == x for x in np.flatnonzero(np.bincount(bins) >= 20)]
-                points = ([values[x].mean() for x in filled] for values in (chances, right))
-                axis.plot(*points, "o-", label=f"{title}, {condition}")
+            bins = np.digitize(chances, [0.3, 0.5, 0.7, 0.8, 0.9, 0.97])
+            filled = [bins == x for x in np.flatnonzero(np.bincount(bins) >= 20)]
+            points = ([values[x].mean() for x in filled] for values in (chances, right))
+            axis.plot(*points, "o-", label=f"{title}, {condition}")
         rows.append((condition, *cells))
     axis.set(xlabel="confidence", ylabel="share that is well placed")
     axis.legend()
@@ -240,6 +253,62 @@ def verification(speech):
     _pass_rates(speech, "Accepted by verify-speaker, one clip against one", _is_accepted, 1)
 
 
+def _long_clips(clips, rows, count):
+    """Each is the mean of several short ones, as a clip of about 10 s would be."""
+    parts = np.array_split(rows, count)
+    return [Embedding(unit_rows(clips.vectors[x]).mean(axis=0), clips.seconds[x].sum()) for x in parts]
+
+
+def _is_identified(clips, people, channel):
+    """For each of the people, with seven clips stored and one asked about."""
+    length = np.linalg.norm(clips.vectors, axis=1).mean()
+    heard = [[Embedding(length * unit_rows(unit_rows(x.vector) + channel), x.seconds) for x in own] for own in people]
+    arrivals = [
+        Arrival(f"{n}-{m}", x.vector, seconds=x.seconds) for n, own in enumerate(heard) for m, x in enumerate(own[1:])
+    ]
+    with Store(None) as store:
+        IncrementalClusterer(store, model=clips.model).add_offline(arrivals, np.arange(len(people)).repeat(7) + 1)
+        found = [Questions(store, clips.model).identify(own[0])[0] for own in heard]
+    return [x.speaker == number and x.chance >= SURE for number, x in enumerate(found, 1)]
+
+
+def shared_channel(speech):
+    """Ten people of `eval`, with one direction added to all their vectors that the profile does not know."""
+    rng = np.random.default_rng(0)
+    clips = clips_of(speech, "eval", condition="narrowband")
+    members = [rows for rows in clips.members() if len(rows) >= 24]
+    cells = []
+    for strength in (0, 0.5, 0.9):
+        found = []
+        for _ in range(10):
+            people = [_long_clips(clips, members[x], 8) for x in rng.permutation(len(members))[:10]]
+            found += _is_identified(clips, people, strength * unit_rows(rng.standard_normal(clips.vectors.shape[1])))
+        cells.append(f"{np.mean(found):.0%}")
+    show(
+        "Known by identify-speaker, among ten people on one channel", ("8 kHz", "and 0.5 more", "and 0.9 more"), [cells]
+    )
+
+
+def thousand_each(speech):
+    """Ten speakers of `eval`. A clip is one's mean, with noise of the set's covariance within speakers."""
+    rows = []
+    for title, kind in MODELS.items():
+        rng = np.random.default_rng(0)
+        clips = clips_of(speech, "eval", kind)
+        members = clips.members()
+        residuals = np.concatenate([clips.vectors[x] - clips.vectors[x].mean(axis=0) for x in members])
+        axes = np.linalg.qr(residuals / len(residuals) ** 0.5, "r")
+        cells = []
+        for _ in range(3):
+            means = np.array([clips.vectors[members[x]].mean(axis=0) for x in rng.permutation(len(members))[:10]])
+            speakers = np.arange(10).repeat(1000)
+            vectors = (means[speakers] + rng.standard_normal((len(speakers), len(axes))) @ axes).astype(np.float32)
+            crowd = Clips(clips.judge, vectors, np.full(len(speakers), clips.seconds.mean()), speakers, speakers[:0])
+            cells.append(with_counts([crowd])[0])
+        rows.append((title, *cells))
+    show("K of ten speakers with a thousand clips each", ("model", "first draw", "second", "third"), rows)
+
+
 def scale(speech):
     scales = (0.25, 0.35, 0.45, 0.6, 0.8, 1.0)
     rows = [
@@ -270,6 +339,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         everyday,
+        disguised,
         arrival,
         conditions,
         rounding,
@@ -277,6 +347,8 @@ SECTIONS = {
         confidence,
         naming,
         verification,
+        shared_channel,
+        thousand_each,
         scale,
         peers,
     )

@@ -1,7 +1,6 @@
 """Diarization. Each corpus, and each meeting, is left out of all that was fitted for it."""
 
 import sys
-from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -12,13 +11,13 @@ import soundfile
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.optimize import linear_sum_assignment
 
+from benchmarks.held_out import held_out
 from benchmarks.measure import ROOT, run, show, start
 from benchmarks.vbx import Vbx
-from calibration.conversations import LabelledTalk, labelled_talks
-from calibration.fit import held_out
-from calibration.speech import campplus, campplus_for_sherpa, model_called
+from calibration.conversations import LabelledTalk
+from calibration.speech import campplus, campplus_for_sherpa
 from calibration.talks import TESTING_SETS, embedded_talks, talk_folder
-from calibration.turns import COLLAR, best_settings
+from calibration.turns import COLLAR, best_settings, true_labels
 from spkclust import score_diarization
 from spkclust.arrays import compact_labels
 from spkclust.diarize.recordings import label_subsegments
@@ -31,7 +30,6 @@ from spkclust.model import hub
 RECIPE = f"{ROOT}/recipes/diarize/run.sh --report=false"
 SYSTEMS = {
     "CAM++": ("campplus", "pyannote"),
-    "starter, pyannote's segmentation": ("starter", "pyannote"),
     "starter, no download": ("starter", "none"),
 }
 SETS = (*TESTING_SETS, "meetings")
@@ -50,10 +48,8 @@ SHERPA_METADATA = {
 
 @cache
 def labelled(speech, name, kind="campplus", segmentation="pyannote"):
-    """[(talk, {subsegment's key: label})]. No same-speaker model has seen a meeting."""
-    model = model_called(speech, kind)
-    if name != "meetings":
-        model = replace(model, calibration=held_out(speech, kind, name))
+    """[(talk, {subsegment's key: label})]"""
+    model = held_out(speech, kind, name).use()
     talks = embedded_talks(speech, name, "testing", kind, segmentation)
     return [(talk, label_subsegments(talk.subsegments, talk.vectors, model)[0]) for talk in talks]
 
@@ -83,19 +79,17 @@ def _scores(speech, relabel=lambda talk, labels: labels, system=()):
     ]
 
 
-def _true_labels(talk, labels):
-    return dict(zip(labels, map(str, LabelledTalk.of(talk, None).shares.argmax(axis=1)), strict=True))
-
-
 def talks(speech):
     rows = [(title, *cells(_scores(speech, system=system))) for title, system in SYSTEMS.items()]
-    rows.append(("the true speaker for each of CAM++'s subsegments", *cells(_scores(speech, _true_labels))))
+    rows.append(
+        ("the true speaker for each of CAM++'s subsegments", *cells(_scores(speech, lambda talk, _: true_labels(talk))))
+    )
     show("DER (and how often the count is right)", HEADER, rows)
 
 
 def vbx(speech):
     """It gets the setting that is best on these very talks."""
-    fitting = labelled_talks(speech, "campplus")
+    fitting = [LabelledTalk.of(x) for name in TESTING_SETS for x, _ in labelled(speech, name)]
     model_without = cache(lambda corpus: Vbx.fitted_on([x for x in fitting if x.corpus != corpus]))
 
     def relabel(talk, labels, distance, *scales):

@@ -2,20 +2,16 @@
 
 import numpy as np
 
-from benchmarks.accuracy import ORDERS, five_sets, on_arrival
+from benchmarks.accuracy import ORDERS, clips_of, on_arrival
 from benchmarks.measure import show, start
-from calibration.speech import TEST_SETS
 from spkclust.arrays import compact_labels
 from spkclust.cluster.audit import audit_labels
-from spkclust.cluster.kinship import assign_parts, kin_groups
+from spkclust.cluster.kinship import Kinship
+from spkclust.cluster.splits import draw_split
 from spkclust.review.queue import Queue
 from spkclust.state import Arrival, IncrementalClusterer, Store
 
 ANSWERS = 40
-
-
-def clips_of(speech, name, kind="campplus", condition="clean"):
-    return five_sets(speech, kind, condition)[TEST_SETS.index(name)]
 
 
 def _wrong_for_some(speakers, share, rng):
@@ -86,10 +82,12 @@ def split(speech):
     rows = []
     for name in ("wild-english", "wild-persian", "eval"):
         clips = clips_of(speech, name)
-        groups = kin_groups(clips.vectors, clips.cluster().labels, clips.model.scorer, seconds=clips.seconds)
+        scorer = clips.model.scorer
+        kinship = Kinship.of(clips.vectors, clips.cluster().labels, scorer, seconds=clips.seconds)
+        groups, points = kinship.groups, scorer.embeddings(clips.vectors).points
         found = []
-        for seed in range(200):
-            parts = assign_parts(groups, clips.seconds, np.array([0.1, 0.1]), seed)[groups]
+        for seed in range(100):
+            parts = draw_split(kinship, groups, points, clips.seconds, np.array([0.1, 0.1]), seed=seed).parts
             leaks = np.isin(clips.speakers[parts == 0], clips.speakers[parts == 2])
             found.append((clips.seconds[parts == 0].sum() / clips.seconds.sum(), leaks.mean()))
         rows.append((name, groups.max() + 1, *(f"{x:.1%}" for x in np.mean(found, axis=0))))

@@ -3,39 +3,33 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from joblib import Parallel, delayed
 
-from calibration.episodes import of_another_model, with_shared_channel
-from calibration.speech import model_called, unrounded
+from calibration.episodes import draw_embedder, with_shared_channel
+from calibration.sources import source_of
+from calibration.speech import TEST_SETS
 from calibration.talks import FITTING_SETS, embedded_talks
 from spkclust.arrays import sum_by_label, unit_rows
-from spkclust.backend.model import Calibration
+from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.constraints import Constraints
-from spkclust.cluster.conversation import ConversationAhc, graphs_of
+from spkclust.cluster.conversation import Conversation, graphs_of
 from spkclust.cluster.trials import thinned
 from spkclust.diarize.speakers import EmbeddedSubsegments
 from spkclust.diarize.subsegments import FRAME_SECONDS
 from spkclust.scoring.classifier import Classifier, Trials
-from spkclust.scoring.pair_features import AVERAGE
+from spkclust.scoring.measuring import CLEAN, KnownSpeech
+from spkclust.scoring.profile import Profile
 from spkclust.scoring.same_speaker import Scorer
-from spkclust.scoring.space import directions_of, weighted_embeddings
 
-_STARTER_SETS = tuple(name for name in FITTING_SETS if name not in ("an4", "wild-train"))  # it was trained on those
-_SOURCES = {
-    "campplus": [
-        ("campplus", "pyannote", FITTING_SETS),
-        ("campplus", "none", ("librispeech", "wild-train", "emotions")),
-    ],
-    "starter": [("starter", "none", _STARTER_SETS), ("starter", "pyannote", _STARTER_SETS)],
-    "starter-1": [("starter-1", "none", _STARTER_SETS)],
-}
-_SOURCES["generic"] = [*_SOURCES["campplus"], _SOURCES["starter"][0]]
-_EPISODES_A_ROUND = (400, 900)
-_STRONGEST_CHANNEL = 0.7  # a little more than codec2 leaves in the vectors when the cohort lacks it
+SEGMENTATIONS = {"resemblyzer": "pyannote", "starter": "none"}
+_DRAWS_A_ROUND = (4, 16)  # of an embedder, for each source
+_EPISODES_A_DRAW = 12
+_STRONGEST_CHANNEL = 0.7
 
 
 @dataclass(frozen=True)
 class LabelledTalk:
-    """The subsegments of one recording, with directions in place of vectors."""
+    """The subsegments of one recording."""
 
     corpus: str
     subsegments: EmbeddedSubsegments
@@ -43,7 +37,7 @@ class LabelledTalk:
     """(subsegments, speakers): whose speech each holds."""
 
     @classmethod
-    def of(cls, talk, backend):
+    def of(cls, talk):
         usable = [x for x in talk.subsegments if x.segment.key in talk.vectors]
         names = sorted({turn.speaker for turn in talk.reference})
         shares = np.full((len(usable), len(names)), 1e-6)
@@ -51,23 +45,23 @@ class LabelledTalk:
             frames = x.segment.start + FRAME_SECONDS * (0.5 + np.flatnonzero(x.activity[:, 1]))
             for turn in talk.reference:
                 shares[row, names.index(turn.speaker)] += np.count_nonzero((turn.start < frames) & (frames < turn.end))
-        points = directions_of(np.stack([talk.vectors[x.segment.key] for x in usable]), backend)
-        return cls(talk.corpus, EmbeddedSubsegments.of(usable, points), shares / shares.sum(axis=1, keepdims=True))
+        vectors = np.stack([talk.vectors[x.segment.key] for x in usable])
+        return cls(talk.corpus, EmbeddedSubsegments.of(usable, vectors), shares / shares.sum(axis=1, keepdims=True))
 
     def __getitem__(self, rows):
         return replace(self, subsegments=self.subsegments[rows], shares=self.shares[rows])
 
 
-def labelled_talks(speech, kind):
-    talks = []
-    for model_name, segmentation, sets in _SOURCES[kind]:
-        backend = model_called(speech, model_name).backend
-        for name in sets:
-            found = embedded_talks(speech, name, "fitting", unrounded(model_name), segmentation)
-            talks += [
-                LabelledTalk.of(x, backend) for x in found if any(y.segment.key in x.vectors for y in x.subsegments)
-            ]
-    return talks
+def labelled_talks(speech, name, embedder):
+    found = embedded_talks(speech, name, "fitting", embedder, SEGMENTATIONS[embedder])
+    return [LabelledTalk.of(x) for x in found if any(y.segment.key in x.vectors for y in x.subsegments)]
+
+
+def _as_points(talk, points_of):
+    own = talk.subsegments
+    names = np.full(len(own.seconds), CLEAN)
+    speech = KnownSpeech(own.vectors, own.seconds, talk.shares.argmax(axis=1), names, names, np.arange(len(names)))
+    return replace(talk, subsegments=replace(own, vectors=points_of(speech, talk.shares).vectors))
 
 
 def _with_variants(talk, count, is_denser, rng):
@@ -105,62 +99,70 @@ def _episode(talk, rng):
     return _with_variants(talk, 3, True, rng) if draw > 0.8 and times.local_speakers.max() < 0 else talk
 
 
-@dataclass(frozen=True, kw_only=True)
-class _RecordingAhc(ConversationAhc):
-    shares: np.ndarray
+@dataclass(frozen=True)
+class _Answers(Conversation):
+    """Notes each pair that is judged, with the right answer."""
+
+    talk: np.ndarray
+    """(subsegments, speakers) seconds"""
+    has_classifier: bool
+    leniency: float
     is_guided: bool
     met: list = field(default_factory=list)
 
-    def margins(self, background, members, labels, pairs):
-        features = self.features(background, members, labels, pairs)
-        seconds = self.embeddings.seconds * self.embeddings.weights
-        talk = sum_by_label(self.shares, labels, len(background), seconds)
+    def weigh(self, labels, pairs, inputs, margins):
+        talk = sum_by_label(self.talk, labels, labels.max() + 1)
         # Two clusters belong together as far as they hold the same people, whether or not each holds only one.
         targets = np.vecdot(*unit_rows(talk)[pairs.T]) ** 2
         # The last decisions of a recording set its number of speakers.
-        weights = np.sqrt(1 / (1 / talk.sum(axis=1)[pairs]).sum(axis=1)) / len(background)
-        self.met.append(Trials(features, targets, weights))
-        margins = self.conversation_judge(features)
+        weights = np.sqrt(1 / (1 / talk.sum(axis=1)[pairs]).sum(axis=1)) / len(talk)
+        self.met.append(Trials({**inputs, **self.graphs.inputs(labels, pairs)}, targets, weights))
+        margins = (super().weigh(labels, pairs, inputs, margins) if self.has_classifier else margins) + self.leniency
         return np.where(self.is_guided & (targets > 0.5), np.logaddexp(0, margins), margins)
 
 
-def _trials(model, talks, count, rng):
-    scorer = Scorer(None, Calibration(same_speaker=model.to_bytes()))
-    found = []
-    for number in rng.integers(len(talks), size=count):
-        talk = _episode(talks[number], rng)
-        own = talk.subsegments
-        if len(own.seconds) < 2:
-            continue
-        points = own.vectors if model.cohort is not None else of_another_model(own.vectors, rng)
-        if rng.random() < 0.5:  # a real line or room is none of the cohort's
-            points = with_shared_channel(points, own.seconds, rng.uniform(0, _STRONGEST_CHANNEL), rng)
-        embeddings = weighted_embeddings(points.astype(np.float32), model.cohort, own.seconds, own.weights)
-        leniency = rng.uniform(-0.3, 2)
-        ahc = _RecordingAhc(
-            embeddings,
-            scorer.margins,
-            Constraints.none(len(points)),
-            graphs=graphs_of(embeddings, own.times),
-            conversation_judge=lambda features, leniency=leniency: scorer.conversation_margins(features) + leniency,
-            shares=talk.shares,
-            is_guided=rng.random() < (0.3 if model.conversation else 0.7),
-        )
-        ahc.merge(np.arange(len(points)))
-        found.append(thinned(Trials.joined(ahc.met), rng, 1 + AVERAGE))
-    return found
-
-
-def with_conversation(model, talks, left_out, seed):
-    """The model with its classifier for subsegments, which has seen nothing of the corpus `left_out`.
-
-    The second round meets the clusters that the first round's classifier makes.
-    """
+def _trials_of(speech, source, model, draws, seed):
     rng = np.random.default_rng(seed)
-    talks = [talk for talk in talks if talk.corpus != left_out]
-    model = replace(model, conversation=None)
-    trials = []
-    for count in _EPISODES_A_ROUND:
-        trials += _trials(model, talks, count, rng)
-        model = replace(model, conversation=Classifier.fit(Trials.joined(trials * 2), seed=seed))
-    return model
+    talks = labelled_talks(speech, *source[::-1])
+    has_classifier = model.conversation is not model.classifier
+    found = []
+    for _ in range(draws):
+        levels, points_of, _ = draw_embedder(source_of(speech, *source), rng)
+        scorer = Scorer(model, Profile(levels=levels))
+        for number in rng.integers(len(talks), size=_EPISODES_A_DRAW):
+            talk = _episode(_as_points(talks[number], points_of), rng)
+            own = talk.subsegments
+            if len(own.seconds) < 2:
+                continue
+            points = own.vectors
+            if rng.random() < 0.5:  # a real line or room is none of the pack's
+                points = with_shared_channel(points, own.seconds, rng.uniform(0, _STRONGEST_CHANNEL), rng)
+            embeddings = levels.weighted(points.astype(np.float32), own.seconds, own.weights)
+            seconds = talk.shares * (own.seconds * own.weights)[:, None]
+            how = has_classifier, rng.uniform(-0.3, 2), rng.random() < (0.3 if has_classifier else 0.7)
+            answers = _Answers(graphs_of(embeddings, own.times), scorer, seconds, *how)
+            Ahc(embeddings, scorer, Constraints.none(len(points)), evidence=(answers,)).merge(np.arange(len(points)))
+            found.append(thinned(Trials.joined(answers.met), rng))
+    return Trials.joined(found)
+
+
+def with_conversation(model, trials, seed):
+    """The model with its classifier for subsegments, from {source: its trials}."""
+    trials = Trials.joined(list(trials.values()) * 2)
+    trials = replace(trials, inputs={**trials.inputs, "by_sound": Scorer(model, Profile()).margins(trials.inputs)})
+    return replace(model, conversation=Classifier.fit(trials, seed=seed, networks=3))
+
+
+def talk_trials_by_source(speech, model, seed):
+    """The model only chooses the pairs that are met. The second round meets the clusters of the first's classifier."""
+    sources = [(x, name) for x in SEGMENTATIONS for name in FITTING_SETS if x != "starter" or name in TEST_SETS]
+    for embedder, name in sources:
+        embedded_talks(speech, name, "fitting", embedder, SEGMENTATIONS[embedder])
+
+    def gathered(draws, model):
+        each = delayed(_trials_of)
+        return Parallel(n_jobs=-1)(each(speech, x, model, draws, [seed, draws, n]) for n, x in enumerate(sources))
+
+    first = gathered(_DRAWS_A_ROUND[0], replace(model, conversation=model.classifier))
+    second = gathered(_DRAWS_A_ROUND[1], with_conversation(model, dict(zip(sources, first, strict=True)), seed))
+    return {source: Trials.joined(both) for source, *both in zip(sources, first, second, strict=True)}

@@ -4,56 +4,93 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibration.embedders import Stronger
 from spkclust.arrays import compact_labels, sum_by_label, unit_rows
 from spkclust.cluster.trials import draw_subset
-from spkclust.scoring.space import directions_of, weighted_embeddings
+from spkclust.scoring.measuring import CLEAN, KnownSpeech, measure_levels, measure_space
+from spkclust.scoring.profile import Levels
+from spkclust.scoring.space import directions_of
+
+_SHARE_MADE_STRONGER = 0.65
+_SHARE_WITH_NO_PROFILE = 0.27
+_SHARE_OF_GAUSSIANS = 0.05
+_SIZES = {"one": 0.07, "few": 0.13, "large": 0.3, "any": 0.5}
+"""The shares of sets with all the clips of one speaker or of a few, with most of a corpus, and of any shape."""
+_MISMATCH = 0.4  # between the pack and a user's speech: the deviation of the log-odds of `Stronger.share`
 
 
 @dataclass(frozen=True)
-class Recordings:
-    """One labelled set in every condition. A clip that is missing from one has 0 seconds there."""
+class Source:
+    """One real embedder's vectors of one labelled set in several conditions, and of the pack without that corpus."""
 
+    embedder: str
     corpus: str
-    points: np.ndarray
-    """(conditions, clips, dim)"""
-    seconds: np.ndarray
-    speakers: np.ndarray
-    are_ivectors: bool
-
-    @classmethod
-    def of(cls, corpus, tables, backend):
-        """The first table has all the clips, and the others its first ones."""
-        count = len(tables[0]["keys"])
-        points = [directions_of(x["vectors"] + (x["seconds"] == 0)[:, None], backend) for x in tables]
-        return cls(
-            corpus,
-            np.array([np.pad(x, ((0, count - len(x)), (0, 0))) for x in points]),
-            np.array([np.pad(x["seconds"], (0, count - len(x["keys"]))) for x in tables]),
-            compact_labels(tables[0]["speakers"]),
-            backend is not None,
-        )
-
-    def simulated(self, rng):
-        """With Gaussian speakers and noise in place of the vectors."""
-        dim = int(np.exp(rng.uniform(np.log(20), np.log(400))))
-        strength = np.exp(rng.uniform(-0.7, 1))
-        voices = strength * rng.standard_normal((self.speakers.max() + 1, dim))[self.speakers]
-        points = unit_rows(voices + rng.standard_normal(voices.shape)).astype(np.float32)
-        return replace(self, points=np.broadcast_to(points, (len(self.points), *points.shape)))
-
-    def condition_means(self):
-        return np.array([x[own > 0].mean(axis=0) for x, own in zip(self.points, self.seconds, strict=True)])
+    speech: KnownSpeech
+    pack: KnownSpeech
+    backend: object
 
 
-def _conditions(recordings, rng):
-    """For each clip: one condition for all, or one for each speaker, or for each clip."""
-    count = len(recordings.points)
-    speakers = recordings.speakers
+@dataclass(frozen=True)
+class View:
+    """A set as the same-speaker model gets it from some embedder."""
+
+    points: KnownSpeech
+    levels: Levels
+
+
+def centred_directions(speech, pack, backend):
+    """About the pack's mean."""
+    origin = None if backend else pack.vectors.mean(axis=0)
+    own, packs = (directions_of(x.vectors, backend, origin) for x in (speech, pack))
+    return replace(speech, vectors=unit_rows(own - packs.mean(axis=0)))
+
+
+def _gaussian(speech, rng):
+    dim = int(np.exp(rng.uniform(np.log(20), np.log(200))))
+    voices = np.exp(rng.uniform(-0.7, 1)) * rng.standard_normal((speech.speakers.max() + 1, dim))[speech.speakers]
+    return replace(speech, vectors=unit_rows(voices + rng.standard_normal(voices.shape)).astype(np.float32))
+
+
+def draw_embedder(source, rng, has_profile=False):
+    """(its levels, a function from speech to points, the pack's points), for the source's own or a stronger one.
+
+    Unless it is to have one, it may have no profile.
+    """
+    pack, backend = source.pack, source.backend
+    stronger = None
+    if rng.random() < _SHARE_MADE_STRONGER:
+        stronger = Stronger.drawn(pack.vectors.shape[1], rng)
+        pack, backend = stronger.of(centred_directions(pack, pack, backend), rng), None
+    has_profile |= rng.random() > _SHARE_WITH_NO_PROFILE
+    space, held_out = measure_space(pack, backend) if has_profile else (None, None)
+
+    def points_of(speech, shares=None):
+        if stronger:
+            speech = stronger.of(centred_directions(speech, source.pack, source.backend), rng, _MISMATCH, shares)
+        if space:
+            return replace(speech, vectors=space.points(speech.vectors, backend))
+        return centred_directions(speech, pack, backend)
+
+    return measure_levels(held_out) if has_profile else Levels(), points_of, held_out
+
+
+def draw_view(source, rng):
+    if rng.random() < _SHARE_OF_GAUSSIANS:
+        return View(_gaussian(source.speech, rng), Levels())
+    levels, points_of, _ = draw_embedder(source, rng)
+    return View(points_of(source.speech), levels)
+
+
+def _in_some_conditions(speech, rng):
+    """Rows: in one condition for all, or one for each speaker, or for each clip."""
+    names = np.unique(speech.conditions)
     kind = rng.random()
-    if kind < 0.85:
-        return np.full(len(speakers), 0 if kind < 0.25 else rng.integers(1, count))
-    some = rng.choice(count, rng.integers(2, 5))
-    return rng.choice(some, speakers.max() + 1)[speakers] if kind < 0.93 else rng.choice(some, len(speakers))
+    if kind < 0.88:
+        return np.flatnonzero(speech.conditions == (CLEAN if kind < 0.4 else rng.choice(names)))
+    owners = speech.speakers if kind < 0.94 else speech.originals
+    return np.flatnonzero(
+        speech.conditions == rng.choice(rng.choice(names, rng.integers(2, 5)), owners.max() + 1)[owners]
+    )
 
 
 def _speaker_means(points, speakers):
@@ -81,7 +118,7 @@ def _as_windows(points, speakers, overlap):
     return unit_rows(points)
 
 
-def _in_sessions(points, seconds, speakers, rng):
+def _in_sessions(points, seconds, speakers, rng, size):
     """Many clips of each speaker, in sessions, moods or words. The sets have few speakers who were recorded so.
 
     A clip is its speaker's mean, a part of which depends on the session, and the noise of some other real clip.
@@ -91,76 +128,115 @@ def _in_sessions(points, seconds, speakers, rng):
     usable = np.flatnonzero(sizes[speakers] >= 4)
     noise = (points - means)[usable] / np.sqrt(1 - 1 / sizes[speakers[usable], None])
     people = usable[np.unique(speakers[usable], return_index=True)[1]]
-    if is_monologue := rng.random() < 0.2:  # hundreds of clips that are alike need not be many speakers on one channel
-        people = np.repeat(rng.choice(people), int(np.exp(rng.uniform(np.log(40), np.log(700)))))
+    if size == "large":
+        count = int(np.exp(rng.uniform(np.log(3), np.log(300))))
+        shares = rng.dirichlet(np.full(min(count, len(people)), rng.choice([1, 30])))
+        people = rng.choice(rng.permutation(people)[:count], rng.integers(250, 1100), p=shares)
+    elif size != "any":  # hundreds of clips that are alike need not be many speakers on one channel
+        cast = rng.choice(people, 1 if size == "one" else rng.integers(2, 5))
+        people = rng.choice(cast, int(np.exp(rng.uniform(np.log(15), np.log(600)))))
     else:
         people = people.repeat(100)[draw_subset(people.repeat(100), rng, most_clips=100)]
-    count = int(np.exp(rng.uniform(np.log(2), np.log(14))))
+    count = int(np.exp(rng.uniform(np.log(2), np.log(25))))
     sessions, drawn = rng.integers(count, size=len(people)), rng.integers(len(noise), size=len(people))
     own = compact_labels(people * count + sessions)
     common, private = (unit_rows(noise[rng.integers(len(noise), size=x.max() + 1)])[x] for x in (sessions, own))
-    in_common, share = rng.uniform(0, 0.4), rng.uniform(0, 0.1 if is_monologue else 0.4)
+    in_common = rng.uniform(0, 0.8)
     offsets = in_common**0.5 * common + (1 - in_common) ** 0.5 * private
-    voices = (1 - share) ** 0.5 * means[people] + share**0.5 * np.linalg.norm(means[people], axis=1)[:, None] * offsets
+    # A sitting changes the voice. A word that is said again repeats what is else noise.
+    of_voice, of_noise = rng.uniform(0, 0.35), rng.uniform(0, 0.65) * (rng.random() < 0.6)
     # So many clips would draw the same noise twice, and be copies.
-    noise = rng.standard_normal((len(people), len(noise))) @ noise / len(noise) ** 0.5 if is_monologue else noise[drawn]
-    return unit_rows(voices + rng.uniform(0.8, 1.2) * noise), seconds[usable[drawn]], people
+    if size != "any":
+        axes = np.linalg.qr(noise / len(noise) ** 0.5, "r")
+        noise = rng.standard_normal((len(people), len(axes))) @ axes
+    else:
+        noise = noise[drawn]
+    energy = (
+        of_voice * np.square(means[people]).sum(axis=1, keepdims=True) + of_noise * np.square(noise).sum(axis=1).mean()
+    )
+    points = (
+        (1 - of_voice) ** 0.5 * means[people]
+        + energy**0.5 * offsets
+        + (1 - of_noise) ** 0.5 * noise * rng.uniform(0.8, 1.2)
+    )
+    return unit_rows(points), seconds[usable[drawn]], people
 
 
 def with_shared_channel(points, seconds, strength, rng):
-    """One that the cohort does not know. Like the voice, it shows less in a short clip."""
+    """One that the profile does not know. It may show less in a short clip, as a voice does, or more.
+
+    It may also take the place of some of the voice, and so leave the scores within a speaker as they were.
+    """
     channel = strength * unit_rows(rng.standard_normal(points.shape[1]))
-    return unit_rows(points + np.sqrt(seconds / (seconds + 1))[:, None] * channel)
+    shown = ((seconds / (seconds + 1)) / np.mean(seconds / (seconds + 1))) ** rng.uniform(-0.3, 0.5)
+    noise = rng.uniform(0, 0.6) * strength * unit_rows(rng.standard_normal(points.shape))
+    return unit_rows(points + shown[:, None] * channel + noise)
 
 
-def of_another_model(points, rng):
-    """With another dimension, more noise or uneven axes."""
-    if rng.random() < 0.4:
-        dim = int(np.exp(rng.uniform(np.log(20), np.log(300))))
-        points = unit_rows(points @ rng.standard_normal((points.shape[1], dim)))
-    if rng.random() < 0.3:
-        points = unit_rows(points + rng.uniform(0, 1) * unit_rows(rng.standard_normal(points.shape)))
-    if rng.random() < 0.2:
-        points = unit_rows(points * np.exp(rng.normal(0, 0.4, points.shape[1])))
-    return points
+def _crowd(points, seconds, speakers, rng):
+    """Thousands of clips, of more speakers or with more for each than any set has, with the covariances of this one."""
+    sizes = np.bincount(speakers)
+    means = _speaker_means(points, speakers)
+    usable = np.flatnonzero(sizes[speakers] >= 4)
+    noise = (points - means)[usable] / np.sqrt(1 - 1 / sizes[speakers[usable], None])
+    count = int(np.exp(rng.uniform(np.log(4), np.log(1200))))
+    people = compact_labels(rng.choice(count, rng.integers(1500, 7000), p=rng.dirichlet(np.full(count, 1.5))))
+    voices = np.linalg.norm(means[usable], axis=1).mean() * unit_rows(
+        rng.standard_normal((count, len(means))) @ means / len(means) ** 0.5
+        + rng.uniform(0.5, 1.5) * means.std() * rng.standard_normal((count, points.shape[1]))
+    )
+    axes = np.linalg.qr(noise / len(noise) ** 0.5, "r")
+    return (
+        unit_rows(voices[people] + rng.standard_normal((len(people), len(axes))) @ axes),
+        np.full(len(people), seconds.mean()),
+        people,
+    )
 
 
-def draw_episode(recordings, cohort, rng):
-    """(two or more weighted embeddings, their speakers). With no cohort, they are like vectors of unknown origin."""
-    if cohort is None and rng.random() < 0.15:
-        recordings = recordings.simulated(rng)
-    conditions = _conditions(recordings, rng)
-    clips = np.arange(len(recordings.speakers))
-    clips = clips[recordings.seconds[conditions, clips] > 0]
-    points = recordings.points[conditions[clips], clips]
-    seconds = recordings.seconds[conditions[clips], clips]
-    speakers = compact_labels(recordings.speakers[clips])
-    if rng.random() < 0.45:
-        points, seconds, speakers = _in_sessions(points, seconds, speakers, rng)
+def _rows_of(speakers, rng, size):
+    if size == "any":
+        return draw_subset(speakers, rng, most_clips=100)
+    if size == "large":
+        is_kept = (rng.random(speakers.max() + 1) < rng.uniform(0.5, 1.2))[speakers]
     else:
-        if rng.random() < 0.25:
+        is_kept = np.isin(speakers, rng.choice(speakers, 1 if size == "one" else rng.integers(2, 5)))
+    return np.flatnonzero(is_kept & (rng.random(len(speakers)) < rng.uniform(0.5, 1.2)))
+
+
+def draw_episode(view, rng, *, is_crowd=False):
+    """(two or more weighted embeddings, their speakers)"""
+    speech = view.points[_in_some_conditions(view.points, rng)]
+    points, seconds, speakers = speech.vectors, speech.seconds, compact_labels(speech.speakers)
+    kind = rng.random()
+    size = rng.choice(list(_SIZES), p=list(_SIZES.values()))
+    if np.bincount(speakers).max() >= 4 and is_crowd:
+        points, seconds, speakers = _crowd(points, seconds, speakers, rng)
+    elif np.bincount(speakers).max() >= 4 and kind < 0.45:
+        points, seconds, speakers = _in_sessions(points, seconds, speakers, rng, size)
+    else:
+        if kind > 0.9:
             points, seconds = _lengthened(points, seconds, speakers, rng)
-        rows = draw_subset(speakers, rng)
-        points = points[rows]
-        seconds = seconds[rows]
-        speakers = speakers[rows]
+        rows = _rows_of(speakers, rng, size)
+        points, seconds, speakers = points[rows], seconds[rows], speakers[rows]
     if len(points) < 2:
-        return draw_episode(recordings, cohort, rng)
+        return draw_episode(view, rng)
     speakers = compact_labels(speakers)
     weights = None
-    if rng.random() < 0.08:
+    if rng.random() < 0.06:
         points = _as_windows(points, speakers, overlap := rng.integers(2, 7))
         weights = np.full(len(points), 1 / overlap) if rng.random() < 0.5 else None
-    if rng.random() < 0.4:
-        # Among few speakers nothing can cancel it, so there it is only as strong as real ones are expected to be.
-        strongest = 0.35 if speakers.max() <= 5 else 0.6 if cohort is not None else 0.9
-        points = with_shared_channel(points, seconds, rng.uniform(0, strongest), rng)
-    if recordings.are_ivectors and speakers.max() > 3 and rng.random() < 0.3:
-        # I-vectors keep more of a channel, and a hum or a tone shows only in the voices whose harmonics it misses.
+    if rng.random() < 0.15:  # each speaker has a device of their own
+        devices = unit_rows(rng.standard_normal((speakers.max() + 1, points.shape[1])))
+        points = unit_rows(points + rng.uniform(0.1, 0.5) * devices[speakers])
+    if rng.random() < (0.4 if view.levels.is_measured else 0.7):
+        # Among few speakers nothing can cancel it, so there it is only as strong as it usually is.
+        points = with_shared_channel(points, seconds, rng.triangular(0, 0.25, 0.7 if speakers.max() < 4 else 1.3), rng)
+    if speakers.max() > 3 and rng.random() < 0.25:
+        # A second channel, which only some have: a hum shows only in the voices whose harmonics it misses.
         rows = (rng.random(speakers.max() + 1) < rng.uniform(0.3, 0.7))[speakers]
-        points[rows] = with_shared_channel(points[rows], seconds[rows], rng.uniform(0.5, 1.2), rng)
-    if cohort is None:
-        points = of_another_model(points, rng)
-    is_timed = rng.random() < (0.5 if cohort is None else 0.92)
-    seconds = seconds * np.exp(rng.normal(0, 0.25)) if is_timed else None
-    return weighted_embeddings(points.astype(np.float32), cohort, seconds, weights), speakers
+        if rows.any():
+            points[rows] = with_shared_channel(points[rows], seconds[rows], rng.uniform(0.4, 1.2), rng)
+    # A clear word can say as much of a voice as a longer piece of a sentence.
+    is_timed = rng.random() < (0.94 if view.levels.is_measured else 0.6)
+    seconds = seconds * np.exp(rng.normal(0, 0.2) - rng.exponential(0.7) * (rng.random() < 0.3)) if is_timed else None
+    return view.levels.weighted(points.astype(np.float32), seconds, weights), speakers

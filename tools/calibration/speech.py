@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -10,16 +10,21 @@ import numpy as np
 
 from calibration.conditions import CONDITIONS, MAIN_CONDITIONS, RATE, Seeds
 from spkclust import InputError, load_model
+from spkclust.arrays import compact_labels
 from spkclust.audio.folders import read_data
 from spkclust.audio.samples import FULL_SCALE, joined, resample
 from spkclust.audio.sources import map_data
+from spkclust.backend.files import read_plain_backend
 from spkclust.embed.embedding import Embedding
 from spkclust.embed.network.session import mended_graph
-from spkclust.formats.keys import generator_for
 from spkclust.model import hub
+from spkclust.model.first_use import pack_vectors
 from spkclust.parallel import parallel_map
+from spkclust.resources import STARTERS
+from spkclust.scoring.measuring import KnownSpeech
 
 _CLIPS_IN_OTHER_CONDITIONS = 720  # embedding takes most of the time
+_COLUMNS = ("keys", "speakers", "seconds", "vectors")
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,6 @@ class SpeechSet:
     prefix: str = ""
     most_clips: int = 10_000
     most_clips_a_speaker: int = 10_000
-    is_cut: bool = False
-    """Into pieces as short as single words."""
 
 
 SETS = {
@@ -41,14 +44,12 @@ SETS = {
     "emotions": SpeechSet("Berlin emotions", "emotions"),
     "digits": SpeechSet("Spoken digits", "digits"),
     "eval": SpeechSet("speechocean762", "eval"),
+    "arabic-commands": SpeechSet("Arabic Speech Commands", "arabic-commands"),
+    "speech-commands": SpeechSet("Speech Commands", "speech-commands"),
     "librispeech": SpeechSet("LibriSpeech", "train", "ls", 1800, 12),
-    "an4": SpeechSet("AN4", "train", "an4", 720),
     "wild-train": SpeechSet("Common Voice", "wild-train", "", 1600, 12),
-    "librispeech-cut": SpeechSet("LibriSpeech", "train", "ls", 240, 8, is_cut=True),
-    "eval-cut": SpeechSet("speechocean762", "eval", "", 240, 10, is_cut=True),
-    "wild-train-cut": SpeechSet("Common Voice", "wild-train", "", 120, 6, is_cut=True),
 }
-TEST_SETS = tuple(SETS)[:5]
+TEST_SETS = tuple(SETS)[:7]
 
 
 def _chosen(speakers, most_clips, most_clips_a_speaker):
@@ -64,12 +65,6 @@ def _chosen(speakers, most_clips, most_clips_a_speaker):
     return chosen
 
 
-def _pieces(key, samples):
-    """Of 0.3 to 0.8 s, without those that are mostly a pause."""
-    ends = (generator_for(key).uniform(0.3, 0.8, len(samples) // (RATE // 4)).cumsum() * RATE).astype(int)
-    return [x for x in np.split(samples, ends[ends < len(samples)])[:-1] if x.std() > 0.7 * samples.std()]
-
-
 @lru_cache(1)
 def decoded(speech, name):
     """({key: samples in [-1, 1]} in the order of their drawing, {key: speaker})"""
@@ -80,10 +75,6 @@ def decoded(speech, name):
     data.segments = [segment for segment in data.segments if segment.key in clips]
     for segment, _, samples in map_data(lambda key, blocks, rate: resample(joined(blocks), rate, RATE), data):
         clips[segment.key] = samples / np.float32(FULL_SCALE)
-    if part.is_cut:
-        clips = {f"{key} {number}": x for key, whole in clips.items() for number, x in enumerate(_pieces(key, whole))}
-        clips = dict(list(clips.items())[:_CLIPS_IN_OTHER_CONDITIONS])
-        speakers = {key: speakers[key.split()[0]] for key in clips}
     return clips, speakers
 
 
@@ -135,13 +126,43 @@ def campplus(speech):
     return str(Path("campplus.onnx").absolute())
 
 
-def unrounded(name):
-    """The name of that model with no layer in 8 bits. Fits use it, so that they suit any device."""
-    return "campplus-float32" if name == "campplus" else name
+def _resemblyzer():
+    if not Path("resemblyzer.onnx").exists():
+        line = f"""{sys.executable} -m venv torch; torch/bin/pip install --quiet torch==2.13.0 onnx numpy librosa
+            torch/bin/pip install --quiet --no-deps resemblyzer==0.1.4
+            torch/bin/python {Path(__file__).with_name("resemblyzer_network.py")} resemblyzer.onnx; rm -r torch"""
+        subprocess.run(["bash", "-ec", line], check=True)
+    return "resemblyzer.onnx"
 
 
 @cache
 def model_called(speech, name):
-    if name == unrounded("campplus"):
-        return load_model(campplus(speech), device="cpu-float32")
-    return load_model(campplus(speech) if name == "campplus" else name)
+    """With its backend, and no profile."""
+    if name in STARTERS:
+        model = load_model(name, with_backend=False)
+        return replace(model, backend=read_plain_backend(STARTERS[name]))
+    path = _resemblyzer() if name == "resemblyzer" else campplus(speech)
+    return load_model(path, with_backend=False, device="cpu-float32" if name.endswith("-float32") else "cpu")
+
+
+@cache
+def pack_of(speech, model_name, left_out=None):
+    """The model's vectors of the pack, without one corpus."""
+    if left_out:
+        whole = pack_of(speech, model_name)
+        return whole[whole.corpora != left_out]
+    if not (path := Path("vectors", model_name, "the pack.npz")).exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, **vars(pack_vectors(model_called(speech, model_name).embedder)))
+    return KnownSpeech(**np.load(path))
+
+
+def known_speech(speech, name, conditions, model_name):
+    """A set in these conditions, without the clips that have no speech."""
+    tables = [embedded(speech, name, condition, model_name) for condition in conditions]
+    keys, speakers, seconds, vectors = (np.concatenate([x[column] for x in tables]) for column in _COLUMNS)
+    conditions = np.repeat(conditions, [len(x["keys"]) for x in tables])
+    corpora = np.full(len(keys), SETS[name].corpus)
+    return KnownSpeech(vectors, seconds, compact_labels(speakers), corpora, conditions, compact_labels(keys))[
+        seconds > 0
+    ]

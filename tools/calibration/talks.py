@@ -17,7 +17,7 @@ from spkclust.diarize.subsegments import runs_of
 from spkclust.formats.keys import generator_for
 from spkclust.formats.rttm import Turn, read_rttm, rttm_bytes
 
-FITTING_SETS = tuple(name for name, part in SETS.items() if not part.is_cut)
+FITTING_SETS = tuple(name for name in SETS if not name.endswith("-commands"))
 TESTING_SETS = ("wild-english", "wild-persian", "emotions", "eval")
 _TALKS_A_SET = {"fitting": 32, "testing": 26}
 _FRAME = RATE // 50
@@ -41,7 +41,7 @@ def _is_loud(samples, quantile):
     return power > 0.01 * np.quantile(power, quantile)
 
 
-def _spoken(samples):
+def spoken(samples):
     """Without its outer silence, at one level."""
     loud = np.flatnonzero(_is_loud(samples, 0.9))
     samples = samples[_FRAME * loud[0] : _FRAME * (loud[-1] + 1)]
@@ -65,7 +65,7 @@ def _turns(pools, seconds, rng, *, with_replies):
             break
         name = names[step] if step < len(names) else rng.choice(names, p=weights / weights.sum())
         for _ in range(min(rng.geometric(0.6), len(pools[name]))):
-            samples = _spoken(pools[name].pop())
+            samples = spoken(pools[name].pop())
             is_reply = with_replies and step >= len(names) and rng.random() < 0.15
             turns.append((name, samples[: int(rng.uniform(0.3, 1.2) * RATE)] if is_reply else samples))
     return turns
@@ -79,7 +79,7 @@ def _spliced(key, turns, condition, rng):
     end = RATE // 2
     for number, (name, speech) in enumerate(turns):
         if condition in _ON_EACH_TURN:
-            speech = _spoken(conditions.CONDITIONS[condition](speech, Seeds.of(f"{key} {number}", key + name, key)))
+            speech = spoken(conditions.CONDITIONS[condition](speech, Seeds.of(f"{key} {number}", key + name, key)))
         cuts_in = reference and reference[-1].speaker != name and rng.random() < 1 / 6
         start = max(0, end + int(RATE * (-rng.uniform(0.1, 0.7) if cuts_in else rng.uniform(0.05, 0.8))))
         samples[start : start + len(speech)] += levels[name] * speech

@@ -1,4 +1,7 @@
-"""Finds the settings for rebuilding turns. The meetings count as much as all the fitting talks together."""
+"""Finds the settings for rebuilding turns. The meetings count as much as all the fitting talks together.
+
+Each subsegment has its true speaker, so the settings depend on no embedder.
+"""
 
 import argparse
 import os
@@ -9,10 +12,9 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
-from calibration.speech import model_called, unrounded
+from calibration.conversations import LabelledTalk
 from calibration.talks import FITTING_SETS, embedded_talks
 from spkclust import score_diarization
-from spkclust.diarize.recordings import label_subsegments
 from spkclust.diarize.settings import TurnSettings
 from spkclust.diarize.turns import rebuild_turns
 
@@ -20,8 +22,14 @@ GRID = [TurnSettings(*x) for x in product((0.9, 1.4, 2), (0.4, 0.9, 1.4), (0.08,
 COLLAR = 0.25
 
 
-def _errors(talk, labels):
+def true_labels(talk):
+    keys = [x.segment.key for x in talk.subsegments if x.segment.key in talk.vectors]
+    return dict(zip(keys, map(str, LabelledTalk.of(talk).shares.argmax(axis=1)), strict=True))
+
+
+def _errors(talk):
     """For each of the settings, (seconds of error, seconds of speech)."""
+    labels = true_labels(talk)
     found = (rebuild_turns(talk.subsegments, labels, rules=rules) for rules in GRID)
     scores = (score_diarization(talk.reference, turns, collar=COLLAR) for turns in found)
     return [(x.der * x.seconds, x.seconds) for x in scores]
@@ -32,13 +40,11 @@ def _table(speech):
     talks = [
         x
         for name in (*FITTING_SETS, "meetings")
-        for x in embedded_talks(speech, name, "fitting", unrounded("campplus"), "pyannote")
+        for x in embedded_talks(speech, name, "fitting", "resemblyzer", "pyannote")[:: 1 if name == "meetings" else 2]
     ]
     talks = [x for x in talks if max(turn.end - turn.start for turn in x.reference) > 4 * COLLAR]
     if not Path("turn-errors.npy").exists():
-        model = model_called(speech, "campplus")
-        calls = (delayed(_errors)(x, label_subsegments(x.subsegments, x.vectors, model)[0]) for x in talks)
-        np.save("turn-errors.npy", Parallel(n_jobs=-1)(calls))
+        np.save("turn-errors.npy", Parallel(n_jobs=-1)(map(delayed(_errors), talks)))
     return talks, np.load("turn-errors.npy")
 
 

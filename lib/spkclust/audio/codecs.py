@@ -3,15 +3,16 @@
 import ctypes
 import ctypes.util
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import soundfile
 
 from spkclust.arrays import Vector
-from spkclust.audio.samples import resample
+from spkclust.audio.samples import resample, resample_blocks
 from spkclust.errors import InputError
 
 _TELEPHONE_RATE = 8000
@@ -26,7 +27,7 @@ def _through_wav(subtype: str, samples: Vector, rng: np.random.Generator) -> Vec
     return soundfile.read(file, len(samples), dtype="float32")[0]
 
 
-def _encoded(encoder: str, bit_rate: int, effort: int, samples: Vector) -> tuple[list[bytes], bytes | None]:
+def _encoded(encoder: str, bit_rate: int, effort: int, blocks: Iterable[Vector]) -> tuple[list[bytes], bytes | None]:
     """(packets, the stream's header) of wideband samples."""
     import av
 
@@ -37,15 +38,21 @@ def _encoded(encoder: str, bit_rate: int, effort: int, samples: Vector) -> tuple
     coder.format = "fltp" if planar else "s16"
     coder.bit_rate = bit_rate
     coder.options = {"compression_level": str(effort)}
-    frame = av.AudioFrame.from_ndarray(samples[None], format="fltp" if planar else "flt", layout="mono")
-    frame.sample_rate = _WIDEBAND_RATE
-    frame.pts = 0
-    return [bytes(packet) for packet in (*coder.encode(frame), *coder.encode(None))], coder.extradata
+    packets: list[av.Packet] = []
+    count = 0
+    for samples in filter(len, blocks):
+        frame = av.AudioFrame.from_ndarray(samples[None], format="fltp" if planar else "flt", layout="mono")
+        frame.sample_rate = _WIDEBAND_RATE
+        frame.pts = count
+        count += len(samples)
+        packets += map(bytes, coder.encode(frame))
+    return [*packets, *map(bytes, coder.encode(None))], coder.extradata
 
 
-def encode_mp3(samples: Vector, rate: int) -> bytes:
-    """Float32 samples in [-1, 1] as a small file to listen to, at LAME's quickest setting."""
-    return b"".join(_encoded("libmp3lame", 32000, 9, np.pad(resample(samples, rate, _WIDEBAND_RATE), (0, 1)))[0])
+def encode_mp3(blocks: Iterable[Vector], rate: int) -> bytes:
+    """Float32 samples in [-1, 1] as a small file to listen to. Its constant bit rate lets a browser seek exactly."""
+    wideband = chain(resample_blocks(blocks, rate, _WIDEBAND_RATE), [np.zeros(1, np.float32)])
+    return b"".join(_encoded("libmp3lame", 32000, 9, wideband)[0])
 
 
 def _through_ffmpeg(
@@ -53,7 +60,7 @@ def _through_ffmpeg(
 ) -> Vector:
     import av
 
-    packets, header = _encoded(encoder, int(rng.choice(bit_rates)), 5, samples)
+    packets, header = _encoded(encoder, int(rng.choice(bit_rates)), 5, [samples])
     decoder: Any = av.AudioCodecContext.create(float_decoder, "r")
     decoder.extradata = header
     frames = [frame for packet in packets for frame in decoder.decode(av.Packet(packet))]

@@ -54,8 +54,12 @@ class FolderScan:
 
 
 def is_passed_over(path: Path) -> bool:
-    """Hidden files, and our own links."""
-    return path.name.startswith(".") or (bool(SPEAKER_FOLDER.fullmatch(path.parent.name)) and path.is_symlink())
+    """Hidden files, those that a recorder is still writing, and our own links."""
+    return (
+        path.name.startswith(".")
+        or path.suffix == ".tmp"
+        or (bool(SPEAKER_FOLDER.fullmatch(path.parent.name)) and path.is_symlink())
+    )
 
 
 def walk_files(top: Path, skip: Path | None = None) -> Iterator[Path]:

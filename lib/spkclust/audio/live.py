@@ -6,12 +6,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from spkclust.arrays import Vector
 from spkclust.audio.chained import decode_stream
+from spkclust.audio.feeds import Gap, feed_blocks, is_address
 from spkclust.audio.samples import resample_blocks
 
 RATE = 16000
@@ -28,6 +30,9 @@ _MOST_FRAMES = 1500
 _STALL_SECONDS = 0.3  # some receivers send nothing between transmissions
 _MOST_LEAD_SECONDS = 2.0
 _WAITING_BLOCKS = 256
+_BURST_STEP_SECONDS = 0.15
+_MOST_BURST_SECONDS = 120
+_MOST_DRIFT = 0.001  # of a sender's clock from ours
 
 
 def _raw_blocks(descriptor: int) -> Iterator[Vector]:
@@ -38,38 +43,76 @@ def _raw_blocks(descriptor: int) -> Iterator[Vector]:
         left = left[len(left) // 2 * 2 :]
 
 
-def live_blocks(name: str, rate: int | None) -> Iterator[Vector | None]:
-    """Samples at RATE from a pipe, a file or `-`, and None whenever nothing has come for a moment.
+def _source(name: str, rate: int | None) -> Iterator[Vector | Gap]:
+    def decode(pipe: int) -> Iterator[Vector]:
+        return resample_blocks(_raw_blocks(pipe), rate, RATE) if rate else decode_stream(pipe, RATE)
+
+    if is_address(name):
+        return feed_blocks(name, decode)
+    return decode(0 if name == "-" else os.open(name, os.O_RDONLY))
+
+
+class _Arrivals:
+    """What a thread has read ahead."""
+
+    def __init__(self, name: str, rate: int | None) -> None:
+        self._queue: queue.Queue[Vector | Gap | Exception] = queue.Queue(_WAITING_BLOCKS)
+        self._held: Gap | Exception | None = None
+        threading.Thread(target=self._read, args=(name, rate), daemon=True).start()
+
+    def _read(self, name: str, rate: int | None) -> None:
+        try:
+            for item in _source(name, rate):
+                self._queue.put(item)
+            self._queue.put(StopIteration())
+        except Exception as error:
+            self._queue.put(error)
+
+    def next(self, seconds: float) -> Vector | Gap | Exception | None:
+        held, self._held = self._held, None
+        with suppress(queue.Empty):
+            return held or self._queue.get(timeout=max(0, seconds))
+        return None
+
+    def burst(self, first: Vector) -> Vector:
+        """With all that follows much faster than it was spoken, as a server's backlog does on connecting."""
+        blocks = [first]
+        seconds = earlier = -1.0
+        while seconds < _MOST_BURST_SECONDS and (earlier < 0 or seconds - earlier > 2 * _BURST_STEP_SECONDS):
+            earlier = seconds = max(seconds, 0)
+            deadline = time.monotonic() + _BURST_STEP_SECONDS
+            while seconds < _MOST_BURST_SECONDS and time.monotonic() < deadline:
+                if not isinstance(item := self.next(deadline - time.monotonic()), np.ndarray):
+                    self._held = item
+                    break
+                blocks.append(item)
+                seconds += len(item) / RATE
+        return np.concatenate(blocks)
+
+
+def live_blocks(name: str, rate: int | None, stopping: threading.Event | None = None) -> Iterator[Vector | Gap | None]:
+    """Samples at RATE from a pipe, a file, `-` or an address, and None whenever nothing has come for a moment.
 
     Args:
         rate: that of raw 16-bit samples of one channel; without it, FFmpeg decodes the stream.
+        stopping: once it is set, the stream ends.
     """
-    arrived: queue.Queue[Vector | Exception] = queue.Queue(_WAITING_BLOCKS)
-
-    def read() -> None:
-        try:
-            pipe = 0 if name == "-" else os.open(name, os.O_RDONLY)
-            for block in resample_blocks(_raw_blocks(pipe), rate, RATE) if rate else decode_stream(pipe, RATE):
-                arrived.put(block)
-            arrived.put(StopIteration())
-        except Exception as error:
-            arrived.put(error)
-
-    threading.Thread(target=read, daemon=True).start()
+    arrivals = _Arrivals(name, rate)
     played = 0.0  # when what has come would have been heard; a stream may come in bursts
-    while True:
-        try:
-            item = arrived.get(timeout=max(0, played - time.monotonic()) + _STALL_SECONDS)
-        except queue.Empty:
-            yield None
-            continue
+    is_flowing = False
+    while not (stopping and stopping.is_set()):
+        item = arrivals.next(max(0, played - time.monotonic()) + _STALL_SECONDS)
         if isinstance(item, StopIteration):
             return
-        if isinstance(item, Exception):
+        if isinstance(item, np.ndarray):
+            item = item if is_flowing else arrivals.burst(item)
+            now = time.monotonic()
+            played = min(max(played, now) + len(item) / RATE, now + _MOST_LEAD_SECONDS)
+        elif item:
             yield None  # ends the transmission in hand
+        if isinstance(item, Exception):
             raise item
-        now = time.monotonic()
-        played = min(max(played, now) + len(item) / RATE, now + _MOST_LEAD_SECONDS)
+        is_flowing = isinstance(item, np.ndarray)
         yield item
 
 
@@ -130,7 +173,7 @@ class _Squelch:
         return found if len(active) >= _LEAST_FRAMES else None
 
 
-def transmissions(blocks: Iterable[Vector | None]) -> Iterator[Transmission | None]:
+def transmissions(blocks: Iterable[Vector | Gap | None]) -> Iterator[Transmission | Gap | None]:
     """Each as soon as it has ended, and None after each block, so that the caller can do other work."""
     squelch = _Squelch()
     left = np.zeros(0, np.float32)
@@ -141,13 +184,13 @@ def transmissions(blocks: Iterable[Vector | None]) -> Iterator[Transmission | No
         return Transmission(found[1], origin + found[0] * _FRAME / RATE) if found else None
 
     for block in blocks:
-        if block is None:
+        if not isinstance(block, np.ndarray):
             has_stalled = True
-            yield timed(squelch.end())
+            yield block or timed(squelch.end())
             continue
-        if has_stalled:
-            origin = max(origin, time.time() - squelch.count * _FRAME / RATE)
-            has_stalled = False
+        latest = time.time() - (squelch.count * _FRAME + len(left) + len(block)) / RATE  # or this is yet to be said
+        origin = latest if has_stalled else max(min(origin, latest), origin - _MOST_DRIFT * len(block) / RATE)
+        has_stalled = False
         left = np.concatenate([left, block])
         frames, left = np.split(left, [len(left) // _FRAME * _FRAME])
         yield from filter(None, (timed(squelch.add(frame)) for frame in frames.reshape(-1, _FRAME)))

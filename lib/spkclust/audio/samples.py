@@ -122,6 +122,13 @@ def encode_wav(samples: Vector, rate: int) -> bytes:
     return wav.getvalue()
 
 
+def encode_flac(samples: Vector, rate: int) -> bytes:
+    """The same samples in about half the room."""
+    flac = io.BytesIO()
+    soundfile.write(flac, _pcm(samples), rate, format="FLAC")
+    return flac.getvalue()
+
+
 def stream_wav(blocks: Iterable[Vector], rate: int) -> Iterator[bytes]:
     """The same for a pipe, with the sizes by which Kaldi knows to read to the end."""
     header = encode_wav(np.zeros(0), rate)

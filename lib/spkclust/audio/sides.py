@@ -22,10 +22,10 @@ _FRAMES_OF_A_WORD = 10
 _MOST_CORRELATION = 0.2
 
 
-def _levels(location: str) -> list[Vector]:
+def _levels(location: str, frame_seconds: float = _FRAME_SECONDS) -> list[Vector]:
     """In dB, for each frame of the one side that the location names, or else of each channel."""
     with open_audio(location) as reader:
-        size = round(_FRAME_SECONDS * reader.rate)
+        size = round(frame_seconds * reader.rate)
         blocks = reader.blocks() if is_plain_file(location) else (one_channel(x)[:, None] for x in reader.blocks())
         chunks = (x[: len(x) // size * size] for x in chunks_of(blocks, 200 * size))
         powers = [x.reshape(-1, size, x.shape[1]).astype(np.float32).var(axis=1) for x in chunks if len(x)]
@@ -39,20 +39,34 @@ def _is_another_sound(levels: Vector, other: Vector) -> bool:
         return bool(np.corrcoef(levels[:count], other[:count])[0, 1] < _MOST_CORRELATION)
 
 
-def sides_of(path: str | Path, mode: str = "auto") -> list[str]:
-    """The sides to diarize apart, such as channel=0 and channel=1. None for a file that is to be read as it is."""
+def _all_sides(path: str | Path) -> list[str]:
     with open_audio(Path(path)) as reader:
         kind, count = ("track", reader.tracks) if reader.tracks > 1 else ("channel", reader.channels)
-    sides = [f"{kind}={number}" for number in range(count)]
+    return [f"{kind}={number}" for number in range(count)]
+
+
+def side_levels(path: str | Path, frame_seconds: float = _FRAME_SECONDS) -> dict[str, Vector]:
+    """In dB, for each frame of each of a file's sides."""
+    sides = _all_sides(path)
+    locations = [side_command(str(path), side) for side in sides] if "track" in sides[0] else [str(path)]
+    return dict(zip(sides, (x for location in locations for x in _levels(location, frame_seconds)), strict=False))
+
+
+def is_loud(levels: Vector) -> Vector:
+    return levels > np.percentile(levels, 2) + _LEAST_SWING_DB
+
+
+def sides_of(path: str | Path, mode: str = "auto") -> list[str]:
+    """The sides to diarize apart, such as channel=0 and channel=1. None for a file that is to be read as it is."""
+    sides = _all_sides(path)
+    count = len(sides)
     if count == 1 or mode != "auto":
         return sides if count > 1 and mode == "split" else []
-    locations = [side_command(str(path), side) for side in sides] if kind == "track" else [str(path)]
     kept: dict[str, Vector] = {}
-    for side, levels in zip(sides, (x for location in locations for x in _levels(location)), strict=False):
-        is_loud = levels > np.percentile(levels, 2) + _LEAST_SWING_DB
-        if is_loud.sum() >= _FRAMES_OF_A_WORD and all(_is_another_sound(levels, x) for x in kept.values()):
+    for side, levels in side_levels(path).items():
+        if is_loud(levels).sum() >= _FRAMES_OF_A_WORD and all(_is_another_sound(levels, x) for x in kept.values()):
             kept[side] = levels
-    return list(kept) if len(kept) > 1 or kind == "track" else []
+    return list(kept) if len(kept) > 1 or "track" in sides[0] else []
 
 
 def split_sides(data: DataFolder, mode: str = "auto") -> DataFolder:

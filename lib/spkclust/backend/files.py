@@ -1,26 +1,28 @@
-"""Backend folders: plda, and where present mean.vec, transform.mat, calibration.conf and same-speaker.npz."""
+"""Backend folders: plda, and where present mean.vec, transform.mat, calibration.conf and profile.npz."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spkclust.arrays import Array
-from spkclust.backend.model import NEUTRAL_SCALE, Backend, Calibration
+from spkclust.backend.migration import stored_scale
+from spkclust.backend.model import Backend, Calibration
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError, located
+from spkclust.formats.archives import read_archive
 from spkclust.formats.streams import write_files
 from spkclust.formats.text import read_option_file
 from spkclust.kaldi.model_files import checked, encode_model, read_field, read_model_file
 from spkclust.kaldi.objects import BINARY_MARK, ObjectReader, encode_array
 from spkclust.resources import STARTERS
-from spkclust.settings import Settings, parse_settings, setting
 
 ORIGIN_FILE = "trained-on.json"
 CALIBRATION_FILE = "calibration.conf"
-SAME_SPEAKER_FILE = "same-speaker.npz"
+PROFILE_FILE = "profile.npz"
 
 
 def _parse_plda(reader: ObjectReader) -> Plda:
@@ -47,7 +49,8 @@ def _read_if_present(path: Path, *shape: None) -> Array | None:
     return read_model_file(path, lambda reader: checked(reader.array(), "it", *shape)) if path.exists() else None
 
 
-def _read_uncalibrated(folder: Path) -> Backend:
+def read_plain_backend(folder: Path) -> Backend:
+    """Without its calibration."""
     plda = read_plda(folder / "plda")
     mean = _read_if_present(folder / "mean.vec", None)
     transform = _read_if_present(folder / "transform.mat", None, None)
@@ -57,60 +60,48 @@ def _read_uncalibrated(folder: Path) -> Backend:
 
 def read_backend(folder: str | Path) -> Backend:
     """From a folder with plda and, where present, mean.vec, transform.mat and a calibration."""
-    backend = _read_uncalibrated(Path(folder))
+    backend = read_plain_backend(Path(folder))
     return replace(backend, calibration=read_calibration(Path(folder), backend))
+
+
+@cache
+def _starters() -> dict[str, str]:
+    return {read_plain_backend(home).fingerprint: name for name, home in STARTERS.items()}
 
 
 def starter_of(backend: Backend) -> str | None:
     """The name of the packaged model that has this backend, if any has."""
-    return next(
-        (x for x, home in STARTERS.items() if _read_uncalibrated(home).fingerprint == backend.fingerprint), None
-    )
+    return _starters().get(backend.fingerprint)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _CalibrationFile(Settings):
-    scale: float = setting(NEUTRAL_SCALE, "See Calibration.")
-    same_speaker: str = setting("", "See Calibration.")
-    # Release 0.2 wrote these too, for its thresholds.
-    likeness: float = setting(0.0, "")
-    half_seconds: float = setting(0.0, "")
-    caution: float = setting(0.0, "")
-    mixture: bool = setting(True, "")
+def packaged_profile(backend: Backend | None) -> bytes | None:
+    """That of a starter, wherever its backend was copied to."""
+    name = backend and starter_of(backend)
+    return (STARTERS[name] / PROFILE_FILE).read_bytes() if name else None
 
 
-def calibration_from(values: dict[str, Any], backend: Backend | None, default: str = "generic") -> Calibration:
-    """From stored settings of any release. Earlier ones named no same-speaker model, but show which is theirs."""
-    was_campplus = (values.get("likeness"), values.get("half_seconds")) == (0.8, 1.0)
-    name = values.get("same_speaker") or (backend and starter_of(backend)) or ("campplus" if was_campplus else default)
-    is_for_thresholds = "caution" in values
-    return Calibration(same_speaker=name).with_scale(None if is_for_thresholds else values.get("scale"))
-
-
-def read_calibration(folder: Path, backend: Backend | None, default: str = "generic") -> Calibration:
-    """From the folder's calibration.conf and same-speaker.npz, where it has them."""
+def read_calibration(folder: Path, backend: Backend | None) -> Calibration:
+    """From the folder's calibration.conf, and its profile.npz if that was measured with this backend."""
     options = read_option_file(folder / CALIBRATION_FILE) if (folder / CALIBRATION_FILE).exists() else []
-    values = parse_settings(options, _CalibrationFile)
-    if (folder / SAME_SPEAKER_FILE).exists():
-        values["same_speaker"] = (folder / SAME_SPEAKER_FILE).read_bytes()
+    profile = packaged_profile(backend)
+    if not profile and (path := folder / PROFILE_FILE).exists():
+        measured_with = str(read_archive(content := path.read_bytes(), str(path)).get("backend"))
+        profile = content if measured_with == (backend.fingerprint if backend else "") else None
     with located(str(folder)):
-        return calibration_from(values, backend, default)
+        return Calibration(profile=profile).with_scale(stored_scale(options))
 
 
 def write_backend(folder: str | Path, backend: Backend) -> None:
     """The files that `read_backend` takes."""
     folder = Path(folder)
-    fitted = backend.calibration.same_speaker
     arrays = {"mean.vec": backend.mean, "transform.mat": backend.transform}
     contents = {name: BINARY_MARK + encode_array(array) for name, array in arrays.items() if array is not None}
     contents[CALIBRATION_FILE] = f"--scale={backend.calibration.scale}\n".encode()
-    if isinstance(fitted, bytes):
-        contents[SAME_SPEAKER_FILE] = fitted
-    else:
-        contents[CALIBRATION_FILE] += f"--same-speaker={fitted}\n".encode()
+    if backend.calibration.profile:
+        contents[PROFILE_FILE] = backend.calibration.profile
     contents["plda"] = encode_plda(backend.plda)
     write_files({folder / name: content for name, content in contents.items()})
-    for stale in {*arrays, SAME_SPEAKER_FILE} - contents.keys():
+    for stale in {*arrays, PROFILE_FILE} - contents.keys():
         (folder / stale).unlink(missing_ok=True)
 
 

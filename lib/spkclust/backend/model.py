@@ -8,10 +8,8 @@ import numpy as np
 from spkclust.arrays import Matrix, Vector, unit_rows
 from spkclust.backend.plda import Plda
 from spkclust.errors import InputError
-from spkclust.settings import check_choice
 
 NEUTRAL_SCALE = 0.45
-SAME_SPEAKER_NAMES = ("campplus", "starter", "starter-1", "generic")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,14 +18,12 @@ class Calibration:
 
     scale: float = NEUTRAL_SCALE
     """From loose to strict: higher lowers every probability, and so gives more speakers."""
-    same_speaker: str | bytes = field(default="generic", repr=False)
-    """The name of a packaged same-speaker model, or the file of one that was fitted for these vectors."""
+    profile: bytes | None = field(default=None, repr=False)
+    """The file of the model's profile; None for vectors with no embedder."""
 
     def __post_init__(self) -> None:
         if not 0.01 <= self.scale <= 10:
             raise InputError(f"--scale={self.scale} must lie between 0.01 and 10")
-        if isinstance(self.same_speaker, str):
-            check_choice("same_speaker", self.same_speaker, SAME_SPEAKER_NAMES)
 
     def with_scale(self, scale: float | None) -> "Calibration":
         """None keeps its own."""

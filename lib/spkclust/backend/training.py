@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector, check_vectors, compact_labels, sum_by_label
-from spkclust.backend.model import Backend, Calibration, project_vectors
+from spkclust.backend.model import Backend, project_vectors
 from spkclust.backend.plda import Plda, train_plda
 from spkclust.errors import InputError
 from spkclust.parallel import map_blocks, parallel_map, slices
@@ -62,7 +62,7 @@ def train_backend(
     return Backend(plda, mean, transform)
 
 
-def train_smoothed_backend(vectors: Matrix, speakers: Labels, calibration: Calibration) -> Backend:
+def train_smoothed_backend(vectors: Matrix, speakers: Labels) -> Backend:
     """PLDA for a network's vectors, whose cosines are good already: it starts from them, and moves as far as the
     data bears.
 
@@ -88,4 +88,4 @@ def train_smoothed_backend(vectors: Matrix, speakers: Labels, calibration: Calib
     plda = Plda.from_covariances(
         centre, within, smoothed(between, weights.sum(), _NETWORK_PRIOR_SPEAKERS + len(counts))
     )
-    return Backend(plda, calibration=calibration)
+    return Backend(plda)

@@ -17,14 +17,14 @@ JOBS = {
     "Labelling as audio arrives": {"state": "cluster-incremental label-folder listen"},
     "Asking who it is": {
         "stages": "verify-speaker",
-        "state": "identify-speaker find-voice list-speakers list-changes export-state",
+        "state": "identify-speaker find-voice list-speakers list-changes export-state status",
     },
     "Correcting and looking after a state": {
         "state": "review name-speaker enrol-speaker enrol-folder move-segments merge-speakers split-speaker undo redo "
         "recluster-state forget-voice make-state change-model",
     },
     "Transcripts and data sets": {"results": "export-result label-transcript audit-labels split-by-speaker"},
-    "Scoring": {"evaluate": "score-purity score-der score-trials score-verification"},
+    "Scoring": {"evaluate": "score-purity score-der score-trials score-verification measure-model"},
     "The papers' experiments": {
         "evaluate": "evaluate-incremental compare-clustering",
         "corpora": "simulate-challenge prepare-challenge simulate-sre08 prepare-sre08",
@@ -34,7 +34,7 @@ HIDDEN_JOB = "Steps that recipes call"
 _ONLY_AS_SUBCOMMANDS = (
     "locate-segmentation verify-speaker identify-speaker find-voice review enrol-folder split-speaker undo make-state "
     "change-model listen redo label-transcript audit-labels split-by-speaker export-result "
-    "ingest-result select-audio collect-vectors"
+    "ingest-result select-audio collect-vectors measure-model status"
 )
 
 COMMANDS = {job: [name for names in packages.values() for name in names.split()] for job, packages in JOBS.items()}

@@ -13,7 +13,8 @@ from spkclust.errors import located
 from spkclust.export.clusters import clusters_sheet
 from spkclust.formats.streams import write_bytes
 from spkclust.kaldi.data import Segment
-from spkclust.kaldi.tables import read_matrices
+from spkclust.kaldi.tables import read_matrices, read_numbers
+from spkclust.model.second_voice import weights_for
 
 if TYPE_CHECKING:
     from spkclust.model.model import Model
@@ -35,6 +36,7 @@ def cluster(
     calibration = model.calibration if model else backend.calibration if backend else Calibration()
     fingerprints = dict(read_matrices(options["contours"])) if options["contours"] else None
     seconds = numbers_for(keys, options["utt2dur"])
+    chances = read_numbers(options["second_voice"]) if options["second_voice"] else {}
     times = None
     if segments:
         starts, ends = np.array([(x.start, x.end if x.end >= 0 else np.nan) for x in segments]).T
@@ -46,6 +48,7 @@ def cluster(
             calibration=calibration.with_scale(options["scale"]),
             seconds=seconds,
             times=times,
+            weights=weights_for(np.array([chances.get(key, 0) for key in keys])),
             fingerprints=[fingerprints.get(key) for key in keys] if fingerprints else None,
             **{name: options[name] for name in ("adapt", "search", "num_clusters", "min_clusters", "max_clusters")},
         )

@@ -37,12 +37,12 @@ def read_scoring(backend_folder: str | None, model_name: str | None) -> tuple[Ba
     """What --backend and --model name. With both, the model gets that backend, which must be for its vectors."""
     if not model_name:
         return read_backend(backend_folder) if backend_folder else None, None
-    from spkclust.model.folders import load_model, read_backend_for
+    from spkclust.model.folders import load_model, read_backend_for, with_profile
 
-    model = load_model(model_name)
+    model = load_model(model_name, with_backend=not backend_folder)
     if backend_folder:
         backend = read_backend_for(backend_folder, model.embedder, model.name)
-        model = replace(model, backend=backend, calibration=backend.calibration)
+        model = with_profile(replace(model, backend=backend, calibration=backend.calibration))
     return model.backend, model
 
 

@@ -33,6 +33,7 @@ part = option("--part", "1/1", "Do only job JOB's share of N.", metavar="JOB/N",
 backend = option("--backend", None, "Folder with plda, mean.vec and transform.mat.", metavar="DIR")
 json_output = option("--json", False, "Print JSON instead of a table.")
 overwrite = option("--overwrite", False, "Replace files in the output folder that spkclust did not put there.")
+insist = option("--insist", False, "Enrol a name's clips even if they clearly hold two people.")
 segments = option("--segments", None, "Kaldi segments file; each segment is cut, then processed alone.", metavar="FILE")
 posteriors = stacked(
     option("--num-gselect", 20, "Gaussians kept for each frame.", POSITIVE),
@@ -68,7 +69,7 @@ scale = option(
 max_clips = option(
     "--max-clips",
     400,
-    "Most clips to embed, at 8 s each on average; the rest do not play. 0 for no audio.",
+    "Most clips to embed, at 8 s each on average; the rest do not play. Turns all play. 0 for no audio.",
     NATURAL,
 )
 annotations = stacked(

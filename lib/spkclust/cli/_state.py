@@ -1,5 +1,7 @@
 """What the commands that work on a state share."""
 
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
@@ -23,6 +25,12 @@ recluster_every = option(
     "and else whenever the state has grown by a tenth.",
     NATURAL,
 )
+keep_days = option(
+    "--keep-days",
+    None,
+    "Remove the segments, events and saved clips that are older. Named speakers stay. By default all is kept.",
+    click.FloatRange(0, 1e5, min_open=True),
+)
 model = option(
     "--model", None, f"{_options.MODEL_HELP} By default the state's own, else {_options.DEFAULT_HELP}", metavar="M"
 )
@@ -36,6 +44,18 @@ search = stacked(
     option("--until", None, "Only what was recorded before then; a date alone takes in that day.", metavar="TIME"),
     option("--text", None, "Only segments with this in their key or path.", metavar="TEXT"),
 )
+
+
+def stop_on_request() -> threading.Event:
+    """A service is stopped by SIGTERM, which then only sets this. A second one stops it at once."""
+    stopping = threading.Event()
+
+    def note(*_: object) -> None:
+        stopping.set()
+        signal.signal(signal.SIGTERM, at_once)
+
+    at_once = signal.signal(signal.SIGTERM, note)
+    return stopping
 
 
 def announce_relabelling(count: int) -> None:

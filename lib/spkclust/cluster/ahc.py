@@ -1,36 +1,23 @@
 """Agglomerative clustering in rounds: near clusters merge if they are judged one speaker, and segments move."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix, Vector, compact_labels
+from spkclust.arrays import Labels, Vector, compact_labels
 from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.evidence import Evidence
 from spkclust.parallel import map_blocks
 from spkclust.scoring.background import Background, Groups
-from spkclust.scoring.pair_features import ADAPTED, RELATIVE_TO_SET, pair_features
+from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import wccn_of
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
-Judge = Callable[[Matrix], Vector]
-"""From the features of pairs to their margins. Those above 0 are to merge."""
 _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
-# Larger than any set that the judge was fitted on.
-_LARGE_SET_SEGMENTS = 3000
-_LARGE_SET_CLUSTERS = 100
-_AS_NEAR_AS_WITHIN = 0.75  # of the way from the set's score between clusters to that within them
 _BLOCK_ROWS = 1 << 13
-
-
-def _is_near_by_chance(background: Background, features: Matrix) -> Labels:
-    """Among N speakers, the best non-target score reaches sqrt(2 ln N) deviations by chance."""
-    is_large = len(background) > _LARGE_SET_CLUSTERS and background.clusters.sizes.sum() > _LARGE_SET_SEGMENTS
-    by_chance = background.spread[0] * np.sqrt(2 * np.log(len(background)))
-    return is_large & (features[:, ADAPTED] < by_chance) & (features[:, RELATIVE_TO_SET] < _AS_NEAR_AS_WITHIN)
 
 
 def distinct_pairs(neighbours: Labels) -> Labels:
@@ -63,34 +50,35 @@ class Ahc:
     """The steps, on one set of segments."""
 
     embeddings: WeightedEmbeddings
-    judge: Judge
+    scorer: Scorer
     constraints: Constraints
     adapt: bool = True
     exact: bool | None = None
+    evidence: tuple[Evidence, ...] = ()
 
     def background(self, labels: Labels) -> Background:
         clusters = ClusterStatistics.of(self.embeddings, labels)
         wccn = wccn_of(self.embeddings, labels, clusters) if self.adapt else None
         return Background(clusters, wccn, exact=self.exact)
 
-    def candidates(self, members: Groups, labels: Labels, count: int) -> Labels:
-        """The pairs of clusters that are worth judging."""
-        return distinct_pairs(members.neighbours[:, :count])
-
     def margins(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Vector:
         """Above 0 for the pairs of clusters that are to merge."""
 
         def judged(rows: slice) -> Vector:
-            features = pair_features(background, members[pairs[rows, 0]], members[pairs[rows, 1]])
-            margins = self.judge(features)
-            return np.where(_is_near_by_chance(background, features), -np.abs(margins), margins)
+            inputs = self.scorer.inputs(background, members[pairs[rows, 0]], members[pairs[rows, 1]])
+            margins = self.scorer.margins(inputs)
+            for evidence in self.evidence:
+                margins = evidence.weigh(labels, pairs[rows], inputs, margins)
+            return margins
 
         return np.concatenate([[], *map_blocks(judged, len(pairs), _BLOCK_ROWS)])
 
     def judged_pairs(self, background: Background, labels: Labels, count: int = _CANDIDATES) -> tuple[Labels, Vector]:
         """(pairs of near clusters that may merge, their margins), the surest first."""
         members = background.members()
-        pairs = self.candidates(members, labels, count)
+        pairs = distinct_pairs(
+            np.column_stack([members.neighbours[:, :count], *(x.partners(labels) for x in self.evidence)])
+        )
         if len(self.constraints.cannot_link):  # a track's nearest are often of its own recording, and so ruled out
             further = distinct_pairs(members.neighbours)
             is_fixed = np.bincount(labels, self.constraints.is_fixed) > 0
@@ -135,7 +123,11 @@ class Ahc:
         map_blocks(leave_one_out, len(rows), _BLOCK_ROWS)
         scores, rivals = background.nearest(adapted, labels[rows], 1)
         is_nearer = scores[:, 0] > own
-        return rows[is_nearer], rivals[is_nearer, 0]
+        rows, rivals = rows[is_nearer], rivals[is_nearer, 0]
+        for evidence in self.evidence if len(rows) else ():
+            is_free = evidence.lets_move(labels, rows, rivals)
+            rows, rivals = rows[is_free], rivals[is_free]
+        return rows, rivals
 
     def move(self, labels: Labels) -> Labels:
         rows, rivals = self.moves(labels)
@@ -153,7 +145,7 @@ class Ahc:
         background = Background(whole.clusters[numbers], whole.wccn, exact=self.exact)
         strays = background.place(whole.clusters[labels[is_stray]])
         nearest = strays.neighbours[:, 0]
-        joins = self.judge(pair_features(background, strays, background.members()[nearest])) > 0
+        joins = self.scorer.margins(self.scorer.inputs(background, strays, background.members()[nearest])) > 0
         labels = labels.copy()
         labels[is_stray] = np.where(joins, numbers[nearest], labels[is_stray])
         return compact_labels(labels)

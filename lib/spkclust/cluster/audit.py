@@ -38,7 +38,7 @@ class Finding:
     """About what mending it adds to the sum of all the segments' purities."""
 
 
-def _clip_log_odds(ahc: Ahc, scorer: Scorer, labels: Labels) -> tuple[Vector, Labels]:
+def clip_log_odds(ahc: Ahc, scorer: Scorer, labels: Labels) -> tuple[Vector, Labels]:
     """(that each segment's label is wrong, the label that it is likelier to have or -1)"""
     background = ahc.background(labels)
     members = background.members()
@@ -51,7 +51,7 @@ def _clip_log_odds(ahc: Ahc, scorer: Scorer, labels: Labels) -> tuple[Vector, La
     nearest = placed.neighbours[:, 0]
     parts = map_blocks(lambda x: scorer.log_odds(background, placed[x], members[nearest[x]]), len(rows), _BLOCK_ROWS)
     elsewhere = np.where(nearest >= 0, np.concatenate(parts), -np.inf)
-    wrong[rows] = np.logaddexp(0, elsewhere) - belonging(scorer, background, members, placed)[:, 0] - _LABEL_LOG_ODDS
+    wrong[rows] = np.logaddexp(0, elsewhere) - belonging(scorer, background, members, placed) - _LABEL_LOG_ODDS
     rivals[rows] = np.where(elsewhere > -1, nearest, -1)
     return wrong, rivals
 
@@ -70,7 +70,7 @@ def _wrong_clips(ahc: Ahc, scorer: Scorer, labels: Labels) -> tuple[list[Finding
     rivals = np.zeros(len(labels), int)
     for passes_left in reversed(range(_PASSES)):
         rows = np.flatnonzero(is_kept)
-        wrong[rows], rivals[rows] = _clip_log_odds(_without(ahc, is_kept), scorer, labels[rows])
+        wrong[rows], rivals[rows] = clip_log_odds(_without(ahc, is_kept), scorer, labels[rows])
         worst = np.array([rows[own[wrong[rows[own]].argmax()]] for own in members_of(labels[rows])])
         if not passes_left or wrong[worst].max() <= 0:
             break
@@ -95,7 +95,7 @@ def _whole_labels(ahc: Ahc, scorer: Scorer, labels: Labels, rows: Labels) -> lis
         parts = np.concatenate(list(cuts.values()))
         halves = ClusterStatistics.of(ahc.embeddings[parts], compact_labels(labels[parts]))
         two = scipy.special.expit(
-            -belonging(scorer, background, members, background.place(halves, np.array(list(cuts))))[:, 0]
+            -belonging(scorer, background, members, background.place(halves, np.array(list(cuts))))
         )
         for (label, smaller), probability in zip(cuts.items(), two.tolist(), strict=True):
             gain = 2 * len(smaller) * (1 - len(smaller) / sizes[label])

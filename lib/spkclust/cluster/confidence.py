@@ -9,12 +9,11 @@ from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.cluster.counts import bisect, members_of
 from spkclust.parallel import map_blocks, slices
 from spkclust.scoring.background import Background, Groups
-from spkclust.scoring.pair_features import RELATIVE_SCORES, pair_features
+from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
 _LEAST_HALF = 3
-_OWN_AND_MEAN = [0, 4]  # the features that are a segment's log-odds, and their mean in its cluster
 _SEARCHED_AT_ONCE = 1 << 18
 _BLOCK_ROWS = 1 << 13
 
@@ -36,15 +35,14 @@ class ClusterScores:
         return ClusterScores(self.one_voice[order], nearest[order], self.same_as_nearest[order])
 
 
-def belonging(scorer: Scorer, background: Background, members: Groups, placed: Groups) -> Matrix:
-    """For each part of a cluster: the log-odds that it is the same speaker as the rest, and then their scores."""
+def belonging(scorer: Scorer, background: Background, members: Groups, placed: Groups) -> Vector:
+    """For each part of a cluster, the log-odds that it is the same speaker as the rest."""
     homes = placed.homes
 
-    def judged(rows: slice) -> Matrix:
+    def judged(rows: slice) -> Vector:
         rest = background.clusters[homes[rows]] - placed.statistics[rows]
         rests = replace(members[homes[rows]], statistics=rest, adapted=background.adapt(rest))
-        features = pair_features(background, placed[rows], rests)
-        return np.column_stack([scorer.log_odds_of(features), features[:, RELATIVE_SCORES]])
+        return scorer.log_odds(background, placed[rows], rests)
 
     return np.concatenate(map_blocks(judged, len(homes), _BLOCK_ROWS))
 
@@ -60,17 +58,17 @@ def _separation(points: Matrix, is_smaller: Labels) -> float:
     return max(0.0, float((means[0] - means[1]) / (np.std(leaning - means @ sides) + 1e-6)))
 
 
-def confidence_features(
+def confidence_inputs(
     scorer: Scorer, embeddings: WeightedEmbeddings, background: Background, members: Groups, labels: Labels
-) -> tuple[Labels, Matrix]:
+) -> tuple[Labels, Inputs]:
     """(the segments that are not alone, of which there must be some; what shows whether each is well placed)"""
     sizes = np.bincount(labels)
     rows = np.flatnonzero(sizes[labels] > 1)
     homes = labels[rows]
     parts = ((ClusterStatistics.of_each(embeddings[rows[x]]), homes[x]) for x in slices(len(rows), _SEARCHED_AT_ONCE))
     own = np.concatenate([belonging(scorer, background, members, background.place(*part)) for part in parts])
-    mean = np.bincount(homes, own[:, 0], len(sizes)) / sizes
-    deviation = np.sqrt(np.bincount(homes, (own[:, 0] - mean[homes]) ** 2, len(sizes)) / sizes)
+    mean = np.bincount(homes, own, len(sizes)) / sizes
+    deviation = np.sqrt(np.bincount(homes, (own - mean[homes]) ** 2, len(sizes)) / sizes)
 
     is_smaller = np.zeros(len(labels), bool)
     separation = np.zeros(len(sizes))
@@ -81,21 +79,26 @@ def confidence_features(
         points = background.adapt(ClusterStatistics.of_each(embeddings[segments[cluster]]))
         separation[cluster] = _separation(points, is_smaller[segments[cluster]])
     smaller = ClusterStatistics.of(embeddings[is_smaller], labels[is_smaller], len(sizes))
-    halves = np.zeros((len(sizes), 4))
+    halves = np.zeros(len(sizes))
     halves[cut] = belonging(scorer, background, members, background.place(smaller[cut], cut))
     # In a set whose speakers each have several sessions, far halves are usual, and say little.
     measured = separation[separation > 0]
     support = len(measured) / (len(measured) + _LEAST_HALF)
     unusual = support * (separation - (np.median(measured) if len(measured) else 0)) * (separation > 0)
 
-    of_cluster = [mean, deviation, np.log(sizes), smaller.sizes / background.clusters.sizes, separation, unusual]
-    columns = [
-        own,
-        np.column_stack([*of_cluster, halves])[homes],
-        is_smaller[rows, None] * np.column_stack([np.ones(len(sizes)), halves[:, 0], unusual])[homes],
-        np.full(len(rows), support),
-    ]
-    return rows, np.column_stack(columns).astype(np.float32)
+    return rows, {
+        "own": own,
+        "mean": mean[homes],
+        "deviation": deviation[homes],
+        "size": np.log(sizes)[homes],
+        "smaller_share": (smaller.sizes / background.clusters.sizes)[homes],
+        "separation": separation[homes],
+        "unusual": unusual[homes],
+        "halves": halves[homes],
+        "is_in_smaller": is_smaller[rows],
+        "support": np.full(len(rows), support),
+        "count": np.full(len(rows), np.log(len(sizes))),
+    }
 
 
 def assess(
@@ -105,12 +108,14 @@ def assess(
     confidences = np.ones(len(labels))  # a segment that is alone is well placed by definition
     members = background.members()
     if len(background) < len(labels):
-        rows, features = confidence_features(scorer, embeddings, background, members, labels)
-        log_odds = map_blocks(lambda block: scorer.model.confidence.log_odds(features[block]), len(rows), _BLOCK_ROWS)
-        # It is never surer than the same-speaker model is that the segment, or a usual one of its cluster, belongs.
-        confidences[rows] = scipy.special.expit(
-            np.minimum(np.concatenate(log_odds), features[:, _OWN_AND_MEAN].min(axis=1))
-        )
+        rows, inputs = confidence_inputs(scorer, embeddings, background, members, labels)
+
+        def judged(block: slice) -> Vector:
+            own = {name: x[block] for name, x in inputs.items()}
+            # It is never surer than the same-speaker model is that the segment, or a usual one of its cluster, belongs.
+            return np.min([scorer.model.confidence.log_odds(own), own["own"], own["mean"]], axis=0)
+
+        confidences[rows] = scipy.special.expit(np.concatenate(map_blocks(judged, len(rows), _BLOCK_ROWS)))
     nearest = members.neighbours[:, 0]
     same = scipy.special.expit(scorer.log_odds(background, members, members[nearest])) * (nearest >= 0)
     return confidences, ClusterScores(np.bincount(labels, confidences) / np.bincount(labels), nearest, same)

@@ -1,15 +1,13 @@
-"""AHC of a recording's subsegments, in which the same-speaker model also sees how they lie in time."""
+"""How a recording's subsegments lie in time, as evidence of who speaks."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from spkclust.arrays import Labels, Matrix, Vector
-from spkclust.cluster.ahc import Ahc, Judge, distinct_pairs
+from spkclust.arrays import Labels, Vector
+from spkclust.cluster.evidence import Evidence
 from spkclust.cluster.repeats import SegmentTimes
-from spkclust.scoring.background import Background, Groups
+from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.conversation import TimeGraphs
-from spkclust.scoring.pair_features import pair_features
+from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import WeightedEmbeddings
 
 
@@ -17,18 +15,15 @@ def graphs_of(embeddings: WeightedEmbeddings, times: SegmentTimes) -> TimeGraphs
     return TimeGraphs(embeddings, times.recordings, times.starts, times.ends, times.local_speakers)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ConversationAhc(Ahc):
+@dataclass(frozen=True)
+class Conversation(Evidence):
     graphs: TimeGraphs
-    conversation_judge: Judge
+    scorer: Scorer
 
-    def candidates(self, members: Groups, labels: Labels, count: int) -> Labels:
-        return distinct_pairs(np.column_stack([members.neighbours[:, :count], self.graphs.best_partners(labels)]))
+    def partners(self, labels: Labels) -> Labels:
+        return self.graphs.best_partners(labels)
 
-    def features(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Matrix:
-        """The margin by sound alone, what that was found from, and what the times say."""
-        of_sound = pair_features(background, members[pairs[:, 0]], members[pairs[:, 1]])
-        return np.column_stack([self.judge(of_sound), of_sound, self.graphs.features(labels, pairs)])
-
-    def margins(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Vector:
-        return self.conversation_judge(self.features(background, members, labels, pairs)) if len(pairs) else np.zeros(0)
+    def weigh(self, labels: Labels, pairs: Labels, inputs: Inputs, margins: Vector) -> Vector:
+        strictness = self.scorer.strictness
+        inputs = {**inputs, **self.graphs.inputs(labels, pairs), "by_sound": margins + strictness}
+        return self.scorer.model.conversation.log_odds(inputs) - strictness

@@ -8,13 +8,13 @@ import scipy
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
 from spkclust.backend.model import Backend, Calibration
-from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.counts import fit_count
+from spkclust.cluster.evidence import Evidence
 from spkclust.cluster.options import CountOptions
 from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.speakers import Clustering, assessed
-from spkclust.scoring.background import Background, Groups
+from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
@@ -36,24 +36,23 @@ def assess_labels(
         labels: (segments,) from 0, with none left out.
         known: `seconds`, `times` or `weights`, as for `cluster_speakers`.
     """
-    prepared = PreparedSet.of(vectors, Scorer(backend, calibration), constraints=Constraints(labels), **known)
+    prepared = PreparedSet.of(vectors, Scorer.of(backend, calibration), constraints=Constraints(labels), **known)
     return assessed(prepared, prepared.given, np.arange(labels.max() + 1))
 
 
-@dataclass(frozen=True, kw_only=True)
-class _LinkingAhc(Ahc):
+@dataclass(frozen=True)
+class _Sources(Evidence):
+    """Each segment's recording, and the file of which that may be one side."""
+
     recordings: Labels
     files: Labels
 
-    def margins(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Vector:
+    def weigh(self, labels: Labels, pairs: Labels, inputs: Inputs, margins: Vector) -> Vector:
         def share_one(sources: Labels) -> Array:
             held = scipy.sparse.csr_array((np.ones(len(labels)), (labels, sources)))
             return (held[pairs[:, 0]] * held[pairs[:, 1]]).sum(axis=1) > 0
 
-        margins = super().margins(background, members, labels, pairs)
-        if not len(pairs):
-            return margins
-        margins -= _OTHER_SIDE_LOG_ODDS * share_one(self.files)
+        margins = margins - _OTHER_SIDE_LOG_ODDS * share_one(self.files)
         return np.where(share_one(self.recordings), -np.logaddexp(0, -margins), margins)
 
 
@@ -75,8 +74,8 @@ def link_clusters(
     """
     prepared = PreparedSet.of(vectors, scorer, constraints=Constraints(labels), **known)
     rows = np.unique(prepared.items, return_index=True)[1]
-    free = replace(prepared.ahc, constraints=Constraints.none(len(rows)))
-    ahc = _LinkingAhc(**vars(free), recordings=recordings[rows], files=files[rows])
+    evidence = (_Sources(recordings[rows], files[rows]),)
+    ahc = replace(prepared.ahc, constraints=Constraints.none(len(rows)), evidence=evidence)
     return fit_count(ahc, ahc.merge(prepared.given), *count.bounds(len(rows), refuse=False))[prepared.items]
 
 

@@ -36,18 +36,19 @@ class PosteriorRule:
         self._backend = backend
         self._calibration = calibration
         self._search = search
-        self._scorer = Scorer(backend, calibration)
+        self._scorer = Scorer.of(backend, calibration)
 
-    def _embedded(self, vector: Vector, seconds: float | None) -> WeightedEmbeddings:
-        return self._scorer.embeddings(vector[None], np.array([seconds], float), origin=self._adaptation.origin)
+    def _embedded(self, vector: Vector, seconds: float | None, weight: float = 1.0) -> WeightedEmbeddings:
+        lengths, weights = np.array([[seconds], [weight]], float)
+        return self._scorer.embeddings(vector[None], lengths, weights, self._adaptation.origin)
 
     def load(self, vectors: Matrix, speakers: Labels, modes: Matrix | None, context: Context | None = None) -> None:
         context = context or Context()
         self._adaptation = context.adaptation or Adaptation()
         if len(vectors):
-            embeddings = self._scorer.embeddings(vectors, context.seconds, origin=self._adaptation.origin)
+            embeddings = self._scorer.embeddings(vectors, context.seconds, context.weights, self._adaptation.origin)
         else:
-            embeddings = WeightedEmbeddings(vectors.astype(np.float32), np.zeros(0), np.zeros(0))
+            embeddings = WeightedEmbeddings(vectors.astype(np.float32), *np.zeros((3, 0)))
         counted = np.ones(len(vectors), bool) if context.is_copy is None else ~context.is_copy
         counted |= ~np.isin(speakers, speakers[counted])  # a copy that was moved away is all that its speaker has
         anchors = np.zeros(len(vectors), bool) if context.anchors is None else context.anchors & counted
@@ -123,7 +124,7 @@ class PosteriorRule:
     def learn(
         self, vector: Vector, speaker: int, mode: Vector | None, clues: Clues = NO_CLUES, is_copy: bool = False
     ) -> None:
-        segment = self._embedded(vector, clues.seconds)
+        segment = self._embedded(vector, clues.seconds, clues.weight)
         self._units.append(number_radios([clues.radio], self._unit_numbers)[0])
         self._points.append(segment.points[0])
         self._speakers.append(speaker)
@@ -156,6 +157,7 @@ class PosteriorRule:
             calibration=self._calibration,
             seconds=context.seconds,
             times=context.times,
+            weights=context.weights,
             radios=context.radios,
         )
         return Offline(found.labels, found.confidences, None, found.adaptation)

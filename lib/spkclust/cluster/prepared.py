@@ -19,7 +19,7 @@ from spkclust.arrays import (
 )
 from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.constraints import Constraints
-from spkclust.cluster.conversation import ConversationAhc, graphs_of
+from spkclust.cluster.conversation import Conversation, graphs_of
 from spkclust.cluster.repeats import SegmentTimes, group_copies
 from spkclust.errors import InputError
 from spkclust.scoring.same_speaker import Scorer
@@ -47,7 +47,7 @@ def _shared_origin(vectors: Matrix, scorer: Scorer) -> Vector | None:
     if len(vectors) > _ORIGIN_SAMPLE and share > _LARGER_THAN_A_SPEAKER:  # a sample may hold no speaker twice
         return origin
     centred = scorer.embeddings(np.unique(sample, axis=0), origin=origin)
-    labels = Ahc(centred, scorer.margins, Constraints.none(len(centred))).merge(np.arange(len(centred)))
+    labels = Ahc(centred, scorer, Constraints.none(len(centred))).merge(np.arange(len(centred)))
     sizes = np.bincount(labels)
     least_clusters, least_share = (2, 0.2) if share > _LARGER_THAN_A_SPEAKER else (4, 0.5)
     return (
@@ -59,7 +59,6 @@ def _shared_origin(vectors: Matrix, scorer: Scorer) -> Vector | None:
 class PreparedSet:
     """Its *items* are the segments, with each group of copies as one."""
 
-    scorer: Scorer
     ahc: Ahc
     origin: Vector | None
     times: SegmentTimes | None
@@ -86,8 +85,8 @@ class PreparedSet:
         vectors = as_vectors(vectors)
         if seconds is None and times:
             seconds = times.ends - times.starts
-        if weights is None and times:
-            weights = times.new_shares()
+        if times:
+            weights = times.new_shares() * _column(weights, len(vectors), 1.0, "a weight")
         order = content_order(vectors)
         count = len(vectors)
         seconds = _column(seconds, count, np.nan, "seconds")[order].astype(float)
@@ -111,12 +110,11 @@ class PreparedSet:
             points = unit_rows(sum_by_label(embeddings.points, items, len(first)))
             embeddings = replace(embeddings[first], points=points)
         _, originals, groups = np.unique(restore_order(groups, order), return_index=True, return_inverse=True)
-        ahc = Ahc(embeddings, scorer.margins, replace(constraints, groups=given[first]), adapt, exact)
+        ahc = Ahc(embeddings, scorer, replace(constraints, groups=given[first]), adapt, exact)
         times = times and times[order[first]]
         if times and times.are_subsegments:
-            graphs = graphs_of(embeddings, times)
-            ahc = ConversationAhc(**vars(ahc), graphs=graphs, conversation_judge=scorer.conversation_margins)
-        return cls(scorer, ahc, origin, times, restore_order(items, order), originals[groups])
+            ahc = replace(ahc, evidence=(Conversation(graphs_of(embeddings, times), scorer),))
+        return cls(ahc, origin, times, restore_order(items, order), originals[groups])
 
     @property
     def given(self) -> Labels:

@@ -37,7 +37,7 @@ def resegment(ahc: Ahc, labels: Labels, times: SegmentTimes) -> Labels:
     embeddings = ahc.embeddings
     in_run = (shared > 0) | np.append(shared[1:] > 0, False)
     order = order[in_run]
-    costs = np.where(shared[in_run] > 0, _SWITCH_COST, 0)
+    costs = np.where(shared[in_run] > 0, _SWITCH_COST * ahc.scorer.profile.levels.target, 0)
     recordings = np.split(np.arange(len(order)), 1 + np.flatnonzero(np.diff(compact_labels(times.recordings[order]))))
     for _ in range(3):
         clusters = ClusterStatistics.of(embeddings, labels)

@@ -52,6 +52,7 @@ class Context:
     is_copy: Array | None = None
     adaptation: Adaptation | None = None
     radios: Sequence[Hashable | None] | None = None
+    weights: Vector | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Clues:
 
     seconds: float | None = None
     radio: Hashable | None = None
+    weight: float = 1.0
 
 
 NO_CLUES = Clues()

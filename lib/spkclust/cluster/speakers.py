@@ -1,13 +1,12 @@
 """The default clustering: AHC in which the same-speaker model decides each merge."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spkclust.arrays import Labels, Matrix, Vector, as_vectors, number_by_size
 from spkclust.backend.model import Backend, Calibration
-from spkclust.cluster.ahc import Ahc
 from spkclust.cluster.confidence import ClusterScores, assess
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.counts import fit_count
@@ -15,7 +14,7 @@ from spkclust.cluster.options import CountOptions, SearchOptions
 from spkclust.cluster.prepared import PreparedSet
 from spkclust.cluster.repeats import SegmentTimes
 from spkclust.cluster.resegmentation import resegment
-from spkclust.cluster.units import UnitAhc, number_radios, reliability_of
+from spkclust.cluster.units import UnitIds, number_radios, reliability_of
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import Adaptation
 
@@ -37,7 +36,7 @@ class Clustering:
 def assessed(prepared: PreparedSet, labels: Labels, numbers: Labels) -> Clustering:
     """The result for labels of the items, whose clusters get the given numbers."""
     background = prepared.ahc.background(labels)
-    confidences, clusters = assess(prepared.scorer, prepared.ahc.embeddings, background, labels)
+    confidences, clusters = assess(prepared.ahc.scorer, prepared.ahc.embeddings, background, labels)
     return Clustering(
         numbers[labels][prepared.items],
         confidences[prepared.items],
@@ -75,10 +74,10 @@ def cluster_speakers(
         search: auto, exact or approximate.
         seconds: (segments,) of speech, NaN where not known; by default the lengths of the `times`.
         times: each segment's recording and times.
-        weights: (segments,) the share of each that no other segment holds; by default what the `times` show.
+        weights: (segments,) what each counts for, besides the share of it that the `times` show no other to hold.
         fingerprints: those of the embeddings, by which one call from two receivers is known as a copy.
         radios: the unit id of the radio that sent each, or None. The set shows how far they follow the speakers.
-        calibration: that of the model; by default the backend's, and without one that for unknown vectors.
+        calibration: that of the model; by default the backend's, and without one that for vectors with no embedder.
         num_clusters: the number of speakers, if it is known; `min_clusters` and `max_clusters` bound it.
     """
     vectors = as_vectors(vectors)
@@ -87,7 +86,7 @@ def cluster_speakers(
     least, most = count.bounds(len(vectors))
     prepared = PreparedSet.of(
         vectors,
-        Scorer(backend, calibration),
+        Scorer.of(backend, calibration),
         seconds=seconds,
         times=times,
         weights=weights,
@@ -99,8 +98,7 @@ def cluster_speakers(
     if radios is not None and (units := number_radios(radios)).max() >= 0:
         units = units[np.unique(prepared.items, return_index=True)[1]]
         if reliability := reliability_of(prepared.ahc.embeddings.points, units):
-            plain = {item.name: getattr(prepared.ahc, item.name) for item in fields(Ahc)}
-            prepared.ahc = UnitAhc(**plain, units=units, reliability=reliability)
+            prepared.ahc = replace(prepared.ahc, evidence=(*prepared.ahc.evidence, UnitIds(units, reliability)))
     labels = prepared.ahc.run(prepared.ahc.constraints.start())
     if prepared.times:
         labels = resegment(prepared.ahc, labels, prepared.times)

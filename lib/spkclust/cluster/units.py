@@ -12,9 +12,9 @@ import numpy as np
 import scipy
 
 from spkclust.arrays import Array, Labels, Matrix, Vector
-from spkclust.cluster.ahc import Ahc
+from spkclust.cluster.evidence import Evidence
 from spkclust.cluster.repeats import COPY_COSINE
-from spkclust.scoring.background import Background, Groups
+from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.neighbours import exact_search
 
 _WINDOW = 1000  # the latest segments with an id, from which the reliability is learnt
@@ -58,10 +58,8 @@ def reliability_of(points: Matrix, units: Labels) -> float:
     return float(_RELIABILITIES[log_posteriors.argmax()])
 
 
-@dataclass(frozen=True, kw_only=True)
-class UnitAhc(Ahc):
-    """AHC of segments that have unit ids."""
-
+@dataclass(frozen=True)
+class UnitIds(Evidence):
     units: Labels
     reliability: float
 
@@ -77,28 +75,20 @@ class UnitAhc(Ahc):
         ratios = likelihood_ratio(self.reliability, (left * right).sum(axis=1), by_chance.max(axis=0))
         return np.where(by_chance.all(axis=0), np.log(ratios), 0)
 
-    def margins(self, background: Background, members: Groups, labels: Labels, pairs: Labels) -> Vector:
+    def weigh(self, labels: Labels, pairs: Labels, inputs: Inputs, margins: Vector) -> Vector:
         shares = self._shares(labels)
-        evidence = self._log_ratios(shares[pairs[:, 0]], shares[pairs[:, 1]])
-        return super().margins(background, members, labels, pairs) + evidence
+        return margins + self._log_ratios(shares[pairs[:, 0]], shares[pairs[:, 1]])
 
-    def candidates(self, members: Groups, labels: Labels, count: int) -> Labels:
-        """Also each cluster with the one that has most of its usual id."""
+    def partners(self, labels: Labels) -> Labels:
+        """The cluster that has most of each one's usual id."""
         shares = self._shares(labels)
-        rows = np.flatnonzero(np.diff(shares.indptr))
-        owners = (shares * np.bincount(labels)[:, None]).argmax(axis=0)
-        pairs = np.sort(np.column_stack([rows, owners[shares.argmax(axis=1)[rows]]]), axis=1)
-        pairs = np.concatenate([super().candidates(members, labels, count), pairs[pairs[:, 0] != pairs[:, 1]]])
-        return np.unique(pairs, axis=0)
+        owners = (shares * np.bincount(labels)[:, None]).argmax(axis=0)[shares.argmax(axis=1)]
+        return np.where((np.diff(shares.indptr) > 0) & (owners != np.arange(len(owners))), owners, -1)
 
-    def moves(self, labels: Labels) -> tuple[Labels, Labels]:
+    def lets_move(self, labels: Labels, rows: Labels, rivals: Labels) -> Array:
         """A segment stays where its id is more at home."""
-        rows, rivals = super().moves(labels)
-        if not len(rows):
-            return rows, rivals
         shares = self._shares(labels)
         own = self._shares(np.arange(len(labels)))[rows]
         sizes = np.bincount(labels, self.units >= 0)[labels[rows], None]
         rest = (shares[labels[rows]] * sizes - own) / np.maximum(sizes - 1, 1)
-        is_free = self._log_ratios(own, rest.tocsr()) < self._log_ratios(own, shares[rivals]) + 1
-        return rows[is_free], rivals[is_free]
+        return self._log_ratios(own, rest.tocsr()) < self._log_ratios(own, shares[rivals]) + 1

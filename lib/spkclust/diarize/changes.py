@@ -1,12 +1,14 @@
-"""Where the voice changes in a recording, when the number of changes is known."""
+"""Where the voice changes in radio audio that has no pause between its key-ups."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from spkclust.arrays import Vector
+from spkclust.audio.samples import on_pcm_scale, resample
 from spkclust.embed.embedding import Embedding
 from spkclust.model.model import Model
+from spkclust.model.second_voice import voice_changes
 from spkclust.parallel import parallel_map
 from spkclust.scoring.space import directions_of
 
@@ -61,3 +63,9 @@ def find_changes(model: Model, samples: Vector, rate: int, longest: Sequence[flo
     points = np.array(np.broadcast_arrays(*parallel_map(point_at, centres)))
     edges = _best_edges(points, [seconds / _STEP_SECONDS for seconds in longest])
     return [round(_quietest_near(samples, rate, edge * _STEP_SECONDS), 2) for edge in edges]
+
+
+def find_key_ups(model: Model, samples: Vector, rate: int) -> list[float]:
+    """The times at which another person starts, when their number is not known."""
+    at_rate = resample(on_pcm_scale(samples), rate, model.embedder.rate)
+    return voice_changes(model.embedder, model.scorer, at_rate)

@@ -2,16 +2,15 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spkclust.arrays import Vector
 from spkclust.audio.decoding import open_audio
-from spkclust.audio.sides import split_sides
 from spkclust.audio.sources import map_data
 from spkclust.cluster.options import CountOptions
+from spkclust.diarize.bleed import without_bleed
 from spkclust.diarize.segmentation import SegmentationNetwork
 from spkclust.diarize.speakers import EmbeddedSubsegments, find_speakers
 from spkclust.diarize.subsegments import Subsegment, embedder_of_subsegments, find_subsegments
@@ -21,10 +20,8 @@ from spkclust.embed.network.embedder import NetworkEmbedder
 from spkclust.errors import InputError, some
 from spkclust.features.vad import NoSpeechError
 from spkclust.formats.rttm import Spans, Turn
-from spkclust.formats.streams import is_plain_file
 from spkclust.kaldi.data import DataFolder, Segment
 from spkclust.model import hub
-from spkclust.model.folders import load_model
 from spkclust.model.model import Model
 
 
@@ -90,6 +87,7 @@ def segment_recordings(
                 subsegments = list(
                     find_subsegments(key, blocks, reader.rate, network, None if marks is None else marks.get(key, []))
                 )
+            subsegments = subsegments if marks else without_bleed(location, subsegments)
         except InputError as error:
             if not on_skipped:
                 raise InputError(f"key {key} ({location}): {error}") from None
@@ -147,33 +145,3 @@ def find_turns(
     labels, confidences = label_subsegments(subsegments, vectors, model, link=link, count=count, sides=data.sides)
     turns = with_confidences(rebuild_turns(subsegments, labels, sides=data.sides), subsegments, labels, confidences)
     return list(zip(turns, (mean_of(x, vectors) for x in subsegments_of(turns, subsegments, labels)), strict=True))
-
-
-def diarize_files(
-    paths: Sequence[str | Path],
-    model: Model | str | Path | None = None,
-    *,
-    segmentation: str | Path = "auto",
-    link: bool = True,
-    channels: str = "auto",
-    **count: int,
-) -> list[Turn]:
-    """Who spoke when in long recordings. A turn's recording is its path as given.
-
-    Args:
-        model: a model, or what `load_model` takes.
-        segmentation: pyannote, an ONNX file, or none; by default pyannote with a network and else none.
-        link: give a speaker one label in all the files.
-        channels: mix, split, or auto to diarize apart the channels or tracks that hold different speech.
-        count: `num_clusters`, `min_clusters` or `max_clusters`.
-    """
-    model = model if isinstance(model, Model) else load_model(model)
-    recordings = {str(path): str(Path(path).absolute()) for path in paths}
-    if odd := [path for path in recordings.values() if not is_plain_file(path)]:
-        raise InputError(f"{odd[0]}: this name would be taken for a command or an offset; rename the file")
-    data = split_sides(DataFolder(recordings, [], {}), channels)
-    turns = find_turns(data, model, load_segmentation(segmentation, model), link=link, count=CountOptions(**count))
-    sides = (data.sides.get(turn.recording, (turn.recording, "1")) for turn, _ in turns)
-    return sorted(
-        replace(turn, recording=file, channel=channel) for (turn, _), (file, channel) in zip(turns, sides, strict=True)
-    )

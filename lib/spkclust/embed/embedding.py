@@ -1,7 +1,7 @@
 """What every speaker model offers, whatever is inside it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +22,8 @@ class Embedding:
     """Of speech."""
     fingerprint: Matrix | None = None
     """By which copies are known; see `features.fingerprints`."""
+    second_voice: float | None = None
+    """The chance that it holds two people, if that was checked."""
 
 
 class Embedder(Protocol):
@@ -53,16 +55,20 @@ def mean_embedding(parts: list[Embedding]) -> Embedding:
         return parts[0]
     seconds = [part.seconds for part in parts]
     vector = np.average([part.vector for part in parts], axis=0, weights=seconds).astype(np.float32)
-    return Embedding(vector, sum(seconds), parts[0].fingerprint)
+    chances = [x.second_voice for x in parts if x.second_voice is not None]
+    return Embedding(vector, sum(seconds), parts[0].fingerprint, max(chances, default=None))
 
 
-def embed_blocks(embedder: Embedder, blocks: Iterable[Vector], rate: float) -> Embedding:
+def embed_blocks(
+    embedder: Embedder, blocks: Iterable[Vector], rate: float, second_voice: Callable[[Vector], float] | None = None
+) -> Embedding:
     """The embedding of a segment of any length that comes in blocks. Raises NoSpeechError."""
     parts = []
     reason = NoSpeechError("no samples")
     for chunk in chunks_of(resample_blocks(blocks, rate, embedder.rate), int(CHUNK_SECONDS * embedder.rate)):
         try:
-            parts.append(embedder.embedding(chunk, embedder.rate))
+            part = embedder.embedding(chunk, embedder.rate)
+            parts.append(replace(part, second_voice=second_voice(chunk)) if second_voice else part)
         except NoSpeechError as error:
             reason = error
     if not parts:

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkclust.arrays import Labels, Matrix
+from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.backend.model import Backend, Calibration
 from spkclust.cluster.lctd.clustering import MAX_WITHOUT_SVD, default_num_eigenvectors, embed
 from spkclust.cluster.lctd.kmeans import cosine_kmeans
 from spkclust.cluster.lctd.options import DISTANCES, LctdOptions
+from spkclust.cluster.meanshift.offline import cluster_meanshift
+from spkclust.cluster.speakers import cluster_speakers
 from spkclust.evaluate.purity import Purity, score_purity
 from spkclust.scoring.neighbours import exact_search
 
@@ -79,3 +82,14 @@ def compare_methods(
         by_width = {width: kmeans_runs(rows[:, :width]) for width in widths}
         accuracies = {width: float(np.mean([run.accuracy for run in runs])) for width, runs in by_width.items()}
         yield MethodResult(f"{_NAMES[distance]} + SVD", by_width[default], accuracies if sweep else {})
+
+
+def methods_with_no_count(
+    vectors: Matrix, speakers: Labels, backend: Backend | None, calibration: Calibration | None, seconds: Vector | None
+) -> list[MethodResult]:
+    """From vectors before projection. Neither draws at random, so each runs once."""
+    found = {
+        "Mean shift, no count": cluster_meanshift(vectors, backend),
+        "Default method, no count": cluster_speakers(vectors, backend, calibration=calibration, seconds=seconds).labels,
+    }
+    return [MethodResult(name, [score_purity(speakers, labels)], {}) for name, labels in found.items()]

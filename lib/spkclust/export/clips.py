@@ -21,6 +21,14 @@ from spkclust.wording import local_time
 _LIKE_A_LABEL = re.compile(r"speaker\s+\d+(\s+#\d+)*", re.IGNORECASE)
 
 
+def called(label: str, name: str | None) -> str:
+    """A speaker's label in text for people. A name that reads as another's label gets the speaker's number."""
+    unnamed = f"Speaker {label}"
+    if not name or name == unnamed:
+        return unnamed
+    return f"{name} #{label}" if _LIKE_A_LABEL.fullmatch(name) else name
+
+
 class Clip(NamedTuple):
     """A labelled segment."""
 
@@ -36,7 +44,7 @@ class Clip(NamedTuple):
     side: tuple[str, str] | None = None
     """The file's key and the channel, where its recording is one side of a file."""
     copy_of: str | None = None
-    words: str = ""
+    second_voice: float | None = None
     is_name_sure: bool = True
 
     @property
@@ -53,11 +61,7 @@ class Clip(NamedTuple):
 
     @property
     def called(self) -> str:
-        """Its speaker's label in text for people. A name that reads as another's label gets the speaker's number."""
-        unnamed = f"Speaker {self.label}"
-        if not self.name or self.name == unnamed:
-            return unnamed
-        return f"{self.name} #{self.label}" if _LIKE_A_LABEL.fullmatch(self.name) else self.name
+        return called(self.label, self.name)
 
     def turn(self, speaker: str) -> Turn:
         return Turn(self.recording, self.segment.start, self.segment.end, speaker, self.channel)
@@ -124,7 +128,7 @@ def stored_clip(x: StoredSegment, keys: Mapping[int, str] | None = None) -> Clip
     side = (segment.recording, x.channel) if x.channel else None
     original = keys.get(x.copy_of) if keys and x.copy_of else None
     known = round(x.confidence, 6), x.audited or x.given, x.name, x.heard, side, original
-    return Clip(segment, x.location, str(x.speaker), *known, "", x.is_name_sure)
+    return Clip(segment, x.location, str(x.speaker), *known, x.second_voice, x.is_name_sure)
 
 
 def one_word_labels(clips: Iterable[Clip]) -> dict[str, str]:
@@ -158,11 +162,14 @@ def clips_sheet(clips: Iterable[Clip], name: str = "") -> bytes:
             x.name,
             x.copy_of,
             doubt_cell(x.name, x.is_name_sure),
+            x.second_voice,
         )
         for x in clips
     )
     return sheet_bytes(
-        ("key", "speaker", "file", "start", "end", "confidence", "name", "copy_of", "name_in_doubt"), rows, name
+        ("key", "speaker", "file", "start", "end", "confidence", "name", "copy_of", "name_in_doubt", "second_voice"),
+        rows,
+        name,
     )
 
 
@@ -182,7 +189,8 @@ def state_sheet(segments: Sequence[StoredSegment], name: str = "") -> bytes:
             *(seconds and round(seconds, 3) for seconds in (x.start, x.end, x.seconds)),
             *(local_time(x.heard), keys.get(x.copy_of or 0), x.system, x.talkgroup, x.unit),
             doubt_cell(x.name, x.is_name_sure),
+            x.second_voice and round(x.second_voice, 4),
         )
         for x in segments
     )
-    return sheet_bytes([*header.split(), "system", "talkgroup", "unit", "name_in_doubt"], rows, name)
+    return sheet_bytes([*header.split(), "system", "talkgroup", "unit", "name_in_doubt", "second_voice"], rows, name)

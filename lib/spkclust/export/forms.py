@@ -8,10 +8,12 @@ import numpy as np
 
 from spkclust.arrays import Array, compact_labels, sum_by_label
 from spkclust.cluster.given import assess_labels
+from spkclust.export.audio_folder import audio_files
 from spkclust.export.clips import clips_sheet, one_word_labels, state_sheet
 from spkclust.export.clusters import clusters_sheet
-from spkclust.export.report import state_report
+from spkclust.export.report import report_files
 from spkclust.export.selection import Selection
+from spkclust.export.speech_clips import ClipLimits
 from spkclust.export.splitting import split_files
 from spkclust.export.transcripts import other_transcript, transcript_files
 from spkclust.export.turns import ANNOTATIONS, annotation_files, talk_times_sheet, turns_rttm, turns_sheet, windows_rttm
@@ -24,7 +26,7 @@ from spkclust.state.records import Export
 Files = Iterable[tuple[Path, bytes]]
 Form = Callable[[Selection, Export], Files]
 REPORT_CLIPS = 400
-_MANIFEST_COLUMNS = ("speaker", "speaker_confidence", "duplicate_of", "skip_reason")
+_MANIFEST_COLUMNS = ("speaker", "speaker_confidence", "duplicate_of", "skip_reason", "second_voice")
 
 
 def _file(content_of: Callable[[Selection, str], bytes]) -> Form:
@@ -83,18 +85,18 @@ def _manifest(selection: Selection, export: Export) -> Files:
     def cells(row: Row) -> tuple[Any, ...]:
         if not (clip := by_key.get(row.key)):
             reason = reasons.get(row.key, "it was cut into parts, which segments.csv has")
-            return None, None, None, reason if row.audio else "it names no audio"
+            return None, None, None, reason if row.audio else "it names no audio", None
         original = firsts.get(clip.copy_of or row.key)
         firsts.setdefault(clip.copy_of or row.key, row.clip)
         speaker = labels[clip.label] if has_names else int(clip.label)  # one type, as data set loaders need
-        return speaker, clip.confidence and round(clip.confidence, 4), original, None
+        return speaker, clip.confidence and round(clip.confidence, 4), original, None, clip.second_voice
 
     return [(export.path, b"".join(manifest.lines(_MANIFEST_COLUMNS, cells)))]
 
 
 def _report(selection: Selection, export: Export) -> Iterator[tuple[Path, bytes]]:
     if selection.segments:
-        yield export.path, state_report(selection, export.options.get("max_clips", REPORT_CLIPS)).encode()
+        yield from report_files(selection, export.path, export.options.get("max_clips", REPORT_CLIPS))
 
 
 def _other_transcript(selection: Selection, export: Export) -> Files:
@@ -109,6 +111,9 @@ def _annotations(selection: Selection, export: Export) -> Iterable[tuple[str, by
 FOLDERS: dict[str, Form] = {
     **dict.fromkeys(ANNOTATIONS, _folder(_annotations)),
     "transcripts": _folder(lambda selection, _: transcript_files(selection)),
+    "audio": _folder(
+        lambda selection, export: audio_files(selection, export.path, ClipLimits(*export.options["limits"]))
+    ),
     "split": _folder(lambda selection, export: split_files(selection, export.options["parts"])),
 }
 FORMS: dict[str, Form] = {
@@ -122,7 +127,7 @@ FORMS: dict[str, Form] = {
     "csv": _file(lambda selection, name: state_sheet(selection.segments, name)),
     "clips": _file(lambda selection, name: clips_sheet(selection.clips, name)),
     "turns": _file(lambda selection, name: turns_sheet(selection.clips, name)),
-    "talk-times": _file(lambda selection, name: talk_times_sheet(selection.clips, name)),
+    "talk-times": _file(lambda selection, name: talk_times_sheet(selection.clips, name, selection.store.suggestions())),
     "rttm": _file(lambda selection, _: turns_rttm(selection.clips)),
     "windows-rttm": _file(lambda selection, _: windows_rttm(selection.clips)),
     "clusters": _clusters,

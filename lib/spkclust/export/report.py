@@ -1,4 +1,4 @@
-"""One offline HTML page about a clustering: what it holds is worked out here, and drawn by assets/report.js."""
+"""The page saved as a report, with its data and audio in it or, for long recordings, in a folder beside it."""
 
 import base64
 import json
@@ -6,47 +6,51 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
 from spkclust.arrays import Matrix, Vector, sum_by_label, unit_rows
 from spkclust.audio.codecs import encode_mp3
 from spkclust.audio.decoding import read_excerpts
+from spkclust.audio.samples import FULL_SCALE
 from spkclust.cluster.agreement import average_purities
 from spkclust.errors import InputError
+from spkclust.export import page
 from spkclust.export.clips import Clip
+from spkclust.export.listening import RATE, Listening
 from spkclust.export.selection import Selection
 from spkclust.export.voice_map import unit_square, voice_map
 from spkclust.formats.keys import unescape_key
 from spkclust.formats.streams import is_plain_file
-from spkclust.parallel import map_in_workers
+from spkclust.parallel import map_in_workers, parallel_map
 from spkclust.scoring.neighbours import exact_search
-from spkclust.scoring.space import directions_of
 from spkclust.state.forgotten import Stretch
 from spkclust.state.recordings import playable_location, silenced
+from spkclust.state.records import StoredSegment
 
-_SIDE_EXAMPLES = 6
-_EXAMPLES = 2  # typical ones, and doubtful ones, for each speaker
 _SECONDS_A_CLIP = 8  # on average; with the number of clips, this bounds the size of the page
 _MOST_CLIP_SECONDS = 300
+_MOST_SECONDS_WITHIN = 1200  # of whole recordings; with more, the page would be slow to open
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; media-src data: file: 'self'"
+_COLUMNS = (
+    "id title speaker recording file start end confidence heard offset x y rank talkgroup unit confirmed copy isTurn "
+    "secondVoice"
+)
 
 
-def asset(name: str, package: str = "spkclust.export") -> str:
-    """A part of the pages: the review page uses parts.js and parts.css too."""
-    return files(package).joinpath("assets", name).read_text("utf-8")
+def _data_url(mp3: bytes) -> str:
+    """MP3, because every browser plays it."""
+    return f"data:audio/mpeg;base64,{base64.b64encode(mp3).decode()}"
 
 
 def encode_clip(samples: Vector, rate: int) -> str:
-    """A clip as a data URL. MP3, because every browser plays it."""
     samples = samples.astype(np.float32)
-    return (
-        "data:audio/mpeg;base64,"
-        + base64.b64encode(encode_mp3(0.8 * samples / np.abs(samples).max(initial=1), rate)).decode()
-    )
+    return _data_url(encode_mp3([0.8 * samples / np.abs(samples).max(initial=1)], rate))
 
 
 def _shown(key: str) -> str:
@@ -71,11 +75,15 @@ class Report:
     """The page for one clustering.
 
     Args:
-        clips: in the order of the timeline.
+        clips: in order of time.
         points: (clips, dim) of unit length.
+        stored: the same clips, where they are a state's.
     """
 
-    def __init__(self, clips: Sequence[Clip], points: Matrix) -> None:
+    def __init__(self, clips: Sequence[Clip], points: Matrix, stored: Sequence[StoredSegment] = ()) -> None:
+        self._stored = stored
+        self.recordings: dict[str, dict[str, Any]] = {}
+        """By key, those that are shown whole, as the page takes them."""
         self._clips = clips
         self._points = points
         self._locations = [clip.location for clip in clips]
@@ -92,10 +100,6 @@ class Report:
         order = np.lexsort((-cosines, -confidences, clusters))
         self._members = np.split(order, np.bincount(clusters).cumsum()[:-1])
 
-    def _examples(self, cluster: int) -> tuple[list[int], list[int]]:
-        members = self._members[cluster].tolist()
-        return members[:_EXAMPLES], members[_EXAMPLES:][::-1][:_EXAMPLES]
-
     def wanted_audio(self, limit: int) -> list[int]:
         """The clips to embed: a typical one of every speaker, a doubtful one of each, and so on until all are in."""
         budget = max(limit * _SECONDS_A_CLIP, 3 * _MOST_CLIP_SECONDS)
@@ -103,7 +107,8 @@ class Report:
         for members in self._members:
             places = np.arange(len(members))
             turns.append(np.minimum(2 * places, 2 * places[::-1] + 1))
-        wanted = np.concatenate(self._members)[np.argsort(np.concatenate(turns), kind="stable")][:limit]
+        wanted = np.concatenate(self._members)[np.argsort(np.concatenate(turns), kind="stable")]
+        wanted = wanted[[self._clips[row].recording not in self.recordings for row in wanted]][:limit]
         return wanted[np.minimum(self._seconds[wanted], _MOST_CLIP_SECONDS).cumsum() <= budget].tolist()
 
     def relocate(self, number: int, location: str, silences: Sequence[Stretch]) -> None:
@@ -139,62 +144,120 @@ class Report:
     def _speaker(self, cluster: int) -> dict[str, Any]:
         clips = [self._clips[row] for row in self._members[cluster]]
         known = Counter(clip.speaker for clip in clips if clip.speaker)
-        typical, doubtful = self._examples(cluster)
+        others = (self._clips[self._members[x][0]].label for x in self._nearest[cluster] if x != cluster)
         return {
-            "label": clips[0].label,
+            "speaker": clips[0].label,
             "name": clips[0].name,
-            "size": len(clips),
-            "seconds": round(sum(max(0, clip.segment.end - clip.segment.start) for clip in clips), 1),
-            "truth": [[_shown(name), count / known.total()] for name, count in known.most_common(1)],
-            "nearest": next((int(x) for x in self._nearest[cluster] if x != cluster), None),
-            "examples": self._members[cluster][:_SIDE_EXAMPLES].tolist(),
-            "typical": typical,
-            "doubtful": doubtful,
+            "called": clips[0].called,
+            "truth": next(
+                (f"{_shown(name)} ({count / known.total():.0%})" for name, count in known.most_common(1)), None
+            ),
+            "nearest": next(others, None),
         }
 
-    def render(self, audio: Mapping[int, str], skipped: Mapping[str, str]) -> str:
-        """The page, with `audio` from `encode_clip` by clip number, and the reason for each skipped key."""
-        sources = {x: number for number, x in enumerate(dict.fromkeys((x.recording, x.file) for x in self._clips))}
-        known = [clip for clip in self._clips if clip.speaker]
+    def _rows(self) -> Iterator[list[Any]]:
         places = unit_square(voice_map(self._points, self._clusters))
-        data = {
-            "recordings": [[_shown(key), _file_name(location) or _shown(key)] for key, location in sources],
-            "clips": [
-                [
-                    _shown(x.segment.key),
-                    cluster,
-                    sources[x.recording, x.file],
+        ranks = np.argsort(np.concatenate(self._members)).tolist()
+        for row, x in enumerate(self._clips):
+            own = self._stored[row] if self._stored else None
+            whole = self.recordings.get(x.recording)
+            yield [
+                *(row, _shown(x.segment.key), x.label, whole and whole["key"], _file_name(x.file)),
+                *(
                     x.segment.start,
                     x.segment.end,
                     x.confidence,
                     x.heard,
-                    *place,
-                    x.words,
-                ]
-                for x, cluster, place in zip(self._clips, self._clusters.tolist(), places, strict=True)
-            ],
+                    page.utc_offset(x.heard),
+                    *places[row],
+                    ranks[row],
+                ),
+                *((own.talkgroup, own.unit, own.confirmed, bool(own.copy_of)) if own else (None, None, 0, 0)),
+                *(bool(whole), x.second_voice),
+            ]
+
+    def render(self, audio: Mapping[int, str], skipped: Mapping[str, str]) -> str:
+        """The page, with `audio` from `encode_clip` by clip number, and the reason for each skipped key."""
+        known = [clip for clip in self._clips if clip.speaker]
+        data = {
+            "overview": {
+                "purity": _purity(known) if known else None,
+                "recordings": len(self.recordings),
+                "recording": next((x["key"] for x in self.recordings.values()), None),
+                "hasTimes": bool(self._stored),
+                "hasCalls": any(x.talkgroup or x.is_saved for x in self._stored),
+                "zone": page.zone_name(),
+            },
+            "recordings": list(self.recordings.values()),
+            "columns": _COLUMNS.split(),
+            "clips": list(self._rows()),
             "speakers": [self._speaker(cluster) for cluster in range(len(self._members))],
-            "purity": _purity(known) if known else None,
             "audio": dict(audio),
             "mostSeconds": _MOST_CLIP_SECONDS,
             "skipped": [[_shown(key), _without_folders(reason)] for key, reason in skipped.items()],
         }
         # With no "<" in it, no name can close the script element.
         text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-        return re.sub(
-            r"\{\{([\w.]+)\}\}", lambda match: text if match[1] == "data" else asset(match[1]), asset("report.html")
+        return page.html(
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n<style>{page.asset("page.css")}</style>',
+            f'<script id="data" type="application/json">{text}</script>\n<script>{page.script("saved")}</script>',
         )
 
 
-def state_report(selection: Selection, max_clips: int) -> str:
-    """The page for a state, or a part of it, as it stands."""
+def _mp3_of(listening: Listening, kept: Path) -> bytes | None:
+    """A long recording takes long to encode, so the file of an earlier report is used again."""
+    try:
+        if kept.is_file():
+            return kept.read_bytes()
+        return encode_mp3((x / FULL_SCALE for x in listening.blocks()), RATE)
+    except InputError as error:
+        warnings.warn(f"{listening.sides[0].location}: {error}; it will not play", stacklevel=1)
+        return None
+
+
+def _add_recordings(
+    report: Report, selection: Selection, segments: list[StoredSegment], folder: Path | None
+) -> Iterator[tuple[Path, bytes]]:
+    """Yields the files of their audio. With no folder, they get none."""
+    store = selection.store
+    rows = {x.id: row for row, x in enumerate(segments)}
+    whole = {x.recording for x in segments if x.is_turn} | store.transcribed().keys()
+    turns: dict[str, list[StoredSegment]] = {}
+    for x in (x for x in segments if x.recording in whole):
+        turns.setdefault(x.recording or "", []).append(x)
+    for number, (key, own) in enumerate(turns.items(), 1):
+        runs = page.runs_of_words(store, own, is_filtered=selection.is_filtered)
+        report.recordings[key] = {
+            "key": str(number),
+            "title": _shown(key),
+            "length": store.length_of(own[0].audio) or max(x.end or 0 for x in own),
+            "speakers": len({x.speaker for x in own}),
+            "turns": len(own),
+            "runs": [run | {"turn": rows.get(run["turn"])} for run in runs],
+            "audio": None,
+        }
+    if not folder:
+        return
+    sounds = {key: sound for key, own in turns.items() if (sound := Listening.of(store, own))}
+    is_within = sum(x.seconds for x in sounds.values()) <= _MOST_SECONDS_WITHIN
+    paths = {key: folder / f"{x.name}.mp3" for key, x in sounds.items()}
+    for key, mp3 in zip(sounds, parallel_map(lambda key: _mp3_of(sounds[key], paths[key]), sounds), strict=True):
+        if mp3 and is_within:
+            report.recordings[key]["audio"] = _data_url(mp3)
+        elif mp3:
+            report.recordings[key]["audio"] = quote(os.fsencode(f"{folder.name}/{paths[key].name}"))
+            yield paths[key], mp3
+
+
+def report_files(selection: Selection, path: Path, max_clips: int) -> Iterator[tuple[Path, bytes]]:
+    """For a state, or a part of it, as it stands. The page comes last."""
     store = selection.store
     rows = sorted(range(len(selection.segments)), key=selection.place_in_time)
     segments = [selection.segments[row] for row in rows]
-    said = selection.words()
-    clips = [selection.clips[row]._replace(words=said.get(x.id, "")) for row, x in zip(rows, segments, strict=True)]
-    report = Report(clips, directions_of(selection.vectors[rows], selection.scorer.backend, store.adaptation().origin))
+    points = selection.scorer.embeddings(selection.vectors[rows], origin=store.adaptation().origin).points
+    report = Report([selection.clips[row] for row in rows], points, segments)
+    yield from _add_recordings(report, selection, segments, path.with_name(f"{path.stem}-audio") if max_clips else None)
     for row in report.wanted_audio(max_clips):  # a file that was replaced must not play under the old clip
         x = segments[row]
         report.relocate(row, playable_location(store, x) or "", store.forgotten().stretches_of(x.audio, x.side))
-    return report.render(report.encode_audio(max_clips), selection.skipped())
+    yield path, report.render(report.encode_audio(max_clips), selection.skipped()).encode()

@@ -7,7 +7,6 @@ import numpy as np
 
 from spkclust.arrays import Matrix, Vector
 from spkclust.export.clips import Clip, stored_clip
-from spkclust.formats.transcripts.captions import on_one_line
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.state.records import EVERYTHING, Search
 from spkclust.state.result import Result
@@ -20,7 +19,7 @@ class Selection:
     def __init__(self, store: Store, search: Search = EVERYTHING) -> None:
         self.store = store
         self.search = search
-        self.is_filtered = replace(search, in_result=False) != EVERYTHING
+        self.is_filtered = replace(search, in_result=False, last_id=None) != EVERYTHING
         self.segments = store.segments(search, order="recording" if search.in_result else "arrival")
         self.result = Result(store.path.parent) if store.is_of_result else None
 
@@ -46,19 +45,10 @@ class Selection:
     @cached_property
     def scorer(self) -> Scorer:
         setup = self.store.setup()
-        return Scorer(setup.backend, setup.calibration) if setup else Scorer()
+        return Scorer.of(setup.backend, setup.calibration) if setup else Scorer.of()
 
     def place_in_time(self, row: int) -> float:
         return row if self.search.in_result else self.segments[row].heard
-
-    def words(self) -> dict[int, str]:
-        """By a segment's id, what its recording's best transcript has it say."""
-        said: dict[int, list[str]] = {}
-        for recording in {x.recording or "" for x in self.segments} & self.store.transcribed().keys():
-            for word in next(iter(self.store.transcripts(recording).values())).words:
-                if word.turn in self.labels:
-                    said.setdefault(word.turn, []).append(word.text)
-        return {turn: on_one_line("".join(texts)) for turn, texts in said.items()}
 
     def skipped(self) -> dict[str, str]:
         """By key, why a file gave no segment."""

@@ -1,17 +1,18 @@
 """Splitting a result's clips into parts that share no speaker, and finding the speakers that a split does share."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spkclust.arrays import Labels, compact_labels, content_order
+from spkclust.arrays import Labels, content_order
 from spkclust.cluster.constraints import linked_groups
-from spkclust.cluster.kinship import NEAR, assign_parts, kin_groups, near_clusters
+from spkclust.cluster.kinship import NEAR, Kinship
+from spkclust.cluster.splits import draw_split
 from spkclust.errors import InputError
 from spkclust.export.clips import Clip
 from spkclust.export.selection import Selection
@@ -20,6 +21,7 @@ from spkclust.kaldi.data import DataFolder, Segment
 from spkclust.state.given import given_labels
 
 PARTS = ("test", "dev", "train")
+_MOST_VALUES = 200
 
 
 def _same_value(values: list[Any]) -> Labels:
@@ -30,28 +32,55 @@ def _same_value(values: list[Any]) -> Labels:
     )
 
 
+def _kinship(selection: Selection, order: Labels) -> tuple[Labels, Kinship]:
+    """(the speakers' numbers, their kinship), for the segments in this order."""
+    numbers, labels = np.unique(np.array([x.speaker for x in selection.segments])[order], return_inverse=True)
+    return numbers, Kinship.of(selection.vectors[order], labels, selection.scorer, seconds=selection.seconds[order])
+
+
 def _near_pairs(selection: Selection) -> Iterator[tuple[str, str, float]]:
-    names, labels = np.unique([clip.label for clip in selection.clips], return_inverse=True)
-    found = near_clusters(selection.vectors, labels, selection.scorer, seconds=selection.seconds)
-    return ((*names[pair].tolist(), probability) for pair, probability in zip(*found, strict=True))
+    numbers, kinship = _kinship(selection, np.arange(len(selection.segments)))
+    return ((str(a), str(b), x) for (a, b), x in zip(numbers[kinship.pairs], kinship.same, strict=True))
 
 
-def split_clips(selection: Selection, test: float, dev: float, seed: int) -> dict[str, list[int]]:
-    """The ids of each part's clips. Clusters, their near neighbours, copies and given labels each stay in one."""
-    clips = selection.clips
-    labels = compact_labels(np.array([clip.label for clip in clips]))
-    shared: tuple[list[Any], ...] = (
-        kin_groups(selection.vectors, labels, selection.scorer, seconds=selection.seconds).tolist(),
-        [x.copy_of or x.segment.key for x in clips],
-        [x.speaker for x in clips],
-    )
-    pairs = np.concatenate(list(map(_same_value, shared)))
+def _column(selection: Selection, source: str) -> Labels:
+    values = given_labels(selection.store, source)
+    column = np.array([values.get(x.key, "") for x in selection.segments])
+    if not 1 < len(set(column)) <= _MOST_VALUES:
+        raise InputError(f"--balance={source} gives the clips {len(set(column))} values, not 2 to {_MOST_VALUES}")
+    return column
+
+
+def split_clips(
+    selection: Selection, test: float, dev: float, *, balance: Sequence[str] = (), seed: int = 0
+) -> tuple[dict[str, list[int]], dict[str, float]]:
+    """(the ids of each part's clips, its expected leak)
+
+    Clusters, their near neighbours, copies, and given labels as an audit has left them each stay in one part.
+    """
     order = content_order(selection.vectors)  # so that the seed alone decides, and no key or row's place does
-    groups = linked_groups(len(clips), np.argsort(order)[pairs])[np.argsort(order)]
-    seconds = np.array([clip.segment.end - clip.segment.start for clip in clips])
-    parts = assign_parts(compact_labels(groups), seconds, np.array([test, dev]), seed)[groups]
-    ids = np.array([x.id for x in selection.segments])
-    return {name: ids[parts == part].tolist() for part, name in enumerate(PARTS)}
+    segments = [selection.segments[row] for row in order]
+    given = given_labels(selection.store)
+    kinship = _kinship(selection, order)[1]
+    shared: tuple[list[Any], ...] = (
+        kinship.groups.tolist(),
+        [x.copy_of or x.id for x in segments],
+        [x.audited or given.get(x.key) for x in segments],
+    )
+    groups = linked_groups(len(segments), np.concatenate(list(map(_same_value, shared))))
+    origin = selection.store.adaptation().origin
+    split = draw_split(
+        kinship,
+        groups,
+        selection.scorer.embeddings(selection.vectors[order], origin=origin).points,
+        np.array([(x.end or 0) - (x.start or 0) or 1 for x in segments]),
+        np.array([test, dev]),
+        columns=[_column(selection, x)[order] for x in balance],
+        seed=seed,
+    )
+    ids = np.array([x.id for x in segments])
+    parts = {name: np.sort(ids[split.parts == part]).tolist() for part, name in enumerate(PARTS)}
+    return parts, dict(zip(PARTS, split.leaks.tolist(), strict=True))
 
 
 def _data_of(clips: list[Clip]) -> DataFolder:
@@ -68,7 +97,10 @@ def _data_of(clips: list[Clip]) -> DataFolder:
 
 
 def split_files(selection: Selection, ids: Mapping[str, list[int]]) -> Iterator[tuple[str, bytes]]:
-    """The list `parts`, and for each part a Kaldi data folder and, if the result has one, its rows of the manifest."""
+    """The list `parts`, and for each part a Kaldi data folder and, if the result has one, its rows of the manifest.
+
+    Those name their audio by its whole path. The parts of a Hugging Face audio folder also get copies of it.
+    """
     part_of_id = {number: part for part in PARTS for number in ids[part]}
     parts = {x.key: part_of_id[x.id] for x in selection.segments if x.id in part_of_id}
     yield "parts", "".join(f"{key} {parts[key]}\n" for key in sorted(parts)).encode()
@@ -78,34 +110,52 @@ def split_files(selection: Selection, ids: Mapping[str, list[int]]) -> Iterator[
         own = replace(data, segments=[x for x in data.segments if parts.get(x.key) == part])
         yield from ((f"{part}/{name}", content) for name, content in own.lists().items())
         if result and (manifest := result.manifest()):
-            rows = manifest.lines((), partial(_cells_if_in, parts, part))
-            yield part + Path(result.manifest_name or "").suffix, b"".join(rows)
+            files = {x.segment.key: x.file for x in selection.clips if parts.get(x.segment.key) == part}
+            yield from _manifest_files(manifest, part, Path(result.manifest_name or "").suffix, files)
 
 
-def _cells_if_in(parts: dict[str, str], part: str, row: manifests.Row) -> tuple[()] | None:
-    return () if parts.get(row.key) == part else None
+def _manifest_files(
+    manifest: manifests.Manifest, part: str, ending: str, files: dict[str, str]
+) -> Iterator[tuple[str, bytes]]:
+    def rows(paths: Mapping[str, str]) -> bytes:
+        return b"".join(manifest.lines((), lambda x: () if x.key in files else None, lambda x: paths[x.key]))
+
+    yield part + ending, rows(files)
+    if manifest.is_audio_folder and files:
+        # Digests, since Hugging Face would take a folder called train or test in a file's own path for a part.
+        names = {key: f"{hashlib.sha256(key.encode()).hexdigest()[:16]}{Path(x).suffix}" for key, x in files.items()}
+        yield f"{part}/metadata{'.jsonl' if manifest.is_json else ending}", rows(names)
+        yield from ((f"{part}/{names[key]}", Path(path).read_bytes()) for key, path in files.items())
+
+
+def _keys_at(segments: list[Segment], row: manifests.Row) -> set[str]:
+    return {
+        x.key
+        for x in segments
+        if row.start <= (x.start + x.end) / 2 and (row.end < 0 or (x.start + x.end) / 2 < row.end)
+    }
 
 
 def read_split(selection: Selection, source: str) -> dict[str, set[str]]:
     """Each key's parts: from a folder with a manifest or a folder for each, a list by key, or a column."""
     if not Path(source).is_dir():
         return {key: {part} for key, part in given_labels(selection.store, source).items()}
-    by_file: dict[str, set[str]] = {}
+    by_file: dict[str, list[Segment]] = {}
     for clip in selection.clips:
-        by_file.setdefault(clip.file, set()).add(clip.segment.key)
+        by_file.setdefault(clip.file, []).append(clip.segment)
     known = {clip.segment.key for clip in selection.clips}
     parts: dict[str, set[str]] = {}
     for path in sorted(Path(source).iterdir()):
         if (path / "wav.scp").exists():
             keys = {segment.key for segment in DataFolder.read(path).segments}
         elif path.is_dir():
-            keys = {key for file, own in by_file.items() if Path(file).is_relative_to(path.absolute()) for key in own}
+            keys = {x.key for file, own in by_file.items() if Path(file).is_relative_to(path.absolute()) for x in own}
         elif path.suffix.lower() in manifests.ENDINGS and path.stem in (*PARTS, "valid", "validation", "val", "eval"):
             if not path.stat().st_size:
                 continue
             manifest = manifests.Manifest(path, selection.result.audio_column if selection.result else None)
             rows = (
-                {x.key} if x.key in known else by_file.get(manifest.locate(x.audio) or "", set())
+                {x.key} if x.key in known else _keys_at(by_file.get(manifest.locate(x.audio) or "", []), x)
                 for x in manifest.rows()
             )
             keys = set().union(*rows)

@@ -41,13 +41,13 @@ def recording_for(path: Path, name: str | None, recordings: Mapping[str, Sequenc
 
 
 def transcript_files(selection: Selection) -> Iterator[tuple[str, bytes]]:
-    """For each transcript of a recording, the same form with speakers; and the dialogue from the best."""
+    """For each transcript of a recording, the same form with speakers; and from the best, the dialogue and a sheet."""
     transcribed = selection.store.transcribed()
     recordings = by_recording(x for x in selection.clips if x.recording in transcribed) if transcribed else {}
     for recording, stem in paths_for(recordings, keep_endings=False).items():
         for place, (own, transcript) in enumerate(selection.store.transcripts(recording).items()):
             transcript = labelled(transcript, selection)
-            for ending in [own] if place else [own, ".txt"]:
+            for ending in [own] if place else [own, ".txt", ".csv"]:
                 yield stem + ending, transcript_bytes(transcript, ending)
 
 

@@ -62,8 +62,9 @@ def turns_sheet(clips: Iterable[Clip], name: str = "") -> bytes:
     )
 
 
-def talk_times_sheet(clips: Iterable[Clip], name: str = "") -> bytes:
+def talk_times_sheet(clips: Iterable[Clip], name: str = "", suggestions: Mapping[int, str] | None = None) -> bytes:
     """One row for each speaker in each recording, the most talkative first."""
+    likely = {str(number): x for number, x in (suggestions or {}).items()}
     rows = []
     for recording, own in by_recording(clips).items():
         names = {x.label: x.name for x in own}
@@ -74,9 +75,17 @@ def talk_times_sheet(clips: Iterable[Clip], name: str = "") -> bytes:
         for label in sorted(lengths, key=lambda x: -sum(lengths[x])):
             seconds = sum(lengths[label])
             rows.append(
-                (recording, label, names[label], round(seconds, 3), round(seconds / total, 4), len(lengths[label]))
+                (
+                    recording,
+                    label,
+                    names[label],
+                    round(seconds, 3),
+                    round(seconds / total, 4),
+                    len(lengths[label]),
+                    likely.get(label),
+                )
             )
-    return sheet_bytes(("recording", "speaker", "name", "seconds", "share", "turns"), rows, name)
+    return sheet_bytes(("recording", "speaker", "name", "seconds", "share", "turns", "suggestion"), rows, name)
 
 
 def _called_turns(clips: Sequence[Clip]) -> list[Turn]:

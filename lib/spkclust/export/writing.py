@@ -33,11 +33,11 @@ def _places(path: Path) -> Iterator[Path]:
 
 
 def _remove(path: Path, top: Path) -> None:
-    """With the folders up to `top` that this leaves empty."""
+    """With the folders that this leaves empty, up to `top` or to one beside it."""
     path.unlink()
     with suppress(OSError):
         for folder in path.parents:
-            if folder.is_relative_to(top):
+            if folder.is_relative_to(top.parent) and folder != top.parent:
                 folder.rmdir()
 
 
@@ -93,17 +93,18 @@ def _pairs(files: Digests) -> Iterator[tuple[Path, bytes]]:
 
 def _stage_all(store: Store, writings: Sequence[_Writing], replacement: Replacement, *, only_own: bool) -> None:
     selections: dict[Search, Selection] = {}
-    # A report takes long, and would keep a result's writers waiting. A change meanwhile leaves it marked as stale.
+    # Audio takes long, and would keep a result's writers waiting. A change meanwhile leaves it marked as stale.
     for is_slow in (False, True):
         with nullcontext() if is_slow else store.transaction(write=False):
-            for writing in (x for x in writings if (x.export.form == "report") == is_slow):
+            for writing in (x for x in writings if (x.export.form in ("report", "audio")) == is_slow):
                 export = writing.export
                 search = Search(**export.options.get("search", {}))
                 selection = selections[search] = selections.get(search) or Selection(store, search)
                 if export.form == "links":
                     update_links(export.path, selection.segments)
                 for path, content in FORMS[export.form](selection, export) if export.form in FORMS else ():
-                    if not only_own or export.keeper or digest_of(path) in writing.known.get(path, ()):
+                    is_new_audio = export.form in ("report", "audio") and path.suffix in (".mp3", ".wav")
+                    if not only_own or export.keeper or is_new_audio or digest_of(path) in writing.known.get(path, ()):
                         writing.stage(path, content, replacement)
                 if writing.foreign:
                     raise InputError(

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
-from spkclust.arrays import Array, Matrix, percentiles
+from spkclust.arrays import Array, Matrix, Vector, percentiles
 from spkclust.features.options import MfccOptions
 
 # The thresholds were set on the training speech, with beeps, squelch and noise as in tests/features/test_speech.py.
-_PITCH_RANGE_HZ = (65, 450)
+_PITCHES_HZ = np.geomspace(65, 450, 128)
 _HARMONIC_BAND_HZ = (120, 2600)
 _TONE_BAND_HZ = 4000
 _VOICED = 4.8  # on noise the measure is about 2.3, and seldom passes this
@@ -25,6 +25,7 @@ _LEAST_VARIATION_DB = 3.0
 _BURST_BELOW_SPEECH_DB = 20.0
 _FOREGROUND_DB = 17  # chosen on the meetings
 _BELOW_TOP_DB = 6  # keeps speech in loud noise
+_TINY = np.float32(1e-2)
 MARGIN_SECONDS = 0.5
 _BURST_SECONDS = 0.12
 _ONE_WORD_SECONDS = 0.55  # a clip this short may be all speech, with no floor to rise above
@@ -37,25 +38,36 @@ def _combs(options: MfccOptions) -> Matrix:
     low, high = _HARMONIC_BAND_HZ
     frequencies = frequencies[frequencies < high, None]
     taper = np.clip((frequencies - low) / 150, 0, 1) * np.cos(frequencies / high * np.pi / 2)
-    ripples = np.cos(2 * np.pi * frequencies / np.geomspace(*_PITCH_RANGE_HZ, 128))
+    ripples = np.cos(2 * np.pi * frequencies / _PITCHES_HZ)
     # Blind to the spectral envelope, so that coloured noise does not pass for a voice.
     envelopes = np.cos(np.pi * frequencies / high * np.arange(8))
     ripples -= envelopes @ np.linalg.lstsq(taper**0.5 * envelopes, taper**0.5 * ripples, rcond=None)[0]
     return (taper * ripples / (np.linalg.norm(taper * ripples, axis=0) + 1e-10)).astype(np.float32)
 
 
-def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
-    """(frames, 3) from power spectra: level in dB, voicing, and 1 for a frame that looks like a beep."""
+def _ripples(power: Matrix, options: MfccOptions) -> tuple[Matrix, Vector]:
+    """(how well each frame and its two neighbours match each pitch, each frame's energy in the harmonics' band)"""
     combs = _combs(options)
-    tiny = np.float32(1e-2)
     low = power[:, : len(combs)]
-    energy = np.einsum("tf->t", low) + tiny
+    energy = np.einsum("tf->t", low) + _TINY
     ripple = np.log(low + 3e-5 * energy[:, None]) @ combs
     ripple = np.concatenate([ripple[:1], ripple, ripple[-1:]])
-    voicing = (ripple[:-2] + ripple[1:-1] + ripple[2:]).max(axis=1) / 3
+    return ripple[:-2] + ripple[1:-1] + ripple[2:], energy
+
+
+def pitches(power: Matrix, options: MfccOptions) -> tuple[Vector, Array]:
+    """For each frame: (the log of its likeliest pitch, whether it is voiced)"""
+    ripples = _ripples(power, options)[0]
+    return np.log(_PITCHES_HZ)[ripples.argmax(axis=1)], ripples.max(axis=1) / 3 > _WEAKLY_VOICED
+
+
+def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
+    """(frames, 3) from power spectra: level in dB, voicing, and 1 for a frame that looks like a beep."""
+    ripples, energy = _ripples(power, options)
+    voicing = ripples.max(axis=1) / 3
     # A beep is steadier, or purer, than any voice.
     band = power[:, : int(_TONE_BAND_HZ * options.fft_size / options.sample_frequency)].copy()
-    total = np.einsum("tf->t", band) + tiny
+    total = np.einsum("tf->t", band) + _TINY
     steady = np.append(False, np.einsum("tf->t", np.abs(band[1:] - band[:-1])) < _STEADY_CHANGE * total[1:])
     hertz_a_bin = options.sample_frequency / options.fft_size
     rows = np.arange(len(band))[:, None]
@@ -69,7 +81,7 @@ def measure_frames(power: Matrix, options: MfccOptions) -> Matrix:
     beside_a_sweep = np.einsum("tf->t", without(band.copy(), peaks, _SWEEP_HZ))
     beside_a_tone = without(band, peaks, 0)
     beside_two_tones = np.einsum("tf->t", without(beside_a_tone, beside_a_tone.argmax(axis=1)[:, None], 0))
-    pure = np.minimum(2 * beside_a_sweep, beside_two_tones) + tiny < (1 - _PURE_SHARE) * total
+    pure = np.minimum(2 * beside_a_sweep, beside_two_tones) + _TINY < (1 - _PURE_SHARE) * total
     return np.column_stack([10 * np.log10(energy), voicing, (steady | pure) & (total > 1)])
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -21,6 +22,7 @@ ENDINGS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _AUDIO_COLUMNS = ("audio_filepath", "file_name", "path")  # of NeMo, Hugging Face and Common Voice
 _SPEAKER_COLUMNS = ("speaker", "speaker_id", "client_id")
 _PLACEHOLDERS = ("infer", "unk", "<unk>", "undefined", "unlabeled", "unlabelled", "-1")  # of NeMo and Hugging Face
+_NAMED_FILE_COLUMN = re.compile(r"\b\w+_file_name\b")  # Hugging Face's other form
 _HEAD_ROWS = 30
 
 
@@ -57,13 +59,22 @@ class Manifest:
 
     def __init__(self, path: str | Path, audio_column: str | None = None) -> None:
         self.path = Path(path)
-        self._wanted = (audio_column,) if audio_column else _AUDIO_COLUMNS
+        self._wanted: tuple[str, ...] = (audio_column,) if audio_column else _AUDIO_COLUMNS
         first = next(read_lines(self.path), (0, ""))[1]
         if first.lstrip().startswith("[") and "json" in self.path.suffix.lower():
             raise InputError(f"{path} is one JSON list; a manifest has one JSON object on each line")
         self.is_json = first.lstrip().startswith("{")
         self._header: list[Record] = []
+        head = [line for _, line in islice(read_lines(self.path), _HEAD_ROWS)]
+        if not audio_column:
+            self._wanted += tuple(
+                x for line in head[: None if self.is_json else 1] for x in _NAMED_FILE_COLUMN.findall(line)[:1]
+            )
         self.titles = self._json_titles() if self.is_json else self._sheet_titles()
+        self._is_ljspeech = not self.titles and not audio_column and bool(head) and all("|" in x for x in head)
+        """It has no header and no quoting, and names its audio by the stem of a file in wavs/."""
+        if self._is_ljspeech:
+            self._header, self._wanted, self.titles = [], ("id",), ["id", "text"]
         self._audio = next((x for x in map(plain_title, self._wanted) if x in map(plain_title, self.titles)), "")
         if not self._audio:
             raise InputError(f"{path} has no column {' or '.join(self._wanted)}; name the audio's with --audio-column")
@@ -92,6 +103,11 @@ class Manifest:
         return []
 
     def _sheet_rows(self) -> Iterator[tuple[int, dict[str, Any], str]]:
+        if self._is_ljspeech:
+            for number, line in read_lines(self.path):
+                name, _, text = line.strip().partition("|")
+                yield number, {"id": name.strip(), "text": text}, line.strip()
+            return
         for record in islice(self._records(), len(self._header), None):
             if any(record.cells[len(self.titles) :]):
                 raise InputError(
@@ -126,10 +142,12 @@ class Manifest:
             yield Row(line, values, text, audio if isinstance(audio, str) else "", start or 0.0, end)
 
     def locate(self, audio: str) -> str | None:
-        """Beside the manifest, under clips/ there, or from the working folder."""
+        """Beside the manifest, under clips/ or wavs/ there, or from the working folder."""
         folder = self.path.absolute().parent
         names = dict.fromkeys([audio, audio.replace("\\", "/")])
-        places = (os.path.join(home, name) for name in names for home in (folder, folder / "clips", os.getcwd()))
+        names |= {f"{audio}.wav": None} if self._is_ljspeech else {}
+        homes = folder, folder / ("wavs" if self._is_ljspeech else "clips"), os.getcwd()
+        places = (os.path.join(home, name) for name in names for home in homes)
         return next(filter(os.path.isfile, places), None)
 
     def speaker_column(self, given: str | None = None) -> str | None:
@@ -151,18 +169,50 @@ class Manifest:
         if self.is_json:
             added = json.dumps(dict(zip(titles, cells, strict=True)), ensure_ascii=False)
             return f"{text[:-1]}{', ' if text[1:-1].strip() else ''}{added[1:]}"
-        separator = self._header[-1].separator
         shown = ["" if cell is None else str(as_text(cell)) for cell in cells]
+        if self._is_ljspeech:
+            return "|".join([text, *(cell.replace("|", " ") for cell in shown)])
+        separator = self._header[-1].separator
         if separator == "\t" and not any(cell.startswith('"') for cell in shown):  # its readers may know no quoting
             return separator.join([text, *(" ".join(cell.split()) for cell in shown)])
         line = io.StringIO()
         csv.writer(line, delimiter=separator).writerow(["", *shown])
         return text + line.getvalue().removesuffix("\r\n")
 
-    def lines(self, titles: Sequence[str], cells_of: Callable[[Row], Sequence[Any] | None]) -> Iterator[bytes]:
-        """The manifest again with more columns, and without the rows for which there are no cells."""
+    @property
+    def is_audio_folder(self) -> bool:
+        """Whether it is that of a Hugging Face audio folder, whose audio must lie below it."""
+        return self._audio.endswith("filename")
+
+    def _with_audio(self, row: Row, audio: str) -> str:
+        if self._is_ljspeech:
+            return audio.removesuffix(".wav") + row.text[row.text.find("|") :]
+        title = next(x for x in self.titles if plain_title(x) == self._audio)
+        if self.is_json:
+            fields = json.loads(row.text)
+            fields[title] = fields[title] | {"path": audio} if isinstance(fields.get(title), dict) else audio
+            return json.dumps(fields, ensure_ascii=False)
+        separator = self._header[-1].separator
+        is_plain = len(cells := row.text.split(separator)) == len(self.titles) and separator not in audio
+        cells = cells if is_plain else [row.values.get(plain_title(x), "") for x in self.titles]
+        cells[self.titles.index(title)] = audio
+        line = io.StringIO()
+        csv.writer(line, delimiter=separator).writerow(cells)
+        return separator.join(cells) if is_plain else line.getvalue().removesuffix("\r\n")
+
+    def lines(
+        self,
+        titles: Sequence[str],
+        cells_of: Callable[[Row], Sequence[Any] | None],
+        audio_of: Callable[[Row], str] | None = None,
+    ) -> Iterator[bytes]:
+        """The manifest again with more columns, or other paths, and without the rows for which there are no cells."""
         titles = list(map(self.unused_title, titles))
         header = [record.text for record in self._header]
         header[-1:] = [self._extended(text, titles, titles) for text in header[-1:]]
-        rows = (self._extended(x.text, titles, cells) for x in self.rows() if (cells := cells_of(x)) is not None)
+        rows = (
+            self._extended(self._with_audio(x, audio_of(x)) if audio_of else x.text, titles, cells)
+            for x in self.rows()
+            if (cells := cells_of(x)) is not None
+        )
         return (f"{text}\n".encode(errors="backslashreplace") for text in chain(header, rows))

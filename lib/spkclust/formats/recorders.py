@@ -1,11 +1,11 @@
-"""What radio recorders say of a call: trunk-recorder's JSON beside its audio, and SDRTrunk's file names."""
+"""What radio recorders say of a call: trunk-recorder's JSON beside its audio, and the others' file names."""
 
 import json
 import math
 import re
 import warnings
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timezone
 from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ _SDRTRUNK_ID = r"(?:\d+[_.]){0,2}(\d{1,9})(?!\d)"
 _SDRTRUNK_NAME = re.compile(
     rf"(\d{{8}}_\d{{6}})_?([^_]*).*?_TO_(?:P[_:]?(\d{{1,9}})|{_SDRTRUNK_ID})(?:.*?_FROM_{_SDRTRUNK_ID})?.*"
 )
+_AIRBAND_NAME = re.compile(r"(.+?)_(\d{8}_\d\d)(\d{4})?(?:_\d{8,10})?\.mp3")
 _MOST_SIDECAR_BYTES = 1 << 24
 _LATEST_TIME = 1e11  # in seconds, the year 5138; in milliseconds, 1973
 
@@ -154,6 +155,18 @@ def may_be_one_transmission(audio: Path) -> bool:
     return bool(match and not match[5] and not sidecar_of(audio).exists())
 
 
+def _airband_call(audio: Path, system: str, digits: str) -> Call | None:
+    """Its time is in UTC unless the user chose local time. When the file was last written shows which."""
+    try:
+        local = datetime.strptime(digits, "%Y%m%d_%H%M%S")
+    except ValueError:
+        return None
+    written = audio.stat().st_mtime if audio.exists() else 0
+    times = local.replace(tzinfo=timezone.utc).timestamp(), local.timestamp()
+    fitting = [x for x in times if -60 < written - x < 3660]
+    return Call(max(fitting, default=times[0]), system)
+
+
 def call_in_name(audio: Path) -> Call | None:
     if match := _TRUNK_RECORDER_NAME.fullmatch(audio.stem):
         return Call(float(f"{match[2]}.{(match[3] or '0').lstrip('.')}"), None, _identifier(match[1]))
@@ -164,6 +177,8 @@ def call_in_name(audio: Path) -> Call | None:
             return None
         key_up = KeyUp(0, _identifier(match[5]))
         return Call(None, match[2] or None, _identifier(match[3] or match[4]), (key_up,), end_time=written)
+    if match := _AIRBAND_NAME.fullmatch(audio.name):
+        return _airband_call(audio, match[1], match[2] + (match[3] or "0000"))
     return None
 
 

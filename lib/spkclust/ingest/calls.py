@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
+from spkclust.arrays import Vector
 from spkclust.audio.decoding import read_audio
 from spkclust.audio.samples import one_channel
 from spkclust.audio.sides import split_sides
-from spkclust.diarize.changes import find_changes
+from spkclust.diarize.changes import find_changes, find_key_ups
 from spkclust.diarize.recordings import embed_spans, find_turns, load_segmentation
 from spkclust.diarize.segmentation import SegmentationNetwork
 from spkclust.features.vad import NoSpeechError
@@ -62,6 +63,10 @@ class Cutter:
     def _network(self) -> SegmentationNetwork | None:
         return load_segmentation("auto", self.model)
 
+    def _samples(self, file: HeardFile) -> tuple[Vector, int]:
+        audio = read_audio(file.path)
+        return one_channel(audio.samples, self.model.embedder.channel), audio.rate
+
     def placed(self, call: Call, file: HeardFile) -> Call:
         """Where the recorder lists the key-ups but not where they lie, they are put where the voice changes."""
         if all(x.start is not None for x in call.key_ups) or file.length > _MOST_SEARCHED_SECONDS or call.is_encrypted:
@@ -69,9 +74,7 @@ class Cutter:
         longest = [
             y.time - x.time + _CLOCK_SECONDS if x.time and y.time else math.inf for x, y in pairwise(call.key_ups)
         ]
-        audio = read_audio(file.path)
-        samples = one_channel(audio.samples, self.model.embedder.channel)
-        starts = find_changes(self.model, samples, audio.rate, [*longest, math.inf])
+        starts = find_changes(self.model, *self._samples(file), [*longest, math.inf])
         key_ups = (KeyUp(start, x.unit, x.time) for start, x in zip([0, *starts], call.key_ups, strict=False))
         return replace(call, key_ups=tuple(key_ups)) if starts else call
 
@@ -116,8 +119,12 @@ class Cutter:
         if call and call.is_encrypted:
             raise NoSpeechError("the call is encrypted")
         starts = [x.start for x in call.key_ups if x.start is not None and x.start < file.length] if call else []
+        voices = [] if len(starts) > 1 else self._tracks(key, file, bool(call and call.talkgroup))
+        if not voices and call and len(starts) < 2 and file.length <= _MOST_SEARCHED_SECONDS:
+            starts = [0.0, *find_key_ups(self.model, *self._samples(file))]
+            if len(starts) > 1:  # the one unit that is named opened the call
+                call = replace(call, key_ups=(call.key_ups[0], *(KeyUp(x, None, None) for x in starts[1:])))
         if len(starts) > 1:
             voices = self._transmissions(key, file, starts)
-        else:
-            voices = self._tracks(key, file, bool(call)) or [[file.arrival(key, self.model.embed_file(file.path))]]
+        voices = voices or [[file.arrival(key, self.model.checking_voices().embed_file(file.path))]]
         return [[described(arrival, call, file) for arrival in voice] for voice in voices]

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from spkclust.audio.folders import file_stamp, is_unfinished_wav, key_below, why_not_audio
 from spkclust.errors import some
+from spkclust.formats.keys import unescape_key
 from spkclust.formats.recorders import call_of, call_stem, expects_sidecar, may_be_one_transmission, sidecar_of
-from spkclust.formats.transcripts.files import recording_names
+from spkclust.formats.transcripts.files import TranscriptFinder, recording_names
 from spkclust.ingest.calls import Cutter
 from spkclust.ingest.intake import ChangedError, Intake, Labelled, UnusableError
 from spkclust.state.incremental import IncrementalClusterer
@@ -49,7 +50,7 @@ class Inbox:
     def _is_the_states(self, path: Path) -> bool:
         """Whether it is the state, a file that SQLite keeps beside it, or a transcript that it has written."""
         name = self.store.path.name
-        if path.name in (name, f"{name}-wal", f"{name}-shm", f"{name}-journal"):
+        if path.name in (name, f"{name}-wal", f"{name}-shm", f"{name}-journal", f"{name}.secret"):
             return path.parent.samefile(self.store.path.absolute().parent)
         own = (x.path for x in self.store.exports() if x.form == "transcripts") if recording_names(path.name) else ()
         return any(path.resolve().is_relative_to(folder) for folder in own)
@@ -80,6 +81,18 @@ class Inbox:
             with self.store.transaction():
                 for former, present in moved.items():
                     self.store.move_file(former, present)
+
+    def drop_gone_files(self) -> None:
+        """So that a folder which its recorder empties leaves nothing that grows."""
+        if not self.folder.is_dir():
+            return
+        self._done = {path: stamp for path, stamp in self._done.items() if os.path.lexists(path)}
+        self._not_audio = {path for path in self._not_audio if os.path.lexists(path)}
+        self._intake.transcripts = TranscriptFinder()
+        if gone := [key for key in self._skipped if not os.path.lexists(self.folder / unescape_key(key))]:
+            with self.store.transaction():
+                self.store.drop_skipped(gone)
+            self._skipped = {key: self._skipped[key] for key in self._skipped.keys() - gone}
 
     def _leave_out(self, paths: set[Path]) -> None:
         for path in paths:

@@ -95,7 +95,8 @@ class Intake:
         path = str(file.path)
         with store.transaction():
             same = store.segments_of_audio(file.audio)
-            if not any(segment.path == path for segment in same):
+            has_expired = not same and store.files_of_audio(file.audio)
+            if not has_expired and not any(segment.path == path for segment in same):
                 if not (gone := [x for x in same if not (x.path and os.path.exists(x.path))]):
                     return False
                 store.move_file(path, None)

@@ -68,7 +68,8 @@ def read_proposal(result: Result, sources: Sources, clustering: Path) -> Proposa
         rows, vectors = read_listed_vectors(result.folder / "ivector.scp")
     if missing := {x.key for x in segments} - rows.keys():
         raise InputError(f"{result.folder} has no vector for {some(missing)}; run the recipe again")
-    lengths, speech = ({} if result.has_turns else _numbers(result.folder / x) for x in ("utt2dur", "utt2speech"))
+    names = "utt2dur", "utt2speech", "second_voice"
+    lengths, speech, second_voices = ({} if result.has_turns else _numbers(result.folder / x) for x in names)
     arrivals = []
     for x in segments:
         source = sources[x.recording]
@@ -89,6 +90,7 @@ def read_proposal(result: Result, sources: Sources, clustering: Path) -> Proposa
                 channel=source.channel,
                 is_turn=result.has_turns,
                 given=None if result.has_turns else sources.data.speakers.get(x.key),
+                second_voice=second_voices.get(x.key),
             )
         )
     firsts: dict[str, int] = {}

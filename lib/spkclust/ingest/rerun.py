@@ -132,7 +132,8 @@ class Rerun:
         wanted = dict(self._present)
         for row, old in self.same.items():
             arrival = self._proposal.arrivals[row]
-            known = {name: getattr(arrival, name) for name in ("key", "start", "end", "seconds", "side", "channel")}
+            taken = "key", "start", "end", "seconds", "side", "channel", "second_voice"
+            known = {name: getattr(arrival, name) for name in taken}
             wanted[old.id] = old._replace(**known, given=arrival.given or old.given)
         recordings = {x.recording for x in arrivals} | {x.recording for x in wanted.values()}
         keys = {x.key for x in arrivals} | {wanted[x.id].key for x in self.same.values()}

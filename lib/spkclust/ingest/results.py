@@ -1,5 +1,7 @@
 """Taking a recipe's result into the state of its folder."""
 
+import shlex
+import warnings
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -19,12 +21,13 @@ from spkclust.ingest.proposal import Proposal, read_proposal
 from spkclust.ingest.reconciling import Member, speakers_of
 from spkclust.ingest.rerun import Rerun
 from spkclust.ingest.sources import Sources
+from spkclust.ingest.stage_files import read_list
 from spkclust.ingest.transfer import adopt_model, embed_for, store_embeddings
 from spkclust.model.folders import load_model, starter_in
 from spkclust.model.model import Model
 from spkclust.state.constraints import constraints_of
 from spkclust.state.reclustering import recluster, rescore
-from spkclust.state.records import MATCHED, NAMED, is_name
+from spkclust.state.records import MATCHED, NAMED, StoredSegment, is_name
 from spkclust.state.result import Result
 from spkclust.state.settings import rule_of
 from spkclust.state.store import Store
@@ -45,9 +48,8 @@ class RunOptions:
 
 def _model_of(result: Result, options: RunOptions) -> Model:
     model = load_model(starter_in(result.folder / "model") or result.folder / "model")
-    calibration = model.calibration.with_scale(options.scale)
-    backend = model.backend and replace(model.backend, calibration=calibration)
-    return replace(model, backend=backend, calibration=calibration, is_stand_in=not options.is_model_chosen)
+    model = model.calibrated(model.calibration.with_scale(options.scale))
+    return replace(model, is_stand_in=not options.is_model_chosen)
 
 
 def _fill(store: Store, proposal: Proposal) -> None:
@@ -66,17 +68,40 @@ def _clear_matched_names(store: Store) -> None:
     store.set_anchors([x.id for x in matched], 0)
 
 
+def _members(store: Store, proposal: Proposal, cluster: int) -> list[StoredSegment]:
+    """Those of the speaker who has most of the cluster."""
+    found = (store.segment(proposal.arrivals[row].key) for row in np.flatnonzero(proposal.clusters == cluster))
+    segments = [x for x in found if x]
+    return [
+        x
+        for speaker, _ in Counter(x.speaker for x in segments).most_common(1)
+        for x in segments
+        if x.speaker == speaker
+    ]
+
+
+def _is_free(store: Store, members: list[StoredSegment], name: str) -> bool:
+    is_taken = store.speaker_called(name) or store.forgotten().holds_name(name)
+    return bool(members) and not members[0].name and not is_taken
+
+
+def _suggest_names(store: Store, proposal: Proposal, path: Path) -> None:
+    suggestions = {}
+    for cluster, cell in read_list(path).items():
+        if _is_free(store, members := _members(store, proposal, int(cluster)), name := unescape_cell(cell)):
+            suggestions[number := members[0].speaker] = name
+            command = shlex.join(["name-speaker", str(store.path.parent), str(number), name])
+            warnings.warn(f"speaker {number} may be {name}, but not surely; to confirm it: {command}", stacklevel=1)
+    store.set_note("suggestions", suggestions)
+
+
 def _give_matched_names(store: Store, proposal: Proposal) -> None:
     """Those of --enrol, where a person has given none."""
     for cluster, cell in proposal.names.items():
         name = unescape_cell(cell) if is_name(unescape_cell(cell)) else cell
-        found = (store.segment(proposal.arrivals[row].key) for row in np.flatnonzero(proposal.clusters == cluster))
-        segments = [x for x in found if x]
-        if segments and not store.speaker_called(name) and not store.forgotten().holds_name(name):
-            speaker = Counter(x.speaker for x in segments).most_common(1)[0][0]
-            if speaker not in store.names():
-                store.set_name(speaker, name)
-                store.set_anchors([x.id for x in segments if x.speaker == speaker], MATCHED)
+        if _is_free(store, members := _members(store, proposal, cluster), name):
+            store.set_name(members[0].speaker, name)
+            store.set_anchors([x.id for x in members], MATCHED)
 
 
 def _follow_model(store: Store, model: Model, ids: list[int]) -> None:
@@ -175,6 +200,7 @@ def take_result(store: Store, sources: Sources, options: RunOptions, clustering:
                 _meet_count(store, model, options.count, rerun.judged)
             rehome_words(store)
         _give_matched_names(store, proposal)
+        _suggest_names(store, proposal, (clustering or result.clustering) / "suggestions")
         _note_copies(store, proposal)
         if result.has_turns:
             _attach_transcripts(store, sources)

@@ -91,6 +91,7 @@ def scrub_stages(store: Store) -> None:
         leftover.unlink(missing_ok=True)
     shutil.rmtree(stage.folder / NEW, ignore_errors=True)
     _drop_lines(result.clustering / "names", lambda line: forgotten.holds_name(line.partition(" ")[2].strip()))
+    (result.clustering / "suggestions").unlink(missing_ok=True)
     stage.drop(keys)
     if result.has_turns:
         _scrub_turns(result, keys)

@@ -133,7 +133,7 @@ class Stage:
         if not self.result.has_turns:
             for table in ("ivector", "contours"):
                 _rewrite_table(self.folder, table, origins)
-            _rewrite_lists(self.folder, ("utt2dur", "utt2speech", "skipped"), origins)
+            _rewrite_lists(self.folder, ("utt2dur", "utt2speech", "second_voice", "skipped"), origins)
             return
         cuts: dict[tuple[Path, str], list[tuple[str, str]]] = {}
         for folder in {folder for folder, _ in origins.values()}:

@@ -15,7 +15,7 @@ from spkclust.state.recordings import embed_again
 from spkclust.state.records import StoredSegment
 from spkclust.state.settings import identity_of, new_setup, rule_of
 from spkclust.state.store import Store
-from spkclust.state.words import forget_words, rehome_words
+from spkclust.state.words import remove_with_words
 
 
 @contextmanager
@@ -60,15 +60,6 @@ def store_embeddings(store: Store, found: Mapping[StoredSegment, Embedding | Inp
     store.set_seconds({x.id: embedding.seconds for x, embedding in embeddings.items()})
 
 
-def _drop(store: Store, lost: list[StoredSegment]) -> None:
-    for recording in {x.recording or "" for x in lost} & store.transcribed().keys():
-        forget_words(store, recording, [x for x in lost if x.recording == recording])
-    store.remove_segments([x.id for x in lost])
-    store.relabel((), "change-model")
-    store.drop_dead_notes()
-    rehome_words(store)
-
-
 def change_model(old: Store, target: str | Path, model: Model) -> ModelChange:
     """Copy a state to a new file with all its audio embedded again. Labels, names and history stay as they are."""
     with new_state(target) as partial:
@@ -82,7 +73,7 @@ def change_model(old: Store, target: str | Path, model: Model) -> ModelChange:
                 cause = "".join(f"; {key}: {lost[key]}" for key in list(lost)[:1])
                 raise InputError(f"{old.path}: no segment's audio can be read{cause}")
             with store.transaction():
-                _drop(store, [x for x, result in found.items() if isinstance(result, InputError)])
+                remove_with_words(store, [x for x in found if isinstance(found[x], InputError)], "change-model")
                 adopt_model(store, model)
                 store_embeddings(store, found)
                 if setup := store.setup():

@@ -11,6 +11,7 @@ from spkclust.errors import InputError
 from spkclust.export.links import update_links
 from spkclust.ingest.inbox import Inbox
 from spkclust.ingest.intake import Labelled
+from spkclust.ingest.retention import Retention
 from spkclust.ingest.upkeep import bring_up_to_date
 from spkclust.state.records import Export
 
@@ -115,6 +116,7 @@ def run_inbox(
     polling: bool = False,
     every: float = 0.25,
     links: Path | None = None,
+    keep_days: float | None = None,
 ) -> Iterator[list[Labelled]]:
     """Label what is in the folder and, with `watch`, what comes. Links and transcripts follow, corrections too.
 
@@ -128,6 +130,7 @@ def run_inbox(
         for export in (x for x in exports if (x.form, x.path, x.keeper) not in known):
             store.add_export(export)
     written = None
+    retention = Retention(store, keep_days)
     for paths in (
         changed_files(inbox.folder, every=every, polling=polling, skip=links)
         if watch
@@ -136,6 +139,8 @@ def run_inbox(
         inbox.notice(paths)
         yield from inbox.label_ready()
         yield []
+        if retention.sweep(at_once=not watch and not inbox.is_waiting):
+            inbox.drop_gone_files()
         if written != store.writes():
             bring_up_to_date(store)
             written = store.writes()

@@ -71,12 +71,21 @@ def _third_column(name: str, words: list[str], kind: str) -> Array:
     return scores
 
 
+def _is_voxceleb(columns: list[list[str]]) -> bool:
+    return set(columns[0]) <= {"0", "1"} and all(x.lower() not in _IS_TARGET and "." in x for x in columns[2][:1])
+
+
 def read_trials(name: str, kind: str = "pairs") -> Trials:
-    """Lines of `<model> <test>`, then target or nontarget for kind `key`, or a score for kind `scores`."""
+    """Lines of `<model> <test>`, then target or nontarget for kind `key`, or a score for kind `scores`.
+
+    Trials may also be as VoxCeleb lists them: `1 a.wav b.wav` for a target, and else 0.
+    """
     check_choice("kind", kind, ("pairs", "key", "scores"))
     numbers = [defaultdict[str, int](count().__next__) for _ in range(2)]
     parts: tuple[list[Array], list[Array], list[Array]] = ([], [], [np.zeros(0, bool)])
     for columns in _columns(name, (2, 3) if kind == "pairs" else (3,)):
+        if kind != "scores" and len(columns) == 3 and _is_voxceleb(columns):
+            columns = [*columns[1:], ["target" if x == "1" else "nontarget" for x in columns[0]]]
         for words, known, part in zip(columns, numbers, parts, strict=False):
             part.append(np.fromiter(map(known.__getitem__, words), np.int32, len(words)))
         if kind != "pairs":

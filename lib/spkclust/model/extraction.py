@@ -2,22 +2,21 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spkclust.arrays import Labels, Vector
-from spkclust.audio.samples import on_pcm_scale
 from spkclust.cluster.speakers import Clustering, cluster_speakers
 from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
+from spkclust.model.clips import audio_of
 from spkclust.model.folders import load_model
 from spkclust.model.model import Model
+from spkclust.model.second_voice import weights_for
 from spkclust.parallel import parallel_map
 
 
@@ -35,6 +34,7 @@ def embed_files(model: Model, paths: Sequence[str | Path]) -> Iterator[Embedding
 
 def cluster_embeddings(model: Model, embeddings: Sequence[Embedding], **options: Any) -> Clustering:
     """The default clustering with all that embeddings tell it. The options are those of `cluster_speakers`."""
+    options.setdefault("weights", weights_for(np.array([x.second_voice for x in embeddings], float)))
     return cluster_speakers(
         np.stack([x.vector for x in embeddings]),
         model.backend,
@@ -55,38 +55,13 @@ class AudioClustering:
     """The chance that more than half of its cluster is its speaker; NaN where it has no label."""
     duplicates: Labels
     """The first clip that holds the same speech; -1 for a clip that repeats none."""
-
-
-def _embed_array(model: Model, samples: ArrayLike, rate: Any) -> Embedding:
-    samples = np.asarray(samples)
-    if (
-        samples.ndim not in (1, 2)
-        or samples.dtype.kind not in "fi"
-        or not isinstance(rate, Real)
-        or not float(rate) >= 1000
-    ):
-        raise InputError(f"expected samples and a rate in Hz, got an array of shape {samples.shape} and {rate!r}")
-    if not np.isfinite(samples).all():
-        raise InputError("the samples hold NaN or infinity")
-    samples = samples.T if samples.ndim == 2 and len(samples) < samples.shape[1] else samples
-    return model.embed_blocks(
-        [on_pcm_scale(samples >> 16 if samples.dtype == np.int32 else samples)], round(float(rate))
-    )
+    second_voices: Vector
+    """The chance that it holds two people; NaN where it has no label."""
 
 
 def _embed_clip(model: Model, clip: Any) -> Embedding:
-    if isinstance(clip, str | os.PathLike):
-        return model.embed_file(Path(clip))
-    if isinstance(clip, tuple | list) and len(clip) == 2:
-        return _embed_array(model, *clip)
-    if isinstance(clip, Mapping) and clip.get("array") is None and (clip.get("bytes") or clip.get("path")):
-        return model.embed_file(clip.get("bytes") or clip["path"])
-    try:  # the decoders of newer releases of datasets are no mappings, but answer as one does
-        samples = clip["array"]
-        rate = clip["sampling_rate"]
-    except (TypeError, LookupError):
-        raise TypeError(f"expected a path, (samples, rate) or an audio dict, got {type(clip).__name__}") from None
-    return _embed_array(model, samples, rate)
+    audio = audio_of(clip)
+    return model.embed_blocks([audio[0]], audio[1]) if isinstance(audio, tuple) else model.embed_file(audio)
 
 
 def cluster_audio(clips: Iterable[Any], model: Model | str | Path | None = None, **options: Any) -> AudioClustering:
@@ -99,7 +74,7 @@ def cluster_audio(clips: Iterable[Any], model: Model | str | Path | None = None,
     """
     if isinstance(clips, str | Path):
         raise InputError(f"expected a list of audio files, got the one path {clips}")
-    loaded = model if isinstance(model, Model) else load_model(model)
+    loaded = (model if isinstance(model, Model) else load_model(model)).checking_voices()
 
     def embed(numbered: tuple[int, Any]) -> Embedding | str:
         row, clip = numbered
@@ -112,12 +87,13 @@ def cluster_audio(clips: Iterable[Any], model: Model | str | Path | None = None,
     for problem in (result for result in results if isinstance(result, str)):
         warnings.warn(problem, stacklevel=2)
     usable = {row: result for row, result in enumerate(results) if isinstance(result, Embedding)}
-    answer = AudioClustering(np.full(len(results), -1), np.full(len(results), np.nan), np.full(len(results), -1))
+    answer = AudioClustering(*(np.full(len(results), x) for x in (-1, np.nan, -1, np.nan)))
     if usable:
         rows = np.array(list(usable))
         found = cluster_embeddings(loaded, list(usable.values()), **options)
         answer.labels[rows] = found.labels
         answer.confidences[rows] = found.confidences
+        answer.second_voices[rows] = [x.second_voice for x in usable.values()]
         answer.duplicates[rows] = np.where(rows[found.copies] == rows, -1, rows[found.copies])
     return answer
 

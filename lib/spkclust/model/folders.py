@@ -8,7 +8,7 @@ from typing import Any
 from spkclust.backend.files import (
     CALIBRATION_FILE,
     ORIGIN_FILE,
-    SAME_SPEAKER_FILE,
+    PROFILE_FILE,
     read_backend,
     read_calibration,
     read_origin,
@@ -23,18 +23,18 @@ from spkclust.formats.ownership import writing_into
 from spkclust.formats.streams import write_files
 from spkclust.formats.text import read_option_file
 from spkclust.ivector.files import encode_ubm, read_ubm_and_extractor
-from spkclust.model import hub
+from spkclust.model import first_use, hub
 from spkclust.model.migration import stored_network
 from spkclust.model.model import Model
 from spkclust.resources import STARTERS
+from spkclust.scoring.profile import profile_from
 from spkclust.settings import parse_settings
 
 DEFAULT_MODEL = "campplus"
 _NETWORK_FILE = "network.onnx"
 _FBANK_FILE = "fbank.conf"
-_BACKEND_FILES = ("mean.vec", "transform.mat", "plda", CALIBRATION_FILE, SAME_SPEAKER_FILE, ORIGIN_FILE)
+_BACKEND_FILES = ("mean.vec", "transform.mat", "plda", CALIBRATION_FILE, PROFILE_FILE, ORIGIN_FILE)
 _IVECTOR_FILES = ("final.dubm", "final.ubm", "final.ie", "mfcc.conf", "features.conf")
-_CAMPPLUS_ADDRESS = "speech_campplus_sv_zh_en_16k-common_advanced"  # in its metadata, under whatever file name
 
 
 def _ivector_embedder(folder: Path) -> IvectorEmbedder:
@@ -83,11 +83,12 @@ def _default_model(device: str, with_backend: bool) -> Model:
 def load_model(model: str | Path | None = None, *, device: str = "cpu", with_backend: bool = True) -> Model:
     """A model from a folder, an ONNX file or a short name such as campplus.
 
-    By default it is campplus or, with a warning, the starter if the hub refuses it or cannot be reached.
+    By default it is campplus or, with a warning, the starter if the hub refuses it or cannot be reached. On its first
+    use a model is measured, for about half a minute, and a network that does not tell speakers apart is refused.
 
     Args:
         device: where a network runs.
-        with_backend: false leaves out a backend that the folder has, as when training a new one.
+        with_backend: false gives the embedder alone, with no backend and no profile.
     """
     if not model:
         return _default_model(device, with_backend)
@@ -101,13 +102,23 @@ def load_model(model: str | Path | None = None, *, device: str = "cpu", with_bac
         embedder = _network_embedder(path, networks, device)
     else:
         embedder = _ivector_embedder(path)
-    if with_backend and (path / "plda").exists():
-        backend = read_backend_for(path, embedder, name)
-        return Model(name, embedder, backend, backend.calibration)
-    address = embedder.network.metadata.get("url", "") if isinstance(embedder, NetworkEmbedder) else ""
-    known = "campplus" if name == "campplus" or _CAMPPLUS_ADDRESS in address else "generic"
-    calibration = read_calibration(path, None, known) if with_backend else Calibration(same_speaker=known)
-    return Model(name, embedder, None, calibration)
+    # A network in a folder that we wrote was let in then, and what is stored with it must stay usable.
+    if isinstance(embedder, NetworkEmbedder) and embedder.network.path.name != _NETWORK_FILE:
+        first_use.pack_vectors(embedder)
+    if not with_backend:
+        return Model(name, embedder, None, Calibration())
+    backend = read_backend_for(path, embedder, name) if (path / "plda").exists() else None
+    return with_profile(
+        Model(name, embedder, backend, backend.calibration if backend else read_calibration(path, None))
+    )
+
+
+def with_profile(model: Model) -> Model:
+    """Measured now, unless the one that it has is of its embedder or of no embedder in particular."""
+    calibration = model.calibration
+    if not calibration.profile or profile_from(calibration.profile).embedder not in ("", model.embedder.fingerprint):
+        calibration = replace(calibration, profile=first_use.profile_of(model.embedder, model.backend))
+    return model.calibrated(calibration)
 
 
 def model_in(folder: str | Path) -> str | Path | None:
@@ -144,6 +155,8 @@ def copy_model(model: Model, folder: str | Path, *, with_backend: bool = True, o
         *(_IVECTOR_FILES[:3] if isinstance(embedder, IvectorEmbedder) else ()),
     ]
     files = {name: (source / name).read_bytes() for name in names if (source / name).is_file()}
+    if with_backend and model.calibration.profile:
+        files[PROFILE_FILE] = model.calibration.profile
     if isinstance(embedder, NetworkEmbedder):
         files[_NETWORK_FILE] = embedder.network.path.read_bytes()
         files[_FBANK_FILE] = embedder.front_end.option_lines(

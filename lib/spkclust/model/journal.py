@@ -25,10 +25,11 @@ class Journal:
             tables = {name for (name,) in self._db.execute("SELECT name FROM sqlite_master")}
             if tables - {"embeddings"}:
                 raise InputError(f"{path} is a database, but not a journal")
+            if tables and self._db.execute("SELECT signature FROM embeddings").fetchone() != (signature,):
+                self._db.execute("DROP TABLE embeddings")
             self._db.execute(
-                "CREATE TABLE IF NOT EXISTS embeddings (key, signature, length, seconds, vector, bands, frames)"
+                "CREATE TABLE IF NOT EXISTS embeddings (key, signature, length, seconds, vector, bands, frames, chance)"
             )
-            self._db.execute("DELETE FROM embeddings WHERE signature != ?", [signature])
             self._db.commit()
         except sqlite3.Error as error:
             raise InputError(f"{path}: {error}") from None
@@ -38,16 +39,16 @@ class Journal:
 
     def entries(self) -> Iterator[tuple[str, float, Embedding]]:
         """(key, the segment's length, its embedding)"""
-        for key, _, length, seconds, vector, bands, frames in self._db.execute("SELECT * FROM embeddings"):
+        for key, _, length, seconds, vector, bands, frames, chance in self._db.execute("SELECT * FROM embeddings"):
             fingerprint = np.frombuffer(frames, np.float32).reshape(-1, bands) if bands else None
-            yield key, length, Embedding(np.frombuffer(vector, np.float32), seconds, fingerprint)
+            yield key, length, Embedding(np.frombuffer(vector, np.float32), seconds, fingerprint, chance)
 
     def add(self, key: str, length: float, embedding: Embedding) -> None:
         frames = np.zeros((0, 0)) if embedding.fingerprint is None else embedding.fingerprint
         vector, fingerprint = (x.astype(np.float32).tobytes() for x in (embedding.vector, frames))
         row = key, self._signature, length, embedding.seconds, vector, frames.shape[1], fingerprint
         try:
-            self._db.execute("INSERT INTO embeddings VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            self._db.execute("INSERT INTO embeddings VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, embedding.second_voice))
             if time.monotonic() > self._committed + _COMMIT_SECONDS:
                 self._db.commit()
                 self._committed = time.monotonic()

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from spkclust.arrays import Vector
@@ -12,6 +13,7 @@ from spkclust.embed.embedding import Embedder, Embedding, embed_blocks
 from spkclust.embed.ivector import IvectorEmbedder
 from spkclust.features.vad import NoSpeechError
 from spkclust.kaldi.data import Segment
+from spkclust.model.second_voice import second_voice_chance
 from spkclust.scoring.same_speaker import Scorer
 
 
@@ -26,6 +28,8 @@ class Model:
     calibration: Calibration
     is_stand_in: bool = False
     """Whether nobody chose it: it is the starter, in place of a default that could not be had."""
+    checks_voices: bool = False
+    """Whether its embeddings tell the chance of a second voice."""
 
     @property
     def fingerprint(self) -> str:
@@ -33,13 +37,20 @@ class Model:
         parts = (
             self.embedder.fingerprint,
             self.backend.fingerprint if self.backend else "",
-            repr((self.calibration.scale, self.calibration.same_speaker)),
+            repr((self.calibration.scale, self.calibration.profile)),
         )
         return hashlib.sha256("|".join(parts).encode()).hexdigest()
 
+    def calibrated(self, calibration: Calibration) -> "Model":
+        backend = self.backend and replace(self.backend, calibration=calibration)
+        return replace(self, backend=backend, calibration=calibration)
+
     @property
     def scorer(self) -> Scorer:
-        return Scorer(self.backend, self.calibration)
+        return Scorer.of(self.backend, self.calibration)
+
+    def checking_voices(self) -> "Model":
+        return replace(self, checks_voices=True)
 
     def prepare_for_processes(self) -> bool:
         """Whether copies of this process can embed, as in `map_in_workers`. A network's runtime cannot be copied."""
@@ -50,7 +61,8 @@ class Model:
 
     def embed_blocks(self, blocks: Iterable[Vector], rate: int) -> Embedding:
         """The embedding of one segment of any length. Raises NoSpeechError."""
-        return embed_blocks(self.embedder, blocks, rate)
+        check = partial(second_voice_chance, self.embedder, self.scorer) if self.checks_voices else None
+        return embed_blocks(self.embedder, blocks, rate, check)
 
     def try_embedding(self, blocks: Iterable[Vector], rate: int) -> Embedding | NoSpeechError:
         """The same, or the reason that there is none."""

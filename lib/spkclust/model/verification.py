@@ -14,7 +14,8 @@ from spkclust.errors import InputError
 from spkclust.model.folders import load_model
 from spkclust.model.model import Model
 from spkclust.model.naming import embed_named
-from spkclust.scoring.same_speaker import FALSE_ACCEPT_RATES, QUERY_LOG_PRIOR
+from spkclust.scoring.profile import FALSE_ACCEPT_RATES
+from spkclust.scoring.same_speaker import QUERY_LOG_PRIOR
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Verification:
     """That they are one person, if that was as likely as not before they were heard."""
     threshold: float
     """The least probability that is taken for the same."""
+    second_voice: float = 0.0
+    """The greatest chance of any one file that it holds two people."""
 
 
 def verify_embeddings(
@@ -39,8 +42,8 @@ def verify_embeddings(
     # Each side is asked about in turn, so that their order does not matter.
     each_way = [query_log_odds(vectors, x, 1, scorer, seconds=seconds, adapt=False)[0, 0] for x in (labels, 1 - labels)]
     probability = float(scipy.special.expit(np.mean(each_way) - QUERY_LOG_PRIOR))
-    threshold = float(scipy.special.expit(scorer.model.threshold_for(false_accept)))
-    return Verification(probability >= threshold, probability, threshold)
+    threshold = float(scipy.special.expit(scorer.profile.threshold_for(false_accept) - scorer.strictness))
+    return Verification(probability >= threshold, probability, threshold, max(x.second_voice or 0 for x in both))
 
 
 def verify_speaker(

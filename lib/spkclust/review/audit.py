@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spkclust.arrays import Labels
+from spkclust.cluster.audit import LEAST_PROBABILITY
 from spkclust.errors import InputError
 from spkclust.formats.keys import unescape_key
 from spkclust.review import corrections
@@ -93,8 +94,21 @@ class Audit(Queue):
             else:
                 corrections.keep_apart(clusterer, ours.speaker, theirs.speaker, first + second)
 
-    def findings(self) -> Iterator[dict[str, Any]]:
+    def findings(self) -> list[dict[str, Any]]:
         """The likeliest first, as `audit-labels --json` prints them."""
+        mixed = (x for x in self.store.segments() if (x.second_voice or 0) >= LEAST_PROBABILITY and self.number_of(x))
+        second_voices = (
+            {
+                "kind": "second-voice",
+                "probability": round(x.second_voice or 0, 4),
+                "label": self.name_of(self.number_of(x)),
+            }
+            | {"key": x.key, "path": x.path}
+            for x in mixed
+        )
+        return sorted([*self._of_labels(), *second_voices], key=lambda x: -x["probability"])
+
+    def _of_labels(self) -> Iterator[dict[str, Any]]:
         for x in self.all_questions(self.store.snapshot()):
             other = self.name_of(x.other) if x.other != x.speaker else None
             own = self.store.segments_by_id(x.ids)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spkclust.formats.keys import escape_key
 from spkclust.model.model import Model
-from spkclust.model.naming import embed_named
+from spkclust.model.naming import embed_voices
 from spkclust.review.corrections import enrol_speaker
 from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.recordings import HeardFile, unused_key
@@ -14,14 +14,19 @@ from spkclust.wording import counted
 
 
 def enrol_files(
-    clusterer: IncrementalClusterer, model: Model, files: Mapping[str, Sequence[Path]], *, are_names: bool = False
+    clusterer: IncrementalClusterer,
+    model: Model,
+    files: Mapping[str, Sequence[Path]],
+    *,
+    are_names: bool = False,
+    insist: bool = False,
 ) -> dict[str, tuple[int, int]]:
     """Store files of known voices, as one correction. Returns each name's (number, segments).
 
     A file that the state already holds is moved to that speaker, and not stored again.
     """
     store = clusterer.store
-    named = embed_named(model, files)
+    named = embed_voices(model, files, insist=insist)
     enrolled = {}
     heard = {path: HeardFile.read(path.absolute()) for embeddings in named.values() for path in embeddings}
     with store.action(f"enrolling {counted(len(heard), 'file')}"):

@@ -55,6 +55,7 @@ def _remove(store: Store, doomed: Sequence[StoredSegment]) -> None:
     rehome_words(store)
     store.drop_dead_notes()
     store.erase_events_about(store.gone_segments())
+    store.set_note("suggestions", None)
     store.erase_skips(x.key for x in doomed)
     traces.marks.update(mark("name", x.name) for x in doomed if x.name and not store.speaker_called(x.name))
     store.mark_forgotten(traces)

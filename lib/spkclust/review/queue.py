@@ -9,6 +9,7 @@ import numpy as np
 from spkclust.arrays import Labels, unit_rows
 from spkclust.cluster.audit import audit_labels
 from spkclust.errors import InputError
+from spkclust.export.clips import called
 from spkclust.review import corrections
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.state.incremental import IncrementalClusterer
@@ -35,6 +36,11 @@ class Question:
     def worth(self) -> float:
         return self.probability * self.gain
 
+    @property
+    def subject(self) -> str:
+        """The same whenever it is asked."""
+        return f"{self.kind} {sorted((self.speaker, self.other))} {self.ids if self.kind == 'clip' else ''}"
+
 
 class Queue:
     """Questions about a state's speakers."""
@@ -58,6 +64,14 @@ class Queue:
     def name_of(self, number: int) -> str | None:
         return self.store.names().get(number)
 
+    def called(self, number: int) -> str:
+        return called(str(number), self.name_of(number))
+
+    def put_aside(self, question: Question) -> None:
+        """A person could not tell, so it is not asked again."""
+        with self.store.transaction():
+            self.store.set_note("unsure", [*(self.store.note("unsure") or ()), question.subject])
+
     def rank(self, question: Question) -> float:
         """What would mend most comes first."""
         return -question.worth
@@ -67,7 +81,7 @@ class Queue:
         if not (setup := self.store.setup()) or not len(rows):
             return []
         numbers, labels = np.unique(self.numbers(stored)[rows], return_inverse=True)
-        scorer = Scorer(setup.backend, setup.calibration)
+        scorer = Scorer.of(setup.backend, setup.calibration)
         questions = []
         for x in audit_labels(stored.vectors[rows], labels, scorer, seconds=stored.seconds[rows]):
             speaker, other = numbers[[x.label, x.label if x.other < 0 else x.other]].tolist()
@@ -75,7 +89,7 @@ class Queue:
             questions.append(Question(x.kind, speaker, other, ids, x.probability, x.gain))
         return sorted(questions, key=self.rank)
 
-    def unanswered(self, questions: Sequence[Question], limit: int) -> list[Question]:
+    def unanswered(self, questions: Sequence[Question], limit: int | None = None) -> list[Question]:
         """The first of those that still apply to the state, and that nobody has answered."""
         constraints = self.store.constraints()
         judged = self.store.segments_by_id(list({segment for row in constraints for segment in row[:2]}))
@@ -83,8 +97,10 @@ class Queue:
         apart = {frozenset((groups[a], groups[b])) for a, b, same in constraints if not same}
         refused = {(a, groups[b]) for *pair, same in constraints if not same for a, b in (pair, pair[::-1])}
 
+        unsure = set(self.store.note("unsure") or ())
+
         def is_open(question: Question) -> bool:
-            if not all(map(self.exists, (question.speaker, question.other))):
+            if question.subject in unsure or not all(map(self.exists, (question.speaker, question.other))):
                 return False
             if question.kind == "same":
                 return frozenset((question.speaker, question.other)) not in apart
@@ -105,7 +121,9 @@ class Queue:
             wants_given = place == (question.kind == "mixed") and question.kind != "same"
             given = set(question.ids)
             if not (ids := [x for x in self.members(number) if (x in given) == wants_given]):
-                raise InputError(f"speaker {number} has changed, or has only one clip")
+                raise InputError(
+                    f"{self.called(number) if self.exists(number) else 'That speaker'} has changed, or has one clip"
+                )
             points = unit_rows(self.store.vectors_of(ids))
             order = np.argsort(-points @ points.mean(axis=0), kind="stable")
             sides.append(self.store.segments_by_id([ids[row] for row in order]))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spkclust.arrays import Array, Labels, Matrix, unit_rows
+from spkclust.arrays import Array, Labels, Matrix, Vector, unit_rows
 from spkclust.parallel import map_blocks
 from spkclust.scoring.neighbours import best_products, search_within_cells
 from spkclust.scoring.statistics import ClusterStatistics
@@ -29,9 +29,8 @@ class Groups:
     """The cluster that each group is, or is a part of; -1 for none."""
     neighbours: Labels
     """(groups, k) the nearest clusters other than that one, the nearest first; -1 where there are no more."""
-    adapted_scores: Matrix
-    raw_scores: Matrix
-    """Average cosines with the neighbours, corrected for durations."""
+    neighbour_scores: Matrix
+    """The cosines of the adapted means."""
 
     def __getitem__(self, rows: Array | slice) -> "Groups":
         return Groups(*(column[rows] for column in vars(self).values()))
@@ -43,6 +42,18 @@ class Groups:
         """(groups, clusters): each group with each of its `count` nearest."""
         rows, ranks = np.nonzero(self.neighbours[:, :count] >= 0)
         return rows, self.neighbours[rows, ranks]
+
+
+@dataclass(frozen=True)
+class Between:
+    """The scores between a set's clusters; 0 where there are too few to show it."""
+
+    mean: float = 0.0
+    nearest: float = 0.0
+    """Of all pairs, and of each cluster with its nearest, corrected for durations."""
+    spread: float = 0.0
+    skewness: float = 0.0
+    """Of the adapted scores."""
 
 
 class Background:
@@ -77,6 +88,10 @@ class Background:
         map_blocks(fill, len(groups), _BLOCK_ROWS)
         return adapted
 
+    def centred_lengths(self, groups: ClusterStatistics) -> Vector:
+        """The squared lengths of their means after centring."""
+        return groups.squared_lengths - 2 * (groups.sums @ self._centre) / groups.weight + self._centre @ self._centre
+
     def nearest(self, adapted: Matrix, homes: Labels, count: int) -> tuple[Matrix, Labels]:
         """(scores, clusters) of the `count` nearest to each row but its home. Missing ones are -1 with score -inf."""
         scores = np.full((len(homes), count + 1), -np.inf, np.float32)
@@ -91,13 +106,7 @@ class Background:
 
     def _placed(self, groups: ClusterStatistics, adapted: Matrix, homes: Labels) -> Groups:
         scores, neighbours = self.nearest(adapted, homes, _NEIGHBOURS)
-        own, theirs = (x.weight * x.reliability for x in (groups, self.clusters))
-
-        def raw(rows: slice) -> Matrix:
-            products = np.vecdot(self.clusters.sums[neighbours[rows]], groups.sums[rows, None])
-            return (products / (own[rows, None] * theirs[neighbours[rows]])).astype(np.float32)
-
-        return Groups(groups, adapted, homes, neighbours, scores, np.concatenate(map_blocks(raw, len(homes), 1024)))
+        return Groups(groups, adapted, homes, neighbours, scores)
 
     def members(self, rows: Labels | None = None) -> Groups:
         """Some of the background's own clusters; by default all."""
@@ -110,20 +119,25 @@ class Background:
         return self._placed(groups, self.adapt(groups), np.full(len(groups), -1) if homes is None else homes)
 
     @cached_property
-    def target_score(self) -> tuple[float, float]:
-        """(the usual score within a cluster, corrected for durations; how much of the set shows it)"""
+    def cohesion(self) -> tuple[float, float]:
+        """(the sum of the scores within clusters, corrected for durations; how many clusters' worth that is)"""
         weights = self.clusters.pair_share * self.votes
-        total = weights @ (self.clusters.target_scores / self.clusters.reliability**2)
-        return float((total + 0.4) / (weights.sum() + 0.5)), float(weights.sum())
+        return float(weights @ (self.clusters.target_scores / self.clusters.reliability**2)), float(weights.sum())
 
     @cached_property
-    def spread(self) -> tuple[float, float]:
-        """(standard deviation, skewness) of the adapted scores between clusters."""
-        sample = self.adapted[:: 1 + len(self) // _SPREAD_SAMPLE]
-        if len(sample) < 4:
-            return 0.0, 0.0
-        scores = (sample @ sample.T)[~np.eye(len(sample), dtype=bool)]
+    def between(self) -> Between:
+        rows = slice(None, None, 1 + len(self) // _SPREAD_SAMPLE)
+        clusters = self.clusters[rows]
+        if len(clusters) < 3:
+            return Between()
+        is_across = ~np.eye(len(clusters), dtype=bool)
+        corrected = clusters.means / clusters.reliability[:, None].astype(np.float32)
+        raw = (corrected @ corrected.T)[is_across].reshape(len(clusters), -1)
+        mean, nearest = float(raw.mean()), float(raw.max(axis=1).mean())
+        if len(clusters) == 3:
+            return Between(mean, nearest)
+        scores = (self.adapted[rows] @ self.adapted[rows].T)[is_across]
         scores -= scores.mean()
         squares = scores * scores
         deviation = float(np.sqrt(squares.mean())) + 1e-6
-        return deviation, float(squares @ scores / len(scores) / deviation**3)
+        return Between(mean, nearest, deviation, float(squares @ scores / len(scores) / deviation**3))

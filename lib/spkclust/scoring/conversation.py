@@ -1,16 +1,18 @@
 """What a recording tells of two groups of its subsegments, besides how they sound.
 
 Neighbours in time are likely one speaker, and so are the parts of one local speaker of a segmentation window. Two
-local speakers of one window are likely two people. Each of these is a graph over the subsegments, and the features
-of two groups are the weight of its edges between them.
+local speakers of one window are likely two people. Each of these is a graph over the subsegments, and the inputs
+for two groups are the weight of its edges between them.
 """
 
 import numpy as np
 import scipy
 
-from spkclust.arrays import Labels, Matrix, Vector
+from spkclust.arrays import Labels, Vector
+from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.statistics import WeightedEmbeddings
 
+_GRAPHS = ("shared", "touching", "near", "as_one", "as_two")
 _TOUCHING_SECONDS = 0.1
 _NEAR_SECONDS = 1.0
 _WINDOW_SECONDS = 10.0
@@ -67,8 +69,8 @@ class TimeGraphs:
         graph = self._between((self._edges[0] + self._edges[3]) * is_across, labels)
         return np.where(graph.sum(axis=1) > 0, graph.argmax(axis=1), -1)
 
-    def features(self, labels: Labels, pairs: Labels) -> Matrix:
-        """(pairs, features) for pairs of clusters. Swapping the two changes nothing."""
+    def inputs(self, labels: Labels, pairs: Labels) -> Inputs:
+        """For pairs of clusters. Swapping the two changes nothing."""
         seconds = np.bincount(labels, self._seconds)
         smaller, larger = np.take_along_axis(pairs, np.argsort(seconds[pairs], axis=1), 1).T
         graphs = [self._between(edges, labels) for edges in self._edges]
@@ -77,14 +79,13 @@ class TimeGraphs:
         as_one, as_two = across[-2:]
         # How often the network has parted what is now one cluster shows what its word is worth here.
         within_one, within_two = (graph.diagonal().sum() for graph in graphs[-2:])
-        columns = [
-            *np.log1p(across),
-            *(across / (totals[:, smaller] + 0.1)),
-            *np.log1p(across / seconds[smaller]),
-            (as_two - as_one) / (as_two + as_one + 0.5),
-            np.log(seconds[smaller]),
-            np.log(seconds[larger]),
-            np.full(len(pairs), within_two / (within_one + within_two + 2)),
-            np.full(len(pairs), self._has_local_speakers),
-        ]
-        return np.array(columns, np.float32).T
+        return {
+            **dict(zip(_GRAPHS, np.log1p(across), strict=True)),
+            **dict(zip([f"{x}_share" for x in _GRAPHS], across / (totals[:, smaller] + 0.1), strict=True)),
+            **dict(zip([f"{x}_rate" for x in _GRAPHS], np.log1p(across / seconds[smaller]), strict=True)),
+            "parted": (as_two - as_one) / (as_two + as_one + 0.5),
+            "smaller_seconds": np.log(seconds[smaller]),
+            "larger_seconds": np.log(seconds[larger]),
+            "parted_within": np.full(len(pairs), within_two / (within_one + within_two + 2)),
+            "has_local_speakers": np.full(len(pairs), self._has_local_speakers, float),
+        }

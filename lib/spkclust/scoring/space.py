@@ -9,9 +9,6 @@ from spkclust.backend.model import Backend
 from spkclust.parallel import map_blocks
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
-USUAL_SECONDS = 3.0
-"""Taken for segments whose durations are not given."""
-_LEAST_SECONDS = 0.05
 # A set's own covariance is smoothed, or it would only confirm the clusters that it came from.
 _WCCN_WEIGHT = 0.7
 _WCCN_PRIOR_SEGMENTS = 300.0
@@ -24,7 +21,7 @@ class Adaptation:
     """What clustering learnt about a set. Segments that arrive later are placed by it too."""
 
     origin: Vector | None = None
-    """Taken from vectors of unknown origin that share a large mean."""
+    """Taken from vectors that have no profile and share a large mean."""
     wccn: Matrix | None = None
     """Shrinks the directions in which one speaker varies."""
 
@@ -40,27 +37,6 @@ def directions_of(vectors: Matrix, backend: Backend | None, origin: Vector | Non
         return unit_rows(backend.to_plda_space(vectors[rows].astype(np.float32)) * weights)
 
     return np.concatenate(map_blocks(directions, len(vectors), _BLOCK_ROWS))
-
-
-def _remove_channels(points: Matrix, cohort: Matrix) -> None:
-    """Nuisance attribute projection, in place: out go the directions in which the cohort's conditions lie."""
-    axes = np.linalg.qr(cohort.T)[0].astype(np.float32)
-
-    def project(rows: slice) -> None:
-        points[rows] = unit_rows(points[rows] - points[rows] @ axes @ axes.T)
-
-    map_blocks(project, len(points), _BLOCK_ROWS)
-
-
-def weighted_embeddings(
-    points: Matrix, cohort: Matrix | None, seconds: Vector | None = None, weights: Vector | None = None
-) -> WeightedEmbeddings:
-    """From `directions_of`, whose rows it changes. A duration that is not known is NaN."""
-    if cohort is not None:
-        _remove_channels(points, cohort)
-    seconds = np.full(len(points), np.nan) if seconds is None else seconds
-    seconds = np.maximum(np.nan_to_num(seconds, nan=USUAL_SECONDS), _LEAST_SECONDS)
-    return WeightedEmbeddings(points, seconds, np.ones(len(points)) if weights is None else weights)
 
 
 def wccn_of(embeddings: WeightedEmbeddings, labels: Labels, clusters: ClusterStatistics) -> Matrix | None:

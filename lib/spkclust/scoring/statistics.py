@@ -1,7 +1,6 @@
 """Weighted embeddings, and the sums by which clusters of them are compared.
 
-A segment is a unit vector x = r v + noise, where v is its speaker and the reliability r grows with its duration. The
-product of two clusters' weighted means is the average score over all their pairs. It does not grow with the number
+The product of two clusters' weighted means is the average score over all their pairs. It does not grow with the number
 of segments, so many segments of one session are no more reason to keep it apart from another than a few are.
 """
 
@@ -22,17 +21,14 @@ class WeightedEmbeddings:
     seconds: Vector
     weights: Vector
     """1, or less for a segment that repeats the speech of others."""
+    reliability: Vector
+    """From near 0 for an instant to 1 for a long segment."""
 
     def __getitem__(self, rows: Array | slice) -> "WeightedEmbeddings":
-        return WeightedEmbeddings(self.points[rows], self.seconds[rows], self.weights[rows])
+        return WeightedEmbeddings(self.points[rows], self.seconds[rows], self.weights[rows], self.reliability[rows])
 
     def __len__(self) -> int:
         return len(self.points)
-
-    @cached_property
-    def reliability(self) -> Vector:
-        """From near 0 for an instant to 1 for a long segment."""
-        return np.sqrt(self.seconds / (self.seconds + 1))
 
     @cached_property
     def shares(self) -> Vector:

@@ -16,20 +16,20 @@ from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.rules import Clues, Context, Decision, is_time_to_recluster
 from spkclust.errors import InputError, located
 from spkclust.model.model import Model
-from spkclust.model.naming import SURE
+from spkclust.model.naming import SURE, WORTH_SUGGESTING
+from spkclust.model.second_voice import weights_for
 from spkclust.state.constraints import confirm_together
 from spkclust.state.reclustering import recluster, times_of
 from spkclust.state.records import Arrival, Assignment, Snapshot
 from spkclust.state.settings import agreed_setup, rule_of, set_scale
 from spkclust.state.store import Store
 
-_WORTH_SUGGESTING = 0.3
 _SAME_VECTOR_COSINE = 0.999
 _BACKGROUND_ABOVE = 5000  # segments, which take about a second to re-cluster
 
 
 def _clues(arrival: Arrival) -> Clues:
-    return Clues(arrival.seconds, arrival.radio)
+    return Clues(arrival.seconds, arrival.radio, float(weights_for(np.array(arrival.second_voice, float))))
 
 
 class IncrementalClusterer:
@@ -129,7 +129,7 @@ class IncrementalClusterer:
         likely = (
             self._speaker_of_voice.get(x, x)
             for x, chance in (decision.posteriors if decision else {}).items()
-            if chance > _WORTH_SUGGESTING
+            if chance > WORTH_SUGGESTING
         )
         return Assignment(
             key, speaker, confidence, None, name or next(filter(None, map(self._names.get, likely)), None)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -58,8 +58,10 @@ class HeardFile:
 
     def arrival(self, key: str, embedding: Embedding | None = None) -> Arrival:
         """The whole file as one segment."""
-        vector, seconds = (embedding.vector, embedding.seconds) if embedding else (NO_VECTOR, None)
-        return Arrival(key, vector, str(self.path), seconds, key, 0.0, self.length, self.modified, self.audio)
+        whole = Arrival(key, NO_VECTOR, str(self.path), None, key, 0.0, self.length, self.modified, self.audio)
+        if not embedding:
+            return whole
+        return replace(whole, vector=embedding.vector, seconds=embedding.seconds, second_voice=embedding.second_voice)
 
 
 def unused_key(store: Store, key: str) -> str:

@@ -52,6 +52,8 @@ class Arrival:
     """Whether spkclust wrote its file."""
     given: str | None = None
     """The label that it came with."""
+    second_voice: float | None = None
+    """The chance that it holds two people."""
 
     @property
     def radio(self) -> Hashable | None:
@@ -107,6 +109,8 @@ class StoredSegment(NamedTuple):
     given: str | None = None
     audited: str | None = None
     """What a person has made of the given label."""
+    second_voice: float | None = None
+    """The chance that it holds two people, if that was checked."""
 
     @property
     def is_name_sure(self) -> bool:
@@ -129,6 +133,8 @@ class StoredSpeaker:
     first_heard: float
     last_heard: float
     seconds: float = 0.0
+    suggestion: str | None = None
+    """For one with no name, an enrolled voice that it may be."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +169,7 @@ class Snapshot:
     """For turns, a number for each recording; -1 for clips."""
     seconds: Vector
     """NaN where not known."""
+    weights: Vector
     radios: list[Hashable | None]
     vectors: Matrix
     modes: Matrix | None
@@ -178,7 +185,9 @@ class Snapshot:
 
     def context(self, **more: Any) -> Context:
         """What a rule may know of these segments."""
-        return Context(self.seconds, anchors=self.anchors, is_copy=self.is_copy, radios=self.radios, **more)
+        return Context(
+            self.seconds, anchors=self.anchors, is_copy=self.is_copy, radios=self.radios, weights=self.weights, **more
+        )
 
     @property
     def speaker_of_voice(self) -> dict[int, int]:
@@ -198,6 +207,9 @@ class Search:
     latest: float | None = None
     """Times of recording, in seconds since 1970."""
     in_result: bool = False
+    query: str = ""
+    """In the key, the path, the speaker's name or the words; or the speaker's number."""
+    last_id: int | None = None
 
 
 EVERYTHING = Search()

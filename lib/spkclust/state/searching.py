@@ -31,7 +31,7 @@ def _time(text: str, *, is_end: bool) -> float | None:
 
 
 def search_of(store: Store, typed: Mapping[str, Any]) -> Search:
-    """From any of speaker, text, talkgroup, unit, from and until. A time with no zone is this computer's."""
+    """From any of speaker, text, query, talkgroup, unit, from and until. A time with no zone is this computer's."""
     names = ("speaker", "text", "talkgroup", "unit", "from", "until")
     speaker, text, talkgroup, unit, earliest, latest = (str(typed.get(name) or "").strip() for name in names)
     return Search(
@@ -41,6 +41,8 @@ def search_of(store: Store, typed: Mapping[str, Any]) -> Search:
         _identifier("unit", unit),
         _time(earliest, is_end=False),
         _time(latest, is_end=True),
+        query=" ".join(str(typed.get("query") or "").split()),
+        last_id=_identifier("segment", str(typed.get("upto") or "")),
     )
 
 

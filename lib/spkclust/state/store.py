@@ -7,10 +7,9 @@ from spkclust.state._sql.files import FileTables
 from spkclust.state._sql.forgotten import ForgottenTables
 from spkclust.state._sql.segments import SegmentTables
 from spkclust.state._sql.setup import SetupTables
-from spkclust.state._sql.transcripts import TranscriptTables
 
 
-class Store(SetupTables, SegmentTables, TranscriptTables, FileTables, ForgottenTables, ExportTables):
+class Store(SetupTables, SegmentTables, FileTables, ForgottenTables, ExportTables):
     """An open state. Writers take turns, one transaction at a time; readers never wait.
 
     Args:

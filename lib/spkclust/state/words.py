@@ -128,3 +128,13 @@ def forget_words(store: Store, recording: str, doomed: Sequence[StoredSegment]) 
     }
     if left:
         store.set_transcripts(recording, store.transcript_signature(recording) or "", left)
+
+
+def remove_with_words(store: Store, segments: Sequence[StoredSegment], cause: str, *, keep_files: bool = False) -> None:
+    """Their words go to no one else."""
+    for recording in {x.recording or "" for x in segments} & store.transcribed().keys():
+        forget_words(store, recording, [x for x in segments if x.recording == recording])
+    store.remove_segments([x.id for x in segments], keep_files=keep_files)
+    store.relabel((), cause)
+    store.drop_dead_notes()
+    rehome_words(store)

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from spkclust.errors import InputError
+from spkclust.export.clips import called
 from spkclust.review import corrections
 from spkclust.review.forgetting import forget
 from spkclust.review.queue import Question, Queue
 from spkclust.state.incremental import IncrementalClusterer
 from spkclust.state.records import Action, Search
+from spkclust.web.wording import as_shown
 from spkclust.wording import counted
 
 _CHANGED = "That has changed since the page showed it, so nothing was done. Look again."
@@ -48,14 +50,15 @@ class Request:
 
 
 def _called(clusterer: IncrementalClusterer, speaker: int) -> str:
-    return clusterer.store.names().get(speaker) or f"speaker {speaker}"
+    return called(str(speaker), clusterer.store.names().get(speaker))
 
 
 def _name(clusterer: IncrementalClusterer, request: Request) -> str:
     speaker = request.speakers[0]
     name = request.text.strip()
+    before = _called(clusterer, speaker)
     corrections.name_speaker(clusterer, speaker, name, request.heard)
-    return f"Speaker {speaker} is now called {name}." if name else f"Speaker {speaker} has no name now."
+    return f"{before} is now called {_called(clusterer, speaker)}."
 
 
 def _merge(clusterer: IncrementalClusterer, request: Request) -> str:
@@ -66,13 +69,21 @@ def _merge(clusterer: IncrementalClusterer, request: Request) -> str:
     return f"Merged {absorbed} into {_called(clusterer, kept)}."
 
 
-def _answer(clusterer: IncrementalClusterer, request: Request, is_same: bool) -> str:
+def _answer(clusterer: IncrementalClusterer, request: Request, is_same: bool | None) -> str:
     if request.kind not in ("same", "mixed", "clip"):
         raise InputError(f"there is no question of the kind '{request.kind}'")
     question = Question(request.kind, request.speakers[0], request.speakers[1], tuple(request.ids))
-    request.queue_of(clusterer.store).answer(question, is_same, request.heard)
-    done = clusterer.store.next_to_undo()
-    return f"Done: {done and done.description}."
+    queue = request.queue_of(clusterer.store)
+    if is_same is None:
+        queue.put_aside(question)
+        return "Left as it is; that will not be asked again."
+    if not all(map(queue.exists, request.speakers[:2])):
+        raise InputError(_CHANGED)
+    first, second = map(queue.called, request.speakers[:2])
+    queue.answer(question, is_same, request.heard)
+    people = "one person" if is_same else "two people"
+    said = {"same": f"{first} and {second} are {people}", "mixed": f"{first} is {people}"}
+    return f"Noted: {said.get(question.kind, f'that clip is {second}' if is_same else f'that clip is not {second}')}."
 
 
 def _confirm(clusterer: IncrementalClusterer, request: Request) -> str:
@@ -84,8 +95,10 @@ def _move(clusterer: IncrementalClusterer, request: Request) -> str:
     wanted = request.text.strip() or "new"
     if wanted != "new" and clusterer.store.find_speaker(wanted) is None:
         raise InputError(f"Nobody is called {wanted}. Choose a name from the list, or leave the field empty.")
+    own = clusterer.store.segment(request.keys[0])
     target = corrections.move_segments(clusterer, request.keys, wanted)
-    return f"Moved {counted(len(request.keys), 'clip')} to {_called(clusterer, target)}."
+    what = counted(len(request.keys), "turn" if own.is_turn else "clip") if own else "the selection"
+    return f"Moved {what} to {_called(clusterer, target)}."
 
 
 def _forget(clusterer: IncrementalClusterer, request: Request) -> str:
@@ -105,12 +118,14 @@ def _check_is_next(action: Action | None, request: Request) -> None:
 
 def _undo(clusterer: IncrementalClusterer, request: Request) -> str:
     _check_is_next(clusterer.store.next_to_undo(), request)
-    return f"Undid {corrections.undo(clusterer)}."
+    done = corrections.undo(clusterer)
+    return f"Undid {as_shown(clusterer.store, done)}."
 
 
 def _redo(clusterer: IncrementalClusterer, request: Request) -> str:
     _check_is_next(clusterer.store.next_to_redo(), request)
-    return f"Redid {corrections.redo(clusterer)}."
+    done = corrections.redo(clusterer)
+    return f"Redid {as_shown(clusterer.store, done)}."
 
 
 # Each with the least numbers of speakers and of clips that it needs.
@@ -119,6 +134,7 @@ _ACTIONS: dict[str, tuple[Callable[[IncrementalClusterer, Request], str], int, i
     "merge": (_merge, 2, 0),
     "same": (lambda clusterer, request: _answer(clusterer, request, True), 2, 0),
     "different": (lambda clusterer, request: _answer(clusterer, request, False), 2, 0),
+    "unsure": (lambda clusterer, request: _answer(clusterer, request, None), 2, 0),
     "confirm": (_confirm, 0, 1),
     "move": (_move, 0, 1),
     "forget": (_forget, 0, 0),
@@ -141,4 +157,8 @@ def act(clusterer: IncrementalClusterer, name: str, values: object, queue_of: ty
     with store.transaction():
         if "event" in request.seen and store.has_changed_since(request.seen["event"], request.speakers, request.keys):
             raise InputError(_CHANGED)
-        return action(clusterer, request)
+        request = replace(request, heard=[key for key in request.heard if store.segment(key)])
+        try:
+            return action(clusterer, request)
+        except InputError as error:
+            raise InputError(as_shown(store, str(error).replace(str(store.path), "The state"))) from None

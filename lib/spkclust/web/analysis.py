@@ -13,7 +13,7 @@ from spkclust.arrays import compact_labels
 from spkclust.errors import InputError
 from spkclust.export.voice_map import unit_square, voice_map
 from spkclust.review.queue import Question, Queue
-from spkclust.scoring.space import directions_of
+from spkclust.scoring.same_speaker import Scorer
 from spkclust.state.store import Store
 
 _MAP_POINTS = 3000
@@ -46,7 +46,7 @@ def analyse(store: Store, queue_of: type[Queue]) -> Analysis:
     if not setup or not len(stored.ids):
         return Analysis(version)
     sample = np.sort(np.random.default_rng(0).permutation(len(stored.ids))[:_MAP_POINTS])
-    points = directions_of(stored.vectors[sample], setup.backend, origin)
+    points = Scorer.of(setup.backend, setup.calibration).embeddings(stored.vectors[sample], origin=origin).points
     places = unit_square(voice_map(points, compact_labels(stored.speakers[sample])))
     return Analysis(version, queue.all_questions(stored), dict(zip(stored.ids[sample].tolist(), places, strict=True)))
 

@@ -6,6 +6,8 @@ import os
 import re
 import secrets
 import socket
+import tempfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,13 @@ import flask
 import numpy as np
 from flask import request
 from werkzeug.serving import BaseWSGIServer, make_server
+from werkzeug.wsgi import wrap_file
 
 from spkclust.audio.samples import FULL_SCALE, encode_wav
 from spkclust.errors import InputError
 from spkclust.export.forms import FORMS
-from spkclust.export.report import asset
+from spkclust.export.listening import Listening
+from spkclust.export.page import asset, html, script
 from spkclust.export.results import write_kept
 from spkclust.export.selection import Selection
 from spkclust.export.writing import stale_exports
@@ -33,9 +37,16 @@ from spkclust.state.store import Store
 from spkclust.web import views
 from spkclust.web.actions import act
 from spkclust.web.analysis import Analyst
+from spkclust.web.audio import RecordingWav
 
 _MOST_SECONDS_PLAYED = 1800
-_DOWNLOADS = {"speakers.csv": "csv", "talk-times.csv": "talk-times", "speakers.rttm": "rttm", "report.html": "report"}
+_DOWNLOADS = {
+    "speakers.csv": "csv",
+    "talk-times.csv": "talk-times",
+    "speakers.rttm": "rttm",
+    "transcripts.zip": "transcripts",
+    "report.html": "report",
+}
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # at any port, since a tunnel may have another
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -77,6 +88,23 @@ def _wav_of(store: Store, segment_id: int) -> bytes:
     return encode_wav(samples * min(10, 0.8 * FULL_SCALE / np.abs(samples).max(initial=1)), rate)
 
 
+def _download(selection: Selection, name: str) -> flask.Response:
+    """Several files go as one zip file."""
+    form = _DOWNLOADS.get(name) or flask.abort(404)
+    with tempfile.TemporaryDirectory() as folder:  # an empty one, so that a report takes no audio from elsewhere
+        target = Path(folder, name.removesuffix(".zip"))
+        files = {x.relative_to(folder): content for x, content in FORMS[form](selection, Export(form, target))}
+    if not files:
+        raise InputError("The search finds nothing for that file.")
+    if list(files) == [Path(name)]:
+        return flask.send_file(io.BytesIO(files[Path(name)]), as_attachment=True, download_name=name)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, content in files.items():
+            archive.writestr(path.as_posix(), content)
+    packed.seek(0)
+    return flask.send_file(packed, as_attachment=True, download_name=f"{Path(name).stem}.zip")
+
+
 def _write_files(store: Store) -> None:
     """All that must follow a correction at once. A report takes longest, and nobody should wait for it."""
     if store.note("forgetting") is not None:
@@ -101,29 +129,36 @@ def make_app(path: Path, secret: str, *, wait: float = 60.0, is_audit: bool = Fa
     _guard(app, secret)
 
     @page.get("/")
-    @page.get("/<any('review.js', 'review.css', 'parts.js', 'parts.css'):name>")
-    def part(name: str = "review.html") -> flask.Response:
-        text = asset(name, "spkclust.web" if name.startswith("review") else "spkclust.export")
-        return flask.Response(
-            text, mimetype={"js": "text/javascript", "css": "text/css", "html": "text/html"}[name.partition(".")[2]]
-        )
+    def front() -> str:
+        return html('<link rel="stylesheet" href="page.css">', '<script src="page.js"></script>')
 
-    @page.get("/api/<any(overview, names, speakers, clips, timeline, map, queue, sides):view>")
+    @page.get("/page.css")
+    def style() -> flask.Response:
+        return flask.Response(asset("page.css"), mimetype="text/css")
+
+    @page.get("/page.js")
+    def code() -> flask.Response:
+        return flask.Response(script("served"), mimetype="text/javascript")
+
+    @page.get("/api/<view>")
     def show(view: str) -> dict[str, Any]:
-        order = request.args.get("order")
+        asked = request.args
         number = _number("page")
         with Store(path, read_only=True) as store, store.transaction(write=False):
-            search = search_of(store, request.args)
+            search = search_of(store, asked)
             return {
                 "overview": lambda: views.overview(store),
                 "names": lambda: views.names(store),
-                "speakers": lambda: views.speakers(store, search, order or "name", number),
-                "clips": lambda: views.clips(store, search, order or "time", number),
-                "timeline": lambda: views.timeline(store, number),
+                "speakers": lambda: views.speakers(store, search, asked.get("order", "name"), number),
+                "clips": lambda: views.clips(store, search, asked.get("order", "time"), number),
+                "skipped": lambda: views.skipped(store, search.query, number),
+                "day": lambda: views.day(store, search, asked.get("date"), number),
+                "recordings": lambda: views.recordings(store, number),
+                "recording": lambda: views.recording(store, asked.get("key", "")),
                 "map": lambda: views.voice_map(store, analyst),
                 "queue": lambda: views.queue(queue_of(store), analyst),
                 "sides": lambda: views.sides(queue_of(store), analyst, *map(_number, ("first", "second", "clip"))),
-            }[view]()
+            }.get(view, lambda: flask.abort(404))()
 
     @page.post("/api/<action>")
     def change(action: str) -> dict[str, str]:
@@ -145,20 +180,41 @@ def make_app(path: Path, secret: str, *, wait: float = 60.0, is_audit: bool = Fa
         with Store(path, read_only=True) as store:
             return flask.send_file(io.BytesIO(_wav_of(store, segment_id)), "audio/wav", conditional=True)
 
-    @page.get("/export/<any('speakers.csv', 'talk-times.csv', 'speakers.rttm', 'report.html'):name>")
+    @page.get("/recording/<int:segment_id>")
+    def recording(segment_id: int) -> Any:
+        with Store(path, read_only=True) as store:
+            own = store.segments_by_id([min(segment_id, 1 << 62)])
+            turns = store.segments_of_recording(own[0].recording or "") if own else []
+            wav = RecordingWav((Listening.of(store, turns) if turns else None) or flask.abort(404))
+        content = wrap_file(request.environ, wav, 1 << 16)  # type: ignore[arg-type]
+        response = flask.Response(content, mimetype="audio/wav", direct_passthrough=True)
+        response.content_length = wav.size
+        return response.make_conditional(request, accept_ranges=True, complete_length=wav.size)
+
+    @page.get("/export/<name>")
     def export(name: str) -> flask.Response:
         with Store(path, read_only=True) as store:
-            selection = Selection(store, search_of(store, request.args))
-            if not selection.segments and name == "report.html":
-                raise InputError("The search finds nothing to report.")
-            content = b"".join(x for _, x in FORMS[_DOWNLOADS[name]](selection, Export(_DOWNLOADS[name], Path(name))))
-        return flask.send_file(io.BytesIO(content), as_attachment=True, download_name=name)
+            return _download(Selection(store, search_of(store, request.args)), name)
 
     app.register_blueprint(page, url_prefix=f"/{secret}")
     return app
 
 
-def open_server(path: Path, *, port: int = 0, wait: float = 60.0, is_audit: bool = False) -> tuple[BaseWSGIServer, str]:
+def _kept_secret(state: Path, renew: bool) -> str:
+    """One that others could read, or that is too short, is no secret, and is replaced."""
+    path = state.with_name(f"{state.name}.secret")
+    is_private = path.is_file() and path.stat().st_uid == os.geteuid() and not path.stat().st_mode & 0o077
+    if is_private and not renew and re.fullmatch(rb"[\w-]{32,}", kept := path.read_bytes().strip()):
+        return kept.decode()
+    path.unlink(missing_ok=True)
+    path.touch(0o600, exist_ok=False)
+    path.write_text(secret := secrets.token_urlsafe(24))
+    return secret
+
+
+def open_server(
+    path: Path, *, port: int = 0, renew: bool = False, wait: float = 60.0, is_audit: bool = False
+) -> tuple[BaseWSGIServer, str]:
     """(a server on the loopback address that is ready to serve, the address to open)"""
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -168,7 +224,7 @@ def open_server(path: Path, *, port: int = 0, wait: float = 60.0, is_audit: bool
         ) from None
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # it would log the secret with every request
     with listener:
-        secret = secrets.token_urlsafe(24)
+        secret = _kept_secret(path, renew) if port else secrets.token_urlsafe(24)
         port = listener.getsockname()[1]
         server = make_server(
             "127.0.0.1",

@@ -1,21 +1,27 @@
 """What the page shows, as JSON-ready values. Every list comes a page at a time."""
 
-import re
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from spkclust.errors import InputError
+from spkclust.export.clips import called
+from spkclust.export.listening import Listening
+from spkclust.export.page import runs_of_words, utc_offset, zone_name
 from spkclust.formats.keys import unescape_key
 from spkclust.review.corrections import smaller_half
 from spkclust.review.queue import Question, Queue
-from spkclust.state.records import Search, StoredSegment, StoredSpeaker, readable_location
+from spkclust.state.records import Action, Search, StoredSegment, StoredSpeaker, readable_location
+from spkclust.state.result import Result
 from spkclust.state.store import Store
 from spkclust.web.analysis import Analyst, version_of
+from spkclust.web.wording import as_shown
 from spkclust.wording import folded
 
 PAGE = 50
-_TIMELINE_PAGE = 500
+_DAY_PAGE = 5000
 _QUEUE_ITEMS = 20
+_WORTH_ASKING = 0.05  # so that the queue ends
 _EXAMPLES = 6
 View = dict[str, Any]
 
@@ -23,13 +29,17 @@ View = dict[str, Any]
 def _clip(x: StoredSegment) -> View:
     shown = {
         name: getattr(x, name)
-        for name in ("id", "key", "speaker", "recording", "confidence", "heard", "talkgroup", "unit")
+        for name in ("id", "key", "speaker", "recording", "confidence", "heard", "talkgroup", "unit", "channel")
     }
     times = {"start": x.start or 0, "end": -1 if x.end is None else x.end}
     return {
         **shown,
         **times,
         "name": x.name,
+        "called": called(str(x.speaker), x.name),
+        "offset": utc_offset(x.heard),
+        "isTurn": bool(x.is_turn),
+        "secondVoice": x.second_voice,
         "title": unescape_key(x.key),
         "file": x.path,
         "playable": bool(readable_location(x)),
@@ -43,18 +53,40 @@ def _page(asked: int, total: int, size: int = PAGE) -> View:
     return {"page": min(max(asked, 1), pages), "pages": pages, "total": total}
 
 
-def _speaker(store: Store, number: int) -> StoredSpeaker:
-    return next(x for x in store.speakers(Search(store.existing_speaker(number))))
+def _items(items: list[Any], page: int, name: str) -> View:
+    paging = _page(page, len(items))
+    return {**paging, name: items[(paging["page"] - 1) * PAGE :][:PAGE]}
+
+
+def _speaker(x: StoredSpeaker) -> View:
+    times = {"first": x.first_heard, "last": x.last_heard}
+    moments = {name: {"heard": heard, "offset": utc_offset(heard)} for name, heard in times.items()}
+    return {**vars(x), **moments, "called": called(str(x.speaker), x.name)}
+
+
+def _skipped(store: Store) -> dict[str, str]:
+    own = {key: reason for key, (_, reason) in store.skipped().items()}
+    return own | (Result(store.path.parent).reasons() if store.is_of_result else {})
 
 
 def overview(store: Store) -> View:
     """The totals, and what can be undone and redone. An action sends `seen` back, to say what the page showed."""
+
+    def shown(action: Action | None) -> View | None:
+        return {"id": action.id, "description": as_shown(store, action.description)} if action else None
+
+    whole = store.recordings()
     return {
-        "state": store.path.name,
         "clips": store.count_segments(),
         "speakers": store.count_speakers(),
-        "undo": (action := store.next_to_undo()) and vars(action),
-        "redo": (action := store.next_to_redo()) and vars(action),
+        "skipped": len(_skipped(store)),
+        "recordings": len(whole),
+        "recording": whole[0][0] if whole and whole[0][-1] else None,
+        "hasTimes": True,
+        "hasCalls": store.has_calls(),
+        "zone": zone_name(),
+        "undo": shown(store.next_to_undo()),
+        "redo": shown(store.next_to_redo()),
         "version": version_of(store),
         "seen": {"event": store.last_event(), "segment": store.last_segment_id()},
     }
@@ -65,13 +97,8 @@ def names(store: Store) -> View:
     return {"names": [{"speaker": number, "name": name} for number, name in store.names().items()]}
 
 
-def _is_called(speaker: StoredSpeaker, text: str) -> bool:
-    number = re.fullmatch(r"(?:speaker\s*|#)?(\d+)", text)
-    return text in folded(speaker.name or "") or bool(number and number[1] == str(speaker.speaker))
-
-
 def speakers(store: Store, search: Search, order: str, page: int) -> View:
-    """Those with segments that pass the search's filters, and whose name holds its text or whose number that is."""
+    """Those with segments that the search finds."""
     orders = {
         "name": lambda x: (not x.name, (x.name or "").casefold(), -x.seconds, -x.segments),
         "talk": lambda x: (-x.seconds, -x.segments),
@@ -79,35 +106,58 @@ def speakers(store: Store, search: Search, order: str, page: int) -> View:
     }
     if order not in orders:
         raise InputError(f"there is no order '{order}'")
-    filters = replace(search, text="")
-    found = [x for x in store.speakers(filters) if _is_called(x, folded(search.text))]
-    paging = _page(page, len(found))
-    shown = sorted(found, key=orders[order])[(paging["page"] - 1) * PAGE :][:PAGE]
-    return {
-        **paging,
-        "speakers": [
-            {**vars(x), "example": _clip(store.segments(replace(filters, speaker=x.speaker), order="sure", limit=1)[0])}
-            for x in shown
-        ],
+    found = _items(sorted(store.speakers(search), key=orders[order]), page, "speakers")
+    examples = (store.segments(Search(x.speaker), order="sure", limit=1)[0] for x in found["speakers"])
+    return found | {
+        "speakers": [_speaker(x) | {"example": _clip(y)} for x, y in zip(found["speakers"], examples, strict=True)]
     }
 
 
-def clips(store: Store, search: Search, order: str, page: int) -> View:
+def clips(store: Store, search: Search, order: str, page: int, size: int = PAGE) -> View:
     """Those that the search finds."""
-    about = {} if search.speaker is None else {"speaker": vars(_speaker(store, search.speaker))}
-    paging = _page(page, store.count_segments(search))
-    shown = store.segments(search, order=order, limit=PAGE, offset=(paging["page"] - 1) * PAGE)
+    about = {} if search.speaker is None else {"speaker": _speaker(store.speakers(Search(search.speaker))[0])}
+    paging = _page(page, store.count_segments(search), size)
+    shown = store.segments(search, order=order, limit=size, offset=(paging["page"] - 1) * size)
     return {**about, **paging, "clips": list(map(_clip, shown))}
 
 
-def timeline(store: Store, page: int) -> View:
-    """The clips in order of time; page 0 stands for the last."""
-    paging = _page(page or 1 << 60, store.count_segments(), _TIMELINE_PAGE)
+def skipped(store: Store, query: str, page: int) -> View:
+    """The files that gave no segment, each with the reason."""
+    found = sorted((unescape_key(key), reason) for key, reason in _skipped(store).items())
+    return _items([x for x in found if folded(query) in folded(x[0])], page, "skipped")
+
+
+def day(store: Store, search: Search, date: str | None, page: int) -> View:
+    """The clips of one day in order of time; by default of the last."""
+    if not (days := store.days()):
+        return {"clips": []}
+    date = date if date and date in dict(days) else days[-1][0]
+    start, end = (datetime.fromisoformat(date) + timedelta(days=x) for x in (0, 1))
+    found = clips(store, replace(search, earliest=start.timestamp(), latest=end.timestamp()), "time", page, _DAY_PAGE)
+    return {**found, "date": date, "next": end.isoformat(timespec="minutes"), "days": days}
+
+
+def recordings(store: Store, page: int) -> View:
+    """Those that have more to show than one clip."""
+    rows = [
+        {"key": key, "title": unescape_key(key), "speakers": speakers, "turns": turns, "length": end}
+        for key, speakers, turns, end, _ in store.recordings()
+    ]
+    return _items(rows, page, "recordings")
+
+
+def recording(store: Store, key: str) -> View:
+    """Its turns and their words."""
+    if not (turns := store.segments_of_recording(key)):
+        raise InputError("That recording is no longer there.")
+    listening = Listening.of(store, turns)
     return {
-        **paging,
-        "clips": list(
-            map(_clip, store.segments(order="time", limit=_TIMELINE_PAGE, offset=(paging["page"] - 1) * _TIMELINE_PAGE))
-        ),
+        "key": key,
+        "title": unescape_key(key),
+        "length": store.length_of(turns[0].audio) or max(x.end or 1 for x in turns),
+        "audio": listening and f"recording/{min(x.id for x in turns)}?{listening.name}",
+        "turns": list(map(_clip, turns)),
+        "runs": runs_of_words(store, turns),
     }
 
 
@@ -122,13 +172,14 @@ def voice_map(store: Store, analyst: Analyst) -> View:
 
 
 def _group(questions: Queue, number: int) -> View:
-    return {"speaker": number, "name": questions.name_of(number), "segments": len(questions.members(number))}
+    return {"speaker": number, "called": questions.called(number), "isLabel": type(questions) is not Queue}
 
 
 def queue(questions: Queue, analyst: Analyst) -> View:
     """What most needs a person, without what has been answered."""
     store = questions.store
     analysis, is_current = analyst.latest(store)
+    left = questions.unanswered([x for x in analysis.questions if x.probability >= _WORTH_ASKING])
     shown = [
         {
             "kind": x.kind,
@@ -137,9 +188,9 @@ def queue(questions: Queue, analyst: Analyst) -> View:
             "second": _group(questions, x.other),
             "clip": _clip(store.segments_by_id(x.ids)[0]) if x.kind == "clip" else None,
         }
-        for x in questions.unanswered(analysis.questions, _QUEUE_ITEMS)
+        for x in left[:_QUEUE_ITEMS]
     ]
-    return {"current": is_current, "questions": shown}
+    return {"current": is_current, "questions": shown, "left": len(left)}
 
 
 def sides(questions: Queue, analyst: Analyst, first: int, second: int, clip: int) -> View:

@@ -17,6 +17,7 @@ from spkclust.cli._command import POSITIVE, arguments, command, option, progress
     _options.NumberList(POSITIVE),
 )
 @option("--figure", None, "Draw the paper's Figure 1: accuracy against the number of eigenvectors.", metavar="FILE")
+@_options.speech_seconds
 @_options.seed
 @arguments("ivector-rspecifier", "utt2spk")
 def main(
@@ -26,22 +27,25 @@ def main(
     num_seeds: int,
     sweep: list[int] | None,
     figure: str | None,
+    utt2dur: str | None,
     seed: int,
     ivector_rspecifier: str,
     utt2spk: str,
 ) -> None:
     """Print the LCTD paper's table for labelled vectors: every method, given the true number of speakers.
 
+    The default method and the first paper's mean shift follow, and are given no count.
     Methods without the SVD, and the two spectral baselines, are left out above 12,000 vectors.
     """
     from spkclust.arrays import content_order
-    from spkclust.cli._inputs import labelled_rows, read_vectors_for
+    from spkclust.cli._inputs import labelled_rows, numbers_for, read_scoring, vectors_for
     from spkclust.cluster.lctd.clustering import prepare_points
-    from spkclust.evaluate.comparison import compare_methods
+    from spkclust.evaluate.comparison import compare_methods, methods_with_no_count
     from spkclust.formats.streams import write_bytes
     from spkclust.wording import markdown_table, spread
 
-    keys, vectors, scoring = read_vectors_for(ivector_rspecifier, backend, model)
+    scoring, loaded = read_scoring(backend, model)
+    keys, vectors = vectors_for(ivector_rspecifier, scoring, loaded)
     rows, speakers = labelled_rows(keys, utt2spk)
     order = content_order(vectors[rows])
     count = len(set(speakers))
@@ -50,6 +54,8 @@ def main(
     results = list(
         progress(compare_methods(points, speakers[order], seeds=range(seed, seed + num_seeds), sweep=sweep), "methods")
     )
+    seconds = numbers_for([keys[row] for row in rows], utt2dur)
+    results += methods_with_no_count(vectors[rows], speakers, scoring, loaded and loaded.calibration, seconds)  # type: ignore[arg-type]
     table = []
     for result in results:
         cells = [

@@ -14,6 +14,13 @@ from spkclust.errors import InputError
 )
 @option("--test", 0.1, "Share of the audio for the test part.", _options.FRACTION)
 @option("--dev", 0.1, "Share for the development part.", _options.FRACTION)
+@option(
+    "--balance",
+    None,
+    "Give each part the same shares of this column's values, or of a list's by key. May be given again.",
+    metavar="COLUMN",
+    multiple=True,
+)
 @_options.seed
 @option(
     "--check",
@@ -29,6 +36,7 @@ from spkclust.errors import InputError
 def main(
     test: float,
     dev: float,
+    balance: tuple[str, ...],
     seed: int,
     check: str | None,
     json: bool,
@@ -38,8 +46,9 @@ def main(
 ) -> None:
     """Split a result's clips into train, dev and test, so that no speaker is in two of them.
 
-    Nor is a near neighbour of one, a duplicate, or a label that the clips came with. Writes a Kaldi data folder for
-    each part, its rows of the manifest if there is one, and the list `parts`. Clips with no speech are in none.
+    Nor is a near neighbour of one, a duplicate, or a label that the clips came with. The parts are alike in their
+    voices and their speakers' sizes. Writes a Kaldi data folder for each part, its rows of the manifest if there is
+    one, and the list `parts`. Clips with no speech are in none. Prints each part's speakers, hours and expected leak.
     """
     from json import dumps
 
@@ -47,6 +56,7 @@ def main(
     from spkclust.export.selection import Selection
     from spkclust.export.splitting import PARTS, leaks_of, read_split, split_clips
     from spkclust.state.records import Search
+    from spkclust.wording import markdown_table
 
     if bool(check) == bool(out_dir):
         raise click.UsageError("Give either <out-dir> or --check.")
@@ -59,7 +69,8 @@ def main(
         if check:
             leaks = leaks_of(selection, read_split(selection, check))
         else:
-            parts = split_clips(selection, test, dev, seed)
+            columns = [name for names in balance for name in names.split(",")]
+            parts, expected = split_clips(selection, test, dev, balance=columns, seed=seed)
             options = {"search": vars(selection.search), "parts": parts}
             export_to(store, {"split": str(out_dir)}, options, overwrite=overwrite)
     if check:
@@ -77,4 +88,16 @@ def main(
     for part, wanted in (("test", test), ("dev", dev)):
         if abs(shares[part] - wanted) > wanted / 2:
             warn(f"{part} has {shares[part]:.0%} of the audio, not {wanted:.0%}: the speakers are too few or too alike")
-    log(", ".join(f"{part}: {len(parts[part])} clips, {shares[part]:.0%}" for part in reversed(PARTS)))
+    speakers = {x.id: x.speaker for x in selection.segments}
+    rows = (
+        (
+            x,
+            len({speakers[y] for y in parts[x]}),
+            len(parts[x]),
+            f"{seconds[x] / 3600:.3f}",
+            f"{shares[x]:.0%}",
+            f"{expected[x]:.1%}",
+        )
+        for x in reversed(PARTS)
+    )
+    print(markdown_table(("part", "speakers", "clips", "hours", "share", "expected leak"), rows), end="")

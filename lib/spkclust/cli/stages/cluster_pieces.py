@@ -31,8 +31,6 @@ def main(
     **counts: int | None,
 ) -> None:
     """Group the subsegments of segment-speech by the default method: within each recording, and then across them."""
-    from dataclasses import replace
-
     from spkclust.cli._outputs import write_labels
     from spkclust.cluster.options import CountOptions
     from spkclust.diarize.files import read_subsegments
@@ -43,7 +41,7 @@ def main(
 
     loaded = load_model(model)
     count = CountOptions(**{name: value or 0 for name, value in counts.items()})
-    loaded = replace(loaded, calibration=loaded.calibration.with_scale(scale))
+    loaded = loaded.calibrated(loaded.calibration.with_scale(scale))
     vectors = dict(read_vectors(vector_rspecifier, dim=loaded.embedder.dim))
     subsegments = read_subsegments(segments, activity_rspecifier)
     sides = DataFolder.read(data).sides if data else None

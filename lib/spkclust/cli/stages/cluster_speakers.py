@@ -23,6 +23,7 @@ from spkclust.cluster.options import SearchOptions
     "Audio fingerprints from extract-embeddings: one call from two receivers then counts once.",
     metavar="RSPECIFIER",
 )
+@option("--second-voice", None, "From extract-embeddings: a clip of two people then counts for little.", metavar="FILE")
 @_options.counts
 @_options.scale
 @option("--adapt", True, "Learn from this set's own clusters how one speaker varies (WCCN).")

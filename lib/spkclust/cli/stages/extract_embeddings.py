@@ -14,6 +14,7 @@ from spkclust.errors import InputError
 @option("--write-utt2speech", None, "Write each segment's seconds of speech, for clustering.", metavar="FILE")
 @option("--write-utt2dur", None, "Write each segment's length in seconds.", metavar="FILE")
 @option("--write-contours", None, "Write audio fingerprints, by which clustering knows copies.", metavar="WSPECIFIER")
+@option("--write-second-voice", None, "Write the chance that each segment holds two people.", metavar="FILE")
 @option("--write-skipped", None, "Write the key and the reason of each skipped segment.", metavar="FILE")
 @option(
     "--journal",
@@ -31,6 +32,7 @@ def main(
     write_utt2speech: str | None,
     write_utt2dur: str | None,
     write_contours: str | None,
+    write_second_voice: str | None,
     write_skipped: str | None,
     journal: str | None,
     device: str,
@@ -56,22 +58,21 @@ def main(
     from spkclust.model.folders import load_model
     from spkclust.model.journal import Journal
 
-    loaded = load_model(model, device=device, with_backend=False)
+    loaded = load_model(model, device=device, with_backend=bool(write_second_voice))
+    loaded = loaded.checking_voices() if write_second_voice else loaded
     done = 0
     skipped = 0
     embed = embedder_of_subsegments(loaded, dict(read_matrices(activity)) if activity else {})
     listing = segments or re.sub("^scp[^:]*:", "", wav_rspecifier)
     total = sum(1 for _ in read_lines(listing)) // part[1] if os.path.isfile(listing) else None
-    notes = (
-        Journal(journal, str([loaded.embedder.fingerprint, wav_rspecifier, segments, activity, part]))
-        if journal
-        else None
-    )
+    signature = loaded.embedder.fingerprint, wav_rspecifier, segments, activity, part, loaded.checks_voices
+    notes = Journal(journal, str(signature)) if journal else None
     noted = notes.keys() if notes else set()
     channel = loaded.embedder.channel
     processes = loaded.prepare_for_processes()
     with ExitStack() as stack:
         speech, lengths, reasons = optional_tables(stack, write_utt2speech, write_utt2dur, write_skipped)
+        (chances,) = optional_tables(stack, write_second_voice)
         contours = stack.enter_context(open_table(write_contours)) if write_contours else None
         vectors = stack.enter_context(open_table(vector_wspecifier))
         fresh = map_streams(embed, wav_rspecifier, segments, channel=channel, part=part, processes=processes, but=noted)
@@ -91,6 +92,8 @@ def main(
                 notes.add(key, seconds, result)
             if speech:
                 speech.write_number(key, round(result.seconds, 4))
+            if chances:
+                chances.write_number(key, round(result.second_voice or 0, 4))
             if contours and result.fingerprint is not None:
                 contours.write(key, result.fingerprint, compress="CM3")
         if not done and part[1] == 1 and not write_skipped:

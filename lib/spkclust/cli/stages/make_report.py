@@ -27,7 +27,7 @@ def main(
     labels: str,
     html_out: str,
 ) -> None:
-    """Write one offline HTML page: speakers, a timeline, a map, and clips to play.
+    """Write one offline HTML page: speakers, a map, and clips to play.
 
     If the data folder has utt2spk, the page shows purity too. For a state, see export-state --report.
     """

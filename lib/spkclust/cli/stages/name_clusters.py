@@ -1,5 +1,5 @@
 from spkclust.cli import _options
-from spkclust.cli._command import arguments, command, log
+from spkclust.cli._command import arguments, command, log, option
 
 
 @command(
@@ -11,9 +11,18 @@ from spkclust.cli._command import arguments, command, log
 )
 @_options.model
 @_options.speech_seconds
+@_options.insist
+@option("--write-suggestions", None, "Write the same lines for names that are likely, but not sure.", metavar="FILE")
 @arguments("voices-dir", "vector-rspecifier", "labels", "names-out")
 def main(
-    model: str | None, utt2dur: str | None, voices_dir: str, vector_rspecifier: str, labels: str, names_out: str
+    model: str | None,
+    utt2dur: str | None,
+    insist: bool,
+    write_suggestions: str | None,
+    voices_dir: str,
+    vector_rspecifier: str,
+    labels: str,
+    names_out: str,
 ) -> None:
     """Find known voices among clusters, and write lines of <label> <name>.
 
@@ -23,13 +32,18 @@ def main(
     from spkclust.formats.keys import escape_cell
     from spkclust.formats.streams import write_bytes
     from spkclust.model.folders import load_model
-    from spkclust.model.naming import name_clusters
+    from spkclust.model.naming import SURE, name_clusters
 
     loaded = load_model(model)
     keys, vectors = vectors_for(vector_rspecifier, loaded.backend, loaded)
     rows, clusters = labelled_rows(keys, labels)
     names = name_clusters(
-        loaded, voices_dir, vectors[rows], clusters, numbers_for([keys[row] for row in rows], utt2dur)
+        loaded, voices_dir, vectors[rows], clusters, numbers_for([keys[row] for row in rows], utt2dur), insist=insist
     )
-    write_bytes(names_out, "".join(f"{label} {escape_cell(name)}\n" for label, (name, _) in names.items()).encode())
-    log(f"named {len(names)} of {len(set(clusters))} clusters")
+    lines = {True: "", False: ""}
+    for label, (name, chance) in names.items():
+        lines[chance >= SURE] += f"{label} {escape_cell(name)}\n"
+    if write_suggestions:
+        write_bytes(write_suggestions, lines[False].encode())
+    write_bytes(names_out, lines[True].encode())
+    log(f"named {sum(chance >= SURE for _, chance in names.values())} of {len(set(clusters))} clusters")

@@ -5,7 +5,7 @@ from spkclust.cli._command import POSITIVE, arguments, command, log, option, war
 @command("train-plda", "train-plda --dim=15 scp:ivector.scp demo/utt2spk backend")
 @option("--dim", None, "Dimensions kept by PCA; by default all, but at most half the number of vectors.", POSITIVE)
 @option("--num-iters", 10, "EM iterations.", POSITIVE)
-@option("--calibrate", True, "Fit the same-speaker model again, on held-out speakers, if there are 20 or more.")
+@option("--calibrate", True, "Measure the profile on held-out speakers, if there are 20 or more.")
 @option("--augmented", False, "The keys are those of augment-audio, and <utt2spk> has the originals.")
 @option("--model", None, "The model of the vectors; the backend then refuses any other.", metavar="M")
 @_options.speech_seconds
@@ -25,7 +25,7 @@ def main(
 ) -> None:
     """Train a backend: PCA, whitening, length normalisation and PLDA.
 
-    Writes mean.vec, transform.mat, plda, calibration.conf and same-speaker.npz. Cluster labels can stand in for
+    Writes mean.vec, transform.mat, plda, calibration.conf and profile.npz. Cluster labels can stand in for
     <utt2spk>. Where --model is a network and --dim is not given, PLDA is held near the network's own cosines instead,
     so that a few speakers are enough.
     """
@@ -41,6 +41,8 @@ def main(
     from spkclust.cli._inputs import labelled_rows, numbers_for, vectors_for
     from spkclust.errors import located
     from spkclust.formats.keys import split_copy_key
+    from spkclust.model import first_use
+    from spkclust.scoring.same_speaker import Scorer
 
     origin = None
     is_network = False
@@ -55,32 +57,41 @@ def main(
     rows, people = labelled_rows(list(originals), utt2spk)
     speakers = compact_labels(np.char.add(np.char.add(people, " "), np.array(speeds)[rows]) if augmented else people)
     vectors = vectors[rows] if len(rows) < len(keys) else vectors
-    start = origin.calibration if origin and is_network else Calibration()
 
     def train(vectors: Matrix, speakers: Labels, report: Callable[[int, float], None] = lambda *_: None) -> Backend:
         if is_network:
-            return train_smoothed_backend(vectors, speakers, start)
+            return train_smoothed_backend(vectors, speakers)
         return train_backend(vectors, speakers, dim=dim, num_iters=num_iters, report=report)
 
     with located(f"{ivector_rspecifier} with {utt2spk}"):
         backend = train(vectors, speakers, lambda step, x: log(f"iteration {step}: log-likelihood per vector {x:.4f}"))
     if dim and len(backend.plda.psi) < dim:
         warn(f"the vectors vary in only {len(backend.plda.psi)} directions, fewer than --dim={dim}")
+    folds = []
     if calibrate:
         from spkclust.model import calibration
 
-        found = calibration.calibrate(
+        folds = calibration.held_out_folds(
             vectors,
             speakers,
             train,
-            start,
             people=people,
             sources=np.array(originals)[rows] if augmented else None,
             seconds=None if (seconds := numbers_for(keys, utt2dur)) is None else seconds[rows],
             seed=seed,
         )
-        backend = replace(backend, calibration=found)
-    write_backend(backend_dir, backend)
+        if not folds:
+            log(f"on held-out speakers, training was not tested: that takes {calibration.LEAST_PEOPLE} speakers")
+    profile = None
+    if folds:
+        pack = first_use.pack_vectors(origin.embedder, is_checked=False) if origin and is_network else None
+        profile = calibration.adapted_profile(folds, backend, pack, seed).to_bytes()
+        untrained = Calibration(profile=first_use.profile_of(origin.embedder, None) if origin and is_network else None)
+        before, after = calibration.held_out_eers(folds, pack, Scorer.of(None, untrained))
+        verdict = "helped" if after < before else "did not help"
+        log(f"on held-out speakers, training {verdict}: the equal error rate went from {before:.1%} to {after:.1%}")
+    elif origin:
+        profile = first_use.profile_of(origin.embedder, backend)
+    write_backend(backend_dir, replace(backend, calibration=Calibration(profile=profile)))
     write_origin(backend_dir, Origin(origin.name, origin.embedder.fingerprint) if origin else None)
-    fitted = "is the packaged one" if backend.calibration == start else "was fitted on them too"
-    log(f"trained on {len(rows)} vectors of {speakers.max() + 1} speakers; the same-speaker model {fitted}")
+    log(f"trained on {len(rows)} vectors of {speakers.max() + 1} speakers{', and measured on them' if folds else ''}")

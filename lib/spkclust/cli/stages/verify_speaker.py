@@ -21,7 +21,7 @@ def main(model: str | None, false_accept: float, json: bool, first: str, second:
     loaded = load_model(model)
     answer = verify_speaker(first, second, loaded, false_accept=false_accept)
     if json:
-        figures = {name: round(getattr(answer, name), 4) for name in ("probability", "threshold")}
+        figures = {name: round(getattr(answer, name), 4) for name in ("probability", "threshold", "second_voice")}
         print(dumps({"same": answer.same, **figures, "model": loaded.name}))
     else:
         verdict = (

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
     from spkclust.state.store import Store
 
 options = stacked(
-    option("--json", False, "Print one event a line: label, relabel, name or skip."),
+    option("--json", False, "Print one event a line: label, relabel, name, skip or gap."),
     option("--since", None, "With --json, first print the events that followed the one of this number.", NATURAL),
 )
 _EVENTS_AT_ONCE = 1000
+_MOST_KEYS = 20_000  # so that a long run does not grow
 
 
 class Printer:
@@ -35,6 +36,9 @@ class Printer:
                 self._last = event["seq"]
                 if event["event"] == "label":
                     self._keys[event["seq"]] = event["key"]
+                if len(self._keys) > _MOST_KEYS:
+                    self._first = max(self._first, next(iter(self._keys)))
+                    del self._keys[next(iter(self._keys))]
                 if label := event.get("label_seq"):  # it was forgotten, and only we still know its key
                     if label > self._first and label not in self._keys:
                         continue

@@ -1,12 +1,13 @@
-from spkclust.cli import _state
+from spkclust.cli import _options, _state
 from spkclust.cli._command import arguments, command, log
 
 
 @command("enrol-folder", "spkclust enrol-folder folder.db voices")
 @_state.model
+@_options.insist
 @_state.wait
 @arguments("state", "voices-dir")
-def main(model: str | None, wait: float, state: str, voices_dir: str) -> None:
+def main(model: str | None, insist: bool, wait: float, state: str, voices_dir: str) -> None:
     """Store known voices from a folder that has a sub-folder of audio for each name.
 
     The state is created if there is none. One undo takes them all back.
@@ -21,6 +22,6 @@ def main(model: str | None, wait: float, state: str, voices_dir: str) -> None:
     with _state.filling(state, wait) as store:
         loaded = model_for(store, model)
         for name, (number, count) in enrol_files(
-            IncrementalClusterer(store, model=loaded), loaded, files, are_names=True
+            IncrementalClusterer(store, model=loaded), loaded, files, are_names=True, insist=insist
         ).items():
             log(f"enrolled {counted(count, 'file')} of {name} as speaker {number}")

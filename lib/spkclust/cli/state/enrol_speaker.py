@@ -7,10 +7,17 @@ from spkclust.cli._command import arguments, command, log
 @command("enrol-speaker", "enrol-speaker state.db Dispatcher demo/audio/so0560.opus")
 @_state.model
 @_options.backend
+@_options.insist
 @_state.wait
 @arguments("state", "speaker", "audio-or-vectors...")
 def main(
-    model: str | None, backend: str | None, wait: float, state: str, speaker: str, audio_or_vectors: tuple[str, ...]
+    model: str | None,
+    backend: str | None,
+    insist: bool,
+    wait: float,
+    state: str,
+    speaker: str,
+    audio_or_vectors: tuple[str, ...],
 ) -> None:
     """Store a known voice, under a new name or an existing speaker.
 
@@ -21,8 +28,10 @@ def main(
 
     from spkclust.audio.folders import files_of
     from spkclust.cli._inputs import read_scoring, vectors_for
+    from spkclust.embed.embedding import Embedding
     from spkclust.formats.vector_files import is_vector_file
     from spkclust.kaldi.specifiers import is_specifier
+    from spkclust.model.naming import check_one_voice
     from spkclust.review.corrections import enrol_speaker
     from spkclust.review.enrolment import enrol_files
     from spkclust.state.incremental import IncrementalClusterer
@@ -37,11 +46,16 @@ def main(
         keys, vectors = vectors_for(source, scoring, loaded)
         with _state.filling(state, wait, create=bool(backend or model)) as store:
             arrivals = list(map(Arrival, keys, vectors))
-            number = enrol_speaker(IncrementalClusterer(store, scoring, model=loaded), speaker, arrivals)
+            clusterer = IncrementalClusterer(store, scoring, model=loaded)
+            if not insist and (setup := store.setup()):
+                clips = {x.key: Embedding(x.vector, float("nan")) for x in arrivals}
+                check_one_voice(speaker, clips, setup.backend, setup.calibration)
+            number = enrol_speaker(clusterer, speaker, arrivals)
             count = len(keys)
     else:
         paths = [file for path in audio_or_vectors for file in files_of(Path(path))]
         with _state.filling(state, wait) as store:
             loaded = model_for(store, model or backend)
-            number, count = enrol_files(IncrementalClusterer(store, model=loaded), loaded, {speaker: paths})[speaker]
+            clusterer = IncrementalClusterer(store, model=loaded)
+            number, count = enrol_files(clusterer, loaded, {speaker: paths}, insist=insist)[speaker]
     log(f"enrolled {count} segments as speaker {number}")

@@ -14,12 +14,26 @@ from spkclust.errors import InputError
 @option("--report", None, "One HTML page with clips to play, to send to someone.", metavar="FILE")
 @option("--talk-times", None, "A sheet of each speaker's talk time in each recording.", metavar="FILE")
 @option("--transcripts", None, "The recordings' transcripts with their speakers, and as dialogue.", metavar="DIR")
+@option(
+    "--audio", None, "A folder of clips for each speaker, with lists for Hugging Face, NeMo and Kaldi.", metavar="DIR"
+)
+@option("--min-seconds", 1.0, "With --audio, the shortest clip.", click.FloatRange(0))
+@option("--max-seconds", 15.0, "With --audio, the longest clip.", click.FloatRange(0.1))
+@option("--min-confidence", 0.5, "With --audio, the least confidence of a clip's speaker.", _options.FRACTION)
 @_options.annotations
 @_options.overwrite
 @_options.max_clips
 @_state.search
 @arguments("state")
-def main(overwrite: bool, max_clips: int, state: str, **values: str | None) -> None:
+def main(
+    overwrite: bool,
+    max_clips: int,
+    min_seconds: float,
+    max_seconds: float,
+    min_confidence: float,
+    state: str,
+    **values: str | None,
+) -> None:
     """Write out what a state or a result holds, or what passes the filters. A watcher can run beside it.
 
     All is written or nothing is. A file that you have edited since is left alone, and the new one goes beside it.
@@ -32,10 +46,13 @@ def main(overwrite: bool, max_clips: int, state: str, **values: str | None) -> N
     targets = {form: target for form in forms if (target := values.get(form.replace("-", "_")))}
     if not targets:
         raise click.UsageError("Give at least one output, such as --labels, --csv, --rttm or --report.")
+    if min_seconds >= max_seconds:
+        raise click.UsageError("--min-seconds must be less than --max-seconds.")
     keep_outputs_private()
     with _state.exporting(state) as store:
         search = search_of(store, values)
         if not (count := store.count_segments(search)) and "report" in targets:
             raise InputError(f"{store.path} holds no such segment")
-        export_to(store, targets, {"search": vars(search), "max_clips": max_clips}, overwrite=overwrite)
+        options = {"search": vars(search), "max_clips": max_clips, "limits": [min_seconds, max_seconds, min_confidence]}
+        export_to(store, targets, options, overwrite=overwrite)
     log(f"exported {count} segments")

@@ -18,7 +18,7 @@ def main(model: str | None, json: bool, state: str, audio: tuple[str, ...]) -> N
     from json import dumps
 
     from spkclust.model.extraction import embed_files
-    from spkclust.model.naming import SURE
+    from spkclust.model.naming import SURE, warn_of_second_voice
     from spkclust.state.questions import Questions
     from spkclust.state.settings import model_for
 
@@ -26,15 +26,25 @@ def main(model: str | None, json: bool, state: str, audio: tuple[str, ...]) -> N
         loaded = model_for(store, model)
         failures = []
         questions = Questions(store, loaded)
-    for path, result in zip(audio, embed_files(loaded, audio), strict=True):
+    for path, result in zip(audio, embed_files(loaded.checking_voices(), audio), strict=True):
         candidates = [] if isinstance(result, InputError) else questions.identify(result)
         chance = max([0.0, *(x.chance for x in candidates)])
         shown = [x for x in candidates if x.chance >= _WORTH_SHOWING]
         speaker, name = (candidates[0].speaker, candidates[0].name) if chance >= SURE else (None, None)
         problem = str(result) if isinstance(result, InputError) else None
         failures += [f"{path}: {problem}"] if problem else []
+        second_voice = None
+        if not isinstance(result, InputError):
+            warn_of_second_voice(path, result)
+            second_voice = round(result.second_voice or 0, 4)
         if json:
-            answer = {"path": path, "speaker": speaker, "name": name, "chance": round(chance, 4)}
+            answer = {
+                "path": path,
+                "speaker": speaker,
+                "name": name,
+                "chance": round(chance, 4),
+                "second_voice": second_voice,
+            }
             print(dumps({**answer, "candidates": [vars(x) for x in shown], "problem": problem}), flush=True)
         else:
             likely = (f"{x.speaker}{f' {x.name}' if x.name else ''} ({x.chance:.2f})" for x in shown)

@@ -41,6 +41,7 @@ from spkclust.cli.state import _events
     "--segmentation", "auto", "For that: pyannote, an .onnx file or none; auto is pyannote with a network.", metavar="S"
 )
 @_options.channels("auto")
+@_state.keep_days
 @_events.options
 @_options.scale
 @_state.recluster_every
@@ -58,6 +59,7 @@ def main(
     diarize_above: float,
     segmentation: str,
     channels: str,
+    keep_days: float | None,
     json: bool,
     since: int | None,
     scale: float | None,
@@ -75,6 +77,7 @@ def main(
     it changes nothing.
 
     Calls from trunk-recorder and SDRTrunk get their true time, talkgroup and unit, and are cut at their key-ups.
+    Those of RTLSDR-Airband get their time. With --watch, SIGTERM ends it after the file in hand.
     """
     from pathlib import Path
 
@@ -98,6 +101,7 @@ def main(
         inbox = Inbox(folder, clusterer, cutter, settle=settle, may_wait=not watch)
         printer = _events.Printer(store, json, since)
         printer.show()
+        stopping = _state.stop_on_request() if watch else None
         transcripts = transcripts or (None if store.is_of_result else f"{state}.transcripts")
         for items in run_inbox(
             inbox,
@@ -106,9 +110,12 @@ def main(
             polling=polling,
             every=poll,
             links=Path(links) if links else None,
+            keep_days=keep_days,
         ):
             printer.show(items)
             labelled += bool(items)
+            if stopping and stopping.is_set():
+                break
         clusterer.finish()
         printer.show()
         log(f"labelled {labelled} new files; the state has {len(store.speakers())} speakers")

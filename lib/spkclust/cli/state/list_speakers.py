@@ -18,7 +18,7 @@ def main(json: bool, state: str, **typed: str | None) -> None:
     rows = [
         (
             x.speaker,
-            x.name,
+            x.name or (x.suggestion and f"{x.suggestion}?"),
             x.segments,
             x.confirmed,
             local_time(x.first_heard),

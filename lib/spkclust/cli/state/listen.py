@@ -14,6 +14,7 @@ from spkclust.cli.state import _events
     click.IntRange(4000, 192_000),
 )
 @option("--clips", None, "Where each transmission is saved; by default <state>.clips.", metavar="DIR")
+@_state.keep_days
 @_events.options
 @_options.scale
 @_state.recluster_every
@@ -24,6 +25,7 @@ def main(
     model: str | None,
     rate: int | None,
     clips: str | None,
+    keep_days: float | None,
     json: bool,
     since: int | None,
     scale: float | None,
@@ -35,22 +37,22 @@ def main(
 ) -> None:
     """Label each transmission of a live stream as it ends, and save it as a clip.
 
-    <stream> is - for standard input, a named pipe or a file, in any form that FFmpeg decodes from a pipe. It is cut at
-    its pauses. The lines are those of label-folder.
+    <stream> is an HTTP or Icecast address, - for standard input, a named pipe or a file, in any form that FFmpeg
+    decodes from a pipe. It is cut at its pauses, and where the voice changes. An address is connected again whenever it
+    drops. The lines are those of label-folder. SIGTERM ends it after the transmission in hand.
     """
     import os
     from pathlib import Path
 
+    from spkclust.audio.feeds import is_address
     from spkclust.audio.live import live_blocks, transmissions
     from spkclust.errors import InputError
     from spkclust.ingest.stream import label_stream
     from spkclust.state.incremental import IncrementalClusterer
     from spkclust.state.settings import model_for, remember_model
 
-    if stream != "-" and (not os.path.exists(stream) or os.path.isdir(stream)):
-        raise InputError(
-            f"{stream}: no such pipe or file; pipe an address in, as with curl -s ADDRESS | spkclust listen"
-        )
+    if stream != "-" and not is_address(stream) and (not os.path.exists(stream) or os.path.isdir(stream)):
+        raise InputError(f"{stream.rpartition('@')[2]}: no such pipe or file, and no address that starts with http")
     keep_outputs_private()
     with _state.filling(state, wait) as store:
         loaded = model_for(store, model, device=device)
@@ -60,11 +62,10 @@ def main(
         remember_model(store, loaded)
         printer = _events.Printer(store, json, since)
         printer.show()
+        heard = transmissions(live_blocks(stream, rate, _state.stop_on_request()))
         log("listening")
         count = 0
-        for items in label_stream(
-            transmissions(live_blocks(stream, rate)), clusterer, loaded, Path(clips or f"{store.path}.clips")
-        ):
+        for items in label_stream(heard, clusterer, loaded, Path(clips or f"{store.path}.clips"), keep_days=keep_days):
             printer.show(items)
             count += len(items)
         clusterer.finish()

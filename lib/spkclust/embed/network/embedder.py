@@ -1,5 +1,6 @@
 """Speaker networks that take filter banks, as those of 3D-Speaker and WeSpeaker do, or else a waveform."""
 
+import copy
 import hashlib
 import math
 from dataclasses import replace
@@ -13,6 +14,7 @@ from spkclust.audio.samples import FULL_SCALE, on_pcm_scale, resample
 from spkclust.embed.embedding import Embedding, mean_embedding
 from spkclust.embed.network.options import FbankOptions
 from spkclust.embed.network.session import Network
+from spkclust.embed.pack import read_pack
 from spkclust.errors import InputError, located
 from spkclust.features.mfcc import compute_fbank
 from spkclust.features.vad import VAD_FRAMES, NoSpeechError, SpeechDetector
@@ -20,6 +22,7 @@ from spkclust.features.vad import VAD_FRAMES, NoSpeechError, SpeechDetector
 _MOST_SECONDS = 30  # at once: memory grows with them, and a vector gains nothing past that
 _LEAST_FRAMES = 20  # fewer are repeated, since the networks halve them and then take a deviation
 _LEAST_WAVEFORM_SECONDS = 0.5
+_TRIAL_CLIPS = 40
 # A pause helps a network more than a splice, so a segment is cut down only if less than this share of it is speech.
 _LEAST_SPEECH_SHARE = 0.5
 
@@ -65,8 +68,8 @@ class NetworkEmbedder:
         inputs = self.network.inputs
         refusal = f"{path} is not a speaker network, such as campplus"
         shape = inputs[0].shape if len(inputs) == 1 and inputs[0].type == "tensor(float)" else []
-        self._takes_waveform = _takes_waveform(shape)
-        if not self._takes_waveform and (len(shape) != 3 or isinstance(shape[1], int)):
+        self.takes_waveform = _takes_waveform(shape)
+        if not self.takes_waveform and (len(shape) != 3 or isinstance(shape[1], int)):
             raise InputError(
                 f"{refusal}: it takes {[x.shape for x in inputs]}, not (batch, frames, 80), (batch, samples) or "
                 "(batch, 1, samples) of any length"
@@ -90,6 +93,20 @@ class NetworkEmbedder:
         self.rate = self.front_end.sample_frequency
         self.channel = self.front_end.channel
         self._vad_frames = replace(VAD_FRAMES, sample_frequency=self.rate)
+        if device == "cpu" and not self.takes_waveform:
+            self.network.quicken(self._trial_batches)
+
+    def _trial_batches(self) -> list[Array]:
+        """Of the pack's speech, in all its conditions."""
+        pack = read_pack()
+        rows = np.arange(0, len(pack.segments), len(pack.segments) // _TRIAL_CLIPS)
+        return [batch for _, batch in pack.map(lambda x: self._batch(self._steps(x)), rows, self.rate)]
+
+    def with_front_end(self, front_end: FbankOptions) -> "NetworkEmbedder":
+        """The same network, at the same rate."""
+        other = copy.copy(self)
+        other.front_end = front_end
+        return other
 
     @property
     def fingerprint(self) -> str:
@@ -104,10 +121,10 @@ class NetworkEmbedder:
 
     def _steps(self, samples: Vector) -> Array:
         """Frames or samples, whichever the network takes."""
-        return self._scaled(samples) if self._takes_waveform else self.filter_banks(samples)
+        return self._scaled(samples) if self.takes_waveform else self.filter_banks(samples)
 
     def _batch(self, steps: Array) -> Array:
-        if self._takes_waveform:
+        if self.takes_waveform:
             steps = np.resize(steps, max(len(steps), int(_LEAST_WAVEFORM_SECONDS * self.front_end.sample_frequency)))
             return np.array(steps, ndmin=len(self.network.inputs[0].shape))
         frames = steps - steps.mean(axis=0) if self.front_end.subtract_mean else steps
@@ -133,7 +150,7 @@ class NetworkEmbedder:
             seconds *= speech.mean()
             if speech.mean() < _LEAST_SPEECH_SHARE:
                 steps = steps[speech[np.arange(len(steps)) * len(speech) // len(steps)]]
-        steps_a_second = self.rate if self._takes_waveform else 1000 / self.front_end.frame_shift
+        steps_a_second = self.rate if self.takes_waveform else 1000 / self.front_end.frame_shift
         parts = np.array_split(steps, math.ceil(len(steps) / (_MOST_SECONDS * steps_a_second)))
         vector = mean_embedding([Embedding(self._vector(x), len(x)) for x in parts]).vector
         return Embedding(vector, float(seconds), fingerprint)

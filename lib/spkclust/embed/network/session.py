@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from spkclust.arrays import Array
 from spkclust.embed.network.options import DEVICES
 from spkclust.errors import InputError
 from spkclust.formats.streams import open_input, write_files
+from spkclust.resources import cache_folder
 from spkclust.settings import check_choice
 
-_REWRITING = 2  # rises with each change to `rewriting` or `quantizing`
-_TRIAL_FRAMES = (37, 431)
-_LARGEST_ERROR = 0.1  # as a share of the vector's length; it leaves a cosine of 0.995
+_REWRITING = 3  # rises with each change to `rewriting` or `quantizing`
+_LARGEST_ERROR = 0.1  # as a share of the spread of the vectors; it leaves a cosine of 0.995
 
 
 def _cause(error: Exception) -> str:
@@ -69,35 +70,10 @@ def _session(path: Path, device: str, graph: Path | bytes | None = None) -> Any:
     return session
 
 
-def _agree(first: Any, second: Any) -> bool:
-    (given,) = first.get_inputs()
-    for frames in _TRIAL_FRAMES:
-        trial = {given.name: np.random.default_rng(0).standard_normal((1, frames, given.shape[2]), np.float32)}
-        wanted, found = (session.run(None, trial)[0] for session in (first, second))
-        if not np.linalg.norm(found - wanted) <= _LARGEST_ERROR * np.linalg.norm(wanted):
-            return False
-    return True
-
-
-def _quickest_session(path: Path, digest: str) -> Any:
-    """For CAM++, that of a rewritten graph, which is checked against the file's own and then kept in the cache."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "spkclust")
-    kept = cache / f"{digest}-{_REWRITING}.onnx"
-    if os.path.exists(kept):
-        with suppress(InputError):
-            return _session(path, "cpu", kept)
-    session = _session(path, "cpu")
-    if "campplus" in session.get_modelmeta().custom_metadata_map.get("url", ""):
-        import onnx
-
-        from spkclust.embed.network.rewriting import rewritten
-
-        with suppress(Exception):  # another export of it runs as it is
-            content = rewritten(onnx.load(path)).SerializeToString()
-            if _agree(session, quick := _session(path, "cpu", content)):
-                session = quick
-                write_files({kept: content})
-    return session
+def _agree(first: Any, second: Any, batches: list[Array]) -> bool:
+    name = first.get_inputs()[0].name
+    wanted, found = (np.array([x.run(None, {name: batch})[0] for batch in batches]) for x in (first, second))
+    return bool(np.linalg.norm(found - wanted) <= _LARGEST_ERROR * np.linalg.norm(wanted - wanted.mean(axis=0)))
 
 
 class Network:
@@ -107,9 +83,32 @@ class Network:
         self.path = Path(path)
         with open_input(self.path) as file:
             self.digest = hashlib.sha256(file.read()).hexdigest()
-        self._session = _quickest_session(self.path, self.digest) if device == "cpu" else _session(self.path, device)
+        self._kept = cache_folder() / f"{self.digest}-{_REWRITING}.onnx"
+        """The rewritten graph, or an empty file for a network that has none."""
+        self._session: Any = None
+        if device == "cpu" and os.path.exists(self._kept):
+            with suppress(InputError):
+                self._session = _session(self.path, device, self._kept)
+        self._is_rewritten = self._session is not None
+        self._session = self._session or _session(self.path, device)
         self.inputs: list[Any] = self._session.get_inputs()
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def quicken(self, trial_batches: Callable[[], list[Array]]) -> None:
+        """CAM++ goes on as a rewritten graph, if that gives nearly the same vectors for these inputs."""
+        if self._is_rewritten or (os.path.exists(self._kept) and not self._kept.stat().st_size):
+            return
+        import onnx
+
+        from spkclust.embed.network.rewriting import rewritten
+
+        kept = b""
+        with suppress(Exception):  # any other network runs as it is
+            content = rewritten(onnx.load(self.path)).SerializeToString()
+            if _agree(self._session, quick := _session(self.path, "cpu", content), trial_batches()):
+                self._session, kept = quick, content
+        with suppress(InputError, OSError):
+            write_files({self._kept: kept})
 
     def run(self, batch: Array) -> list[Array]:
         """All the outputs for one input."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from spkclust.errors import InputError
+from spkclust.formats.sheets import sheet_bytes
 from spkclust.formats.transcripts.cues import REMOVED, Cue, Transcript, Word, checked_time, continues_cue
 
 _TIME = r"-?(?:\d+:)?\d+:\d+[.,]\d+|-?\d+:\d+:\d+(?::\d+)?"
@@ -196,9 +197,28 @@ def on_one_line(text: str) -> str:
     return re.sub(r"\s*[\r\n]\s*", " ", text.strip())
 
 
+def _turns(transcript: Transcript) -> Iterator[tuple[float, float, str | None, str]]:
+    """(start, end, speaker, words)"""
+    end = 0.0
+    for speaker, group in groupby((cue for cue in transcript.cues if cue.text), lambda cue: cue.speaker):
+        run = list(group)
+        start = next((x.start for x in run if x.start is not None), end)
+        end = max(start, *(x.end or 0 for x in run))
+        if text := on_one_line("".join(cue.text for cue in run)):
+            yield start, end, speaker, text
+
+
 def dialogue(transcript: Transcript) -> str:
     paragraphs = []
-    for speaker, run in groupby((cue for cue in transcript.cues if cue.text), lambda cue: cue.speaker):
-        if text := on_one_line("".join(cue.text for cue in run)):
-            paragraphs.append(f"{text}\n" if text == REMOVED and not speaker else f"{speaker or 'Unknown'}: {text}\n")
+    for start, _, speaker, text in _turns(transcript):
+        label = "" if text == REMOVED and not speaker else f"{speaker or 'Unknown'}: "
+        paragraphs.append(f"[{clock(start, '.').partition('.')[0]}] {label}{text}\n")
     return "\n".join(paragraphs)
+
+
+def turns_sheet(transcript: Transcript) -> str:
+    rows = (
+        (round(start, 3), round(end, 3), speaker, text.encode(errors="backslashreplace").decode())
+        for start, end, speaker, text in _turns(transcript)
+    )
+    return sheet_bytes(("start", "end", "speaker", "text"), rows).decode()

@@ -82,7 +82,7 @@ class Transcript:
     def of_values(cls, values: dict[str, Any], turns: Iterable[int | None]) -> "Transcript":
         turns = iter(turns)
         cues = [Cue(**x | {"words": tuple(Word(*y, turn=next(turns)) for y in x["words"])}) for x in values["cues"]]  # type: ignore[misc]
-        return cls(**values | {"cues": cues})
+        return replace(cls(**values), cues=cues)
 
 
 def checked_time(seconds: float) -> float:

@@ -19,6 +19,7 @@ WRITERS: dict[str, Callable[[Transcript], str]] = {
     ".srt": captions.srt_text,
     ".vtt": captions.webvtt_text,
     ".txt": captions.dialogue,
+    ".csv": captions.turns_sheet,
 }
 MOST_MEGABYTES = 50
 _UNREAD_ENDINGS = (".txt", ".tsv", ".sbv", ".ass", ".ssa", ".lrc", ".ttml", ".stm", ".json3")

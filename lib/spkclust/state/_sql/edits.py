@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from spkclust.model.second_voice import TWO_VOICES
 from spkclust.state._sql.events import EventTables
 from spkclust.state.records import NAMED, Action
 
@@ -130,6 +131,10 @@ class EditTables(EventTables):
             self._announce("name", speaker=speaker, name=name)
 
     def set_anchors(self, ids: Sequence[int], kind: int = NAMED) -> None:
+        """A clip of two people is no anchor, unless there is no other."""
+        query = "SELECT id FROM segments WHERE id IN (SELECT value FROM json_each(?)) AND second_voice >= ?"
+        mixed = {x for (x,) in self._all(query, json.dumps(list(ids)), TWO_VOICES)} if kind else ()
+        ids = [x for x in ids if x not in mixed] or ids
         self._note_segments("id", ids)
         self._db.executemany("UPDATE segments SET anchor = ? WHERE id = ?", ((kind, x) for x in ids))
 
@@ -186,6 +191,8 @@ class EditTables(EventTables):
     def remove_segments(self, ids: Sequence[int], *, keep_files: bool = False) -> None:
         """With all that names them. Call `relabel` afterwards, to retire the speakers left empty."""
         self.announce_gone(ids)
+        query = "SELECT DISTINCT audio FROM segments WHERE id IN (SELECT value FROM json_each(?))"
+        emptied = [] if keep_files else self._all(query, json.dumps(list(ids)))
         self._db.executemany("DELETE FROM vectors WHERE id = ?", zip(ids))
         self._db.executemany("DELETE FROM segments WHERE id = ?", zip(ids))
         self._db.execute("UPDATE segments SET copy_of = NULL WHERE copy_of NOT IN (SELECT id FROM segments)")
@@ -194,8 +201,26 @@ class EditTables(EventTables):
         self._db.execute(
             "DELETE FROM undo_segments WHERE id NOT IN (SELECT id FROM segments UNION SELECT id FROM shelf)"
         )
-        if not keep_files:
-            self._db.execute("DELETE FROM files WHERE NOT EXISTS (SELECT 1 FROM segments WHERE audio = files.audio)")
+        query = "DELETE FROM files WHERE audio = ?1 AND NOT EXISTS (SELECT 1 FROM segments WHERE audio = ?1)"
+        self._db.executemany(query, emptied)
+
+    def erase_history(self, before: float) -> None:
+        """All but what tells of the present segments and names, so that the events still add up to the state."""
+        present = "(SELECT id FROM segments UNION ALL SELECT id FROM shelf)"
+        self._all("DELETE FROM changes WHERE time < ?", before)
+        self._all(f"DELETE FROM constraints WHERE first NOT IN {present} OR second NOT IN {present}")
+        # Events have no time. Those before the first label that is young enough are older than it.
+        first = self._one("SELECT min(id) FROM segments WHERE heard >= ?", before)
+        since = self._one("SELECT min(seq) FROM events WHERE segment = ?", first) or self.last_event() + 1
+        old = "SELECT segment FROM events WHERE event = 'label' AND (seq < ?1 OR json_extract(details, '$.time') < ?2)"
+        self._all(
+            f"DELETE FROM events WHERE segment IN ({old}) AND segment NOT IN (SELECT id FROM segments)", since, before
+        )
+        self._all(
+            "DELETE FROM events WHERE seq < ? AND segment IS NULL AND NOT (event = 'name' AND speaker IN"
+            " (SELECT id FROM speakers))",
+            since,
+        )
 
     def drop_notes_about(self, ids: Sequence[int]) -> None:
         """Before these segments are forgotten, so that no undoing brings back a name that they ever had.

@@ -7,7 +7,10 @@ from typing import Any
 from spkclust.state._sql.database import Database
 from spkclust.state.records import Arrival, Assignment, Event
 
-_FIELDS = {"label": ("name", "suggestion"), "relabel": ("previous",), "name": ("name",), "skip": ()}
+_FIELDS = {"label": ("name", "suggestion"), "relabel": ("previous",), "name": ("name",), "skip": (), "gap": ()}
+_IS_NEW = (
+    "NOT EXISTS (SELECT 1 FROM segments AS other WHERE other.speaker = segments.speaker AND other.id < segments.id)"
+)
 
 
 class EventTables(Database):
@@ -18,9 +21,11 @@ class EventTables(Database):
         )
 
     def announce_label(self, segment_id: int, arrival: Arrival, answer: Assignment) -> None:
+        ((heard, is_new),) = self._all(f"SELECT heard, {_IS_NEW} FROM segments WHERE id = ?", segment_id)
         details = {
             **{name: getattr(arrival, name) for name in ("path", "start", "end")},
-            "time": self._one("SELECT heard FROM segments WHERE id = ?", segment_id),
+            "time": heard,
+            "new": bool(is_new),
             "confidence": round(answer.confidence, 4),
             **{name: x for name in ("system", "talkgroup", "unit") if (x := getattr(arrival, name)) is not None},
         }
@@ -30,7 +35,8 @@ class EventTables(Database):
     def announce_labels(self, ids: Sequence[int]) -> None:
         """Of stored segments, as they stand."""
         times = "'start', start, 'end', finish, 'time', heard"
-        details = f"json_object('path', path, {times}, 'confidence', round(confidence, 4))"
+        is_new = f"json(CASE WHEN {_IS_NEW} THEN 'true' ELSE 'false' END)"
+        details = f"json_object('path', path, {times}, 'new', {is_new}, 'confidence', round(confidence, 4))"
         self._all(
             f"INSERT INTO events (event, segment, key, speaker, details) SELECT 'label', id, key, speaker, {details}"
             " FROM segments WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
@@ -47,6 +53,9 @@ class EventTables(Database):
     def announce_skip(self, key: str, path: str | None, reason: str) -> None:
         self._announce("skip", {"path": path, "reason": reason}, key=key)
 
+    def announce_gap(self, start: float, end: float, reason: str) -> None:
+        self._announce("gap", {"start": round(start, 3), "end": round(end, 3), "reason": reason})
+
     def erase_events_about(self, ids: Sequence[int]) -> None:
         """For segments that were forgotten. What stays of each says only that the label of some number is gone."""
         for segment_id in ids:
@@ -59,7 +68,7 @@ class EventTables(Database):
             )
 
     def last_event(self) -> int:
-        return self._one("SELECT max(seq) FROM events") or 0
+        return self._one("SELECT seq FROM sqlite_sequence WHERE name = 'events'") or 0
 
     def events(self, *, after: int = 0, limit: int = -1) -> list[Event]:
         names = ("seq", "event", "key", "speaker", "previous", "name", "suggestion", "details")

@@ -28,6 +28,13 @@ class FileTables(EventTables):
         """(path, key, stamp) of each file whose audio is stored."""
         return self._all("SELECT path, key, stamp FROM files")
 
+    def files_with_no_segment(self) -> list[str]:
+        query = "SELECT path FROM files WHERE NOT EXISTS (SELECT 1 FROM segments WHERE audio = files.audio)"
+        return [path for (path,) in self._all(query)]
+
+    def drop_skipped(self, keys: Iterable[str]) -> None:
+        self._db.executemany("DELETE FROM skipped WHERE key = ?", zip(keys))
+
     def audio_at(self, path: str) -> bytes | None:
         """The digest of what the file held when it was last seen."""
         return self._one("SELECT audio FROM files WHERE path = ?", path)
@@ -102,6 +109,7 @@ class FileTables(EventTables):
                 self._all("UPDATE OR REPLACE exports SET path = ?, source = ? WHERE id = ?", *places, number)
         if (model := self._setting("model")) and os.path.isabs(model["name"]):
             self._set("model", model | {"name": followed(model["name"])})
-        if doomed := self._setting("forgetting"):
-            self._set("forgetting", list(map(followed, doomed)))
+        for note in ("forgetting", "expired"):
+            if doomed := self._setting(note):
+                self._set(note, list(map(followed, doomed)))
         self._count("revision")

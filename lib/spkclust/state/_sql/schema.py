@@ -15,11 +15,13 @@ SCHEMA = """
         confirmed INTEGER NOT NULL DEFAULT 0, added REAL NOT NULL, path TEXT, recording TEXT, start REAL, finish REAL,
         seconds REAL, heard REAL, audio BLOB, copy_of INTEGER, system TEXT, talkgroup INTEGER, unit INTEGER, side TEXT,
         anchor INTEGER NOT NULL DEFAULT 0, channel TEXT, is_turn INTEGER NOT NULL DEFAULT 0,
-        is_saved INTEGER NOT NULL DEFAULT 0, in_result INTEGER NOT NULL DEFAULT 0, given TEXT, audited TEXT);
+        is_saved INTEGER NOT NULL DEFAULT 0, in_result INTEGER NOT NULL DEFAULT 0, given TEXT, audited TEXT,
+        second_voice REAL);
     CREATE INDEX segments_by_speaker ON segments (speaker);
     CREATE INDEX segments_by_audio ON segments (audio) WHERE audio IS NOT NULL;
     CREATE INDEX segments_by_path ON segments (path) WHERE path IS NOT NULL;
     CREATE INDEX segments_by_recording ON segments (recording) WHERE recording IS NOT NULL;
+    CREATE INDEX segments_by_time ON segments (heard);
     CREATE INDEX segments_by_call ON segments (talkgroup, heard) WHERE talkgroup IS NOT NULL;
     CREATE TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB NOT NULL, mode BLOB);
     CREATE TABLE transcripts (

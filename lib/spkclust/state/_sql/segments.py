@@ -4,7 +4,9 @@ import json
 import re
 import time
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from operator import attrgetter
 from typing import Any
 
@@ -13,17 +15,20 @@ from numpy.typing import ArrayLike
 
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.errors import InputError
+from spkclust.model.second_voice import weights_for
 from spkclust.settings import check_choice
-from spkclust.state._sql.database import Database
+from spkclust.state._sql.transcripts import TranscriptTables
 from spkclust.state.records import EVERYTHING, Arrival, Change, Search, Snapshot, StoredSegment, StoredSpeaker
 from spkclust.wording import folded
 
 _COLUMNS = (
     "key, speaker, name, CASE WHEN confirmed THEN 1.0 ELSE confidence END, first_speaker, confirmed, added, path,"
     " recording, start, finish, seconds, heard, segments.id, copy_of, system, talkgroup, unit, side, anchor, audio,"
-    " channel, is_turn, is_saved, in_result, given, audited"
+    " channel, is_turn, is_saved, in_result, given, audited, second_voice"
 )
-_OF_ARRIVAL = "key path recording start end seconds audio system talkgroup unit side channel is_turn is_saved given"
+_OF_ARRIVAL = (
+    "key path recording start end seconds audio system talkgroup unit side channel is_turn is_saved given second_voice"
+)
 _INSERTED = (
     f"{_OF_ARRIVAL.replace(' end ', ' finish ')} heard added speaker first_speaker voice confidence in_result".split()
 )
@@ -44,21 +49,60 @@ def _matrix(blobs: Sequence[bytes]) -> Matrix:
     return np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), len(blobs[0]) // 4 if blobs else 0)
 
 
-def _filter(search: Search) -> tuple[str, list[Any]]:
-    tests = {
-        "speaker = ?": search.speaker,
-        "instr(folded(key || char(10) || coalesce(path, '')), ?)": folded(search.text) or None,
-        "talkgroup = ?": search.talkgroup,
-        "unit = ?": search.unit,
-        "heard >= ?": search.earliest,
-        "heard < ?": search.latest,
-        "in_result = ?": search.in_result or None,
-    }
-    given = {test: value for test, value in tests.items() if value is not None}
-    return " AND ".join(["1", *given]), list(given.values())
+class SegmentTables(TranscriptTables):
+    def _answering(self, query: str) -> list[Any]:
+        """(the folded text, its speakers, the turns that say it)"""
+        text = folded(query)
+        number = re.fullmatch(r"(?:speaker\s*|#)?(\d{1,18})", text)
+        speakers = [x for x, name in self.names().items() if text in folded(name)]
+        speakers += [int(number[1])] if number else []
+        return [text, json.dumps(speakers), json.dumps(self.turns_saying(text))]
 
+    def _filter(self, search: Search) -> tuple[str, list[Any]]:
+        # Folding is a call into Python, which most keys and paths do not need.
+        place = "key || char(10) || coalesce(path, '')"
+        is_ascii = f"length({place}) = length(CAST({place} AS BLOB))"
+        has_text = f"instr(CASE WHEN {is_ascii} THEN lower({place}) ELSE folded({place}) END, ?)"
+        tests = {
+            "speaker = ?": search.speaker,
+            has_text: folded(search.text) or None,
+            "talkgroup = ?": search.talkgroup,
+            "unit = ?": search.unit,
+            "heard >= ?": search.earliest,
+            "heard < ?": search.latest,
+            "in_result = ?": search.in_result or None,
+            "segments.id <= ?": search.last_id,
+        }
+        given = {test: [value] for test, value in tests.items() if value is not None}
+        if search.query:
+            listed = "IN (SELECT value FROM json_each(?))"
+            given[f"({has_text} OR speaker {listed} OR segments.id {listed})"] = self._answering(search.query)
+        return " AND ".join(["1", *given]), [value for values in given.values() for value in values]
 
-class SegmentTables(Database):
+    def recordings(self) -> list[tuple[str, int, int, float, bool]]:
+        """(key, speakers, segments, the last end, whether it has turns) of those that have turns, words or parts."""
+        return self._all(
+            "SELECT recording, count(DISTINCT speaker), count(*), max(finish),"
+            " max(is_turn) OR recording IN (SELECT recording FROM transcripts) AS has_turns FROM segments"
+            " WHERE recording IS NOT NULL AND finish IS NOT NULL GROUP BY recording"
+            " HAVING has_turns OR (count(*) > 1 AND max(talkgroup) IS NULL) ORDER BY has_turns DESC, recording"
+        )
+
+    def days(self) -> list[tuple[str, int]]:
+        """Each local date on which segments were recorded, and how many."""
+        quarters = self._all("SELECT CAST(heard / 900 AS INTEGER), count(*) FROM segments GROUP BY 1")
+        counts: Counter[str] = Counter()
+        for quarter, count in quarters:  # every zone's day starts on a quarter of an hour
+            counts[date.fromtimestamp(900 * quarter).isoformat()] += count
+        return sorted(counts.items())
+
+    def saved_paths(self) -> list[str]:
+        """Of the clips that spkclust wrote."""
+        return [path for (path,) in self._all("SELECT path FROM segments WHERE is_saved AND path IS NOT NULL")]
+
+    def has_calls(self) -> bool:
+        return bool(self._one("SELECT 1 FROM segments WHERE talkgroup IS NOT NULL OR is_saved LIMIT 1"))
+
     def is_unused(self) -> bool:
         """Whether no segment was ever stored."""
         return not self._one("SELECT seq FROM sqlite_sequence WHERE name = 'segments'")
@@ -84,11 +128,11 @@ class SegmentTables(Database):
             order: arrival, time (of recording), recording, doubt (the least confident first) or sure.
         """
         check_choice("order", order, _ORDERS)
-        condition, values = _filter(search)
+        condition, values = self._filter(search)
         return self._segments(f"{condition} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?", *values, limit, offset)
 
     def count_segments(self, search: Search = EVERYTHING) -> int:
-        condition, values = _filter(search)
+        condition, values = self._filter(search)
         return int(self._one(f"SELECT count(*) FROM segments WHERE {condition}", *values))
 
     def segment(self, key: str) -> StoredSegment | None:
@@ -116,7 +160,7 @@ class SegmentTables(Database):
 
     def speakers(self, search: Search = EVERYTHING) -> list[StoredSpeaker]:
         """Those with segments that the search finds, and the totals of those segments."""
-        condition, values = _filter(search)
+        condition, values = self._filter(search)
         rows = self._all(
             "SELECT speaker, name, size, confirmed, first, last, seconds FROM speakers JOIN (SELECT "
             "speaker, count(*) size,"
@@ -125,7 +169,14 @@ class SegmentTables(Database):
             f" FROM segments WHERE {condition} GROUP BY speaker) ON id = speaker ORDER BY speaker",
             *values,
         )
-        return [StoredSpeaker(*row) for row in rows]
+        suggestions = self.suggestions()
+        return [StoredSpeaker(*row, suggestions.get(row[0])) for row in rows]  # type: ignore[call-arg]
+
+    def suggestions(self) -> dict[int, str]:
+        """The names that a recipe's --enrol found likely for speakers who have none, and that nobody has."""
+        names = self.names()
+        noted = (self._setting("suggestions") or {}).items()
+        return {int(x): name for x, name in noted if int(x) not in names and name not in names.values()}
 
     def count_speakers(self) -> int:
         return int(self._one("SELECT count(*) FROM speakers"))
@@ -177,10 +228,10 @@ class SegmentTables(Database):
 
     def snapshot(self, earlier: Snapshot | None = None, *, speaker: int | None = None) -> Snapshot:
         """Every segment, or those of one speaker. The vectors of an `earlier` one are not read again."""
-        condition, values = _filter(Search(speaker))
+        condition, values = self._filter(Search(speaker))
         with self.transaction(write=False):
             columns = "id, speaker, voice, confirmed, copy_of IS NOT NULL, speaker != first_speaker, anchor, seconds"
-            columns += ", system, unit, CASE WHEN is_turn THEN recording END"
+            columns += ", system, unit, CASE WHEN is_turn THEN recording END, second_voice"
             rows = self._all(f"SELECT {columns} FROM segments WHERE {condition} ORDER BY id", *values)
             table = np.array([row[:8] for row in rows], float).reshape(-1, 8)
             ids, speakers, voices = table[:, :3].astype(int).T
@@ -194,7 +245,8 @@ class SegmentTables(Database):
         numbers = {None: -1}
         recordings = np.array([numbers.setdefault(row[10], len(numbers) - 1) for row in rows], int)
         marks = table[:, 3:7].T > 0
-        return Snapshot(ids, speakers, voices, *marks, recordings, table[:, 7], radios, vectors, modes, embedding)  # type: ignore[call-arg]
+        measures = table[:, 7], weights_for(np.array([row[11] for row in rows], float))
+        return Snapshot(ids, speakers, voices, *marks, recordings, *measures, radios, vectors, modes, embedding)  # type: ignore[call-arg]
 
     def _vectors_beside(self, ids: Labels, earlier: Snapshot | None) -> Matrix:
         is_known = np.isin(ids, earlier.ids if earlier else [])
@@ -251,7 +303,7 @@ class SegmentTables(Database):
     def describe_segments(self, segments: Sequence[StoredSegment]) -> None:
         """Stored and shelved segments take the keys, places and given labels of these. Keys may change hands."""
         self._db.executemany("UPDATE segments SET key = ' ' || id WHERE id = ?", ([x.id] for x in segments))
-        names = ("key", "path", "recording", "start", "end", "seconds", "audio", "side", "channel", "given")
+        names = "key path recording start end seconds audio side channel given second_voice".split()  # noqa: SIM905
         columns = ", ".join(f"{'finish' if name == 'end' else name} = ?" for name in names)
         for table in ("segments", "shelf"):
             self._db.executemany(f"UPDATE {table} SET {columns} WHERE id = ?", map(attrgetter(*names, "id"), segments))

@@ -1,6 +1,5 @@
 """What a state was made with, and what re-clustering has learnt."""
 
-import base64
 import json
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spkclust.arrays import Array
-from spkclust.backend.files import calibration_from
+from spkclust.backend.files import packaged_profile
 from spkclust.backend.model import Backend, Calibration
 from spkclust.backend.plda import Plda
 from spkclust.scoring.space import Adaptation
@@ -25,12 +24,6 @@ class Setup:
     calibration: Calibration = field(default_factory=Calibration)
     model: dict[str, Any] | None = None
     """The model's name, its fingerprint and that of its embedder. None if only vectors ever came."""
-
-
-def _as_json(calibration: Calibration) -> dict[str, Any]:
-    if isinstance(calibration.same_speaker, bytes):
-        return {"scale": calibration.scale, "file": base64.b64encode(calibration.same_speaker).decode()}
-    return vars(calibration)
 
 
 class SetupTables(Database):
@@ -53,10 +46,8 @@ class SetupTables(Database):
             if arrays:
                 plda = Plda(arrays["plda_mean"], arrays["plda_transform"], arrays["plda_psi"])
                 backend = Backend(plda, arrays.get("mean"), arrays.get("transform"))
-            values = self._setting("calibration") or {}
-            if "file" in values:
-                values["same_speaker"] = base64.b64decode(values["file"])
-            calibration = calibration_from(values, backend)
+            profile = packaged_profile(backend) or self._one("SELECT value FROM settings WHERE name = 'profile'")
+            calibration = Calibration(profile=profile).with_scale(self._setting("scale"))
             backend = backend and replace(backend, calibration=calibration)
             return Setup(rule, self._setting("options"), backend, calibration, self._setting("model"))
 
@@ -67,7 +58,10 @@ class SetupTables(Database):
             arrays.update({f"plda_{name}": array for name, array in vars(backend.plda).items()})
         self._save_arrays("backend", arrays)
         self._set("fingerprint", backend.fingerprint if backend else None)
-        self._set("calibration", setup and _as_json(setup.calibration))
+        self._set("scale", setup and setup.calibration.scale)
+        self._db.execute("DELETE FROM settings WHERE name = 'profile'")
+        if setup and setup.calibration.profile:
+            self._db.execute("INSERT INTO settings VALUES ('profile', ?)", [setup.calibration.profile])
         for name in ("rule", "options", "model"):
             self._set(name, getattr(setup, name, None))
         self._count("revision")

@@ -1,10 +1,12 @@
 """Transcripts, with the turn that each word was said in."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 
 from spkclust.formats.transcripts.cues import Transcript
 from spkclust.state._sql.edits import EditTables
+from spkclust.wording import folded
 
 
 def _turns(transcript: Transcript) -> str:
@@ -31,6 +33,17 @@ class TranscriptTables(EditTables):
     def turns_of_words(self, recording: str) -> set[int]:
         rows = self._all("SELECT turns FROM transcripts WHERE recording = ?", recording)
         return {turn for (turns,) in rows for turn in json.loads(turns)} - {None}
+
+    def turns_saying(self, text: str) -> list[int]:
+        """Those whose words hold this folded text."""
+        plain = max(re.findall("[a-z0-9]*", text), key=len)  # rules most transcripts out unread
+        found = []
+        for (recording,) in self._all("SELECT DISTINCT recording FROM transcripts WHERE content LIKE ?", f"%{plain}%"):
+            said: dict[int | None, list[str]] = {}
+            for word in next(iter(self.transcripts(recording).values())).words:
+                said.setdefault(word.turn, []).append(word.text)
+            found += [x for x, words in said.items() if x and text in " ".join(folded("".join(words)).split())]
+        return found
 
     def set_transcripts(self, recording: str, signature: str, transcripts: Mapping[str, Transcript]) -> None:
         for table in ("transcripts", "undo_words"):

@@ -55,13 +55,20 @@ _STEPS = [
     """,
     # The turns of a recording were known only by their keys, and the clips that listen saved by their paths.
     # A transcript was taken for a sidecar, and must be met again.
+    # What was learnt of the vectors' space does not hold under a profile, nor does release 0.2's scale.
     """
+    DELETE FROM space WHERE name = 'wccn';
+    INSERT INTO settings SELECT 'scale', json_extract(value, '$.scale') FROM settings WHERE name = 'calibration'
+        AND json_extract(value, '$.scale') IS NOT NULL AND json_extract(value, '$.caution') IS NULL;
+    DELETE FROM settings WHERE name = 'calibration';
     ALTER TABLE segments ADD channel TEXT;
     ALTER TABLE segments ADD is_turn INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE segments ADD is_saved INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE segments ADD in_result INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE segments ADD given TEXT;
     ALTER TABLE segments ADD audited TEXT;
+    ALTER TABLE segments ADD second_voice REAL;
+    CREATE INDEX segments_by_time ON segments (heard);
     UPDATE segments SET channel = 1 + substr(side, instr(side, '=') + 1) WHERE side IS NOT NULL;
     UPDATE segments SET is_turn = 1 WHERE talkgroup IS NULL AND recording IS NOT NULL AND recording NOT IN (
         SELECT recording FROM segments WHERE recording IS NOT NULL AND key NOT GLOB '*@*.[0-9][0-9]-*.[0-9][0-9]*');

@@ -1,0 +1,88 @@
+"""From an embedder's vectors of known speech to its profile."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from spkclust.arrays import Labels, Vector
+from spkclust.backend.model import Backend
+from spkclust.cluster.trials import collect_trials, draw_subset
+from spkclust.scoring.background import Background
+from spkclust.scoring.classifier import Trials
+from spkclust.scoring.measuring import CLEAN, KnownSpeech, measure_levels, measure_space
+from spkclust.scoring.profile import FALSE_ACCEPT_RATES, Profile
+from spkclust.scoring.same_speaker import CORRECTED, SameSpeakerModel, Scorer
+from spkclust.scoring.statistics import ClusterStatistics
+
+_SUBSETS = 80
+PACK_PRIOR = 0.1
+_ENROLLED = 200
+
+
+def _sets_of(speech: KnownSpeech) -> list[Labels]:
+    """The rows of each corpus as it was recorded, and of each other condition."""
+    names = np.where(speech.conditions == CLEAN, speech.corpora, speech.conditions)
+    return [np.flatnonzero(names == name) for name in np.unique(names)]
+
+
+def _draws(speech: KnownSpeech, count: int, rng: np.random.Generator) -> Iterator[Labels]:
+    sets = _sets_of(speech)
+    sizes = np.array(list(map(len, sets)))
+    return (sets[number] for number in rng.choice(len(sets), count, p=sizes / sizes.sum()))
+
+
+def trials_on(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator, count: int = _SUBSETS) -> Trials:
+    """Those of random subsets."""
+    embeddings = scorer.profile.levels.weighted(points.vectors, points.seconds)
+    subsets = (rows[draw_subset(points.speakers[rows], rng)] for rows in _draws(points, count, rng))
+    return Trials.joined(
+        [collect_trials(embeddings[x], points.speakers[x], scorer, rng) for x in subsets if len(x) > 1]
+    )
+
+
+def fit_corrections(model: SameSpeakerModel, trials: Trials, prior: float) -> Vector:
+    """Logistic regression on top of the model. `prior` is the weight of the terms' squares; the trials' add up to 1."""
+    start = model.classifier.log_odds(trials.inputs)
+    inputs = np.column_stack([trials.inputs.get(name, np.ones(len(start))) for name in CORRECTED]).astype(float)
+    weights = trials.weights / trials.weights.sum()
+
+    def loss(terms: Vector) -> tuple[float, Vector]:
+        log_odds = start + inputs @ terms
+        entropy = weights @ (np.logaddexp(0, log_odds) - trials.targets * log_odds)
+        gradient = (weights * (scipy.special.expit(log_odds) - trials.targets)) @ inputs
+        return entropy + prior * terms @ terms / 2, gradient + prior * terms
+
+    return scipy.optimize.minimize(loss, np.zeros(len(CORRECTED)), jac=True, method="L-BFGS-B").x
+
+
+def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Vector:
+    """At even prior odds, for one segment against another's of the same corpus or condition."""
+    each = ClusterStatistics.of_each(scorer.profile.levels.weighted(points.vectors, points.seconds))
+    found = []
+    for rows in _draws(points, _ENROLLED, rng):
+        enrolled = rng.choice(rows, 1)
+        if len(impostors := rows[points.speakers[rows] != points.speakers[enrolled]]):
+            background = Background(each[enrolled])
+            asked = background.place(each[rng.choice(impostors, 100)])
+            inputs = scorer.inputs(background, asked, background.members(np.zeros(100, int)), is_query=True)
+            found.append(scorer.log_odds_of(inputs))
+    return np.concatenate(found)
+
+
+def with_terms(profile: Profile, terms: Vector) -> Profile:
+    return replace(profile, corrections=dict(zip(CORRECTED, terms.tolist(), strict=True)))
+
+
+def with_thresholds(profile: Profile, impostors: Vector) -> Profile:
+    return replace(profile, non_target_log_odds=np.quantile(impostors, 1 - FALSE_ACCEPT_RATES))
+
+
+def measure_profile(speech: KnownSpeech, backend: Backend | None, model: SameSpeakerModel) -> Profile:
+    rng = np.random.default_rng(0)
+    space, points = measure_space(speech, backend)
+    profile = Profile(space, measure_levels(points))
+    trials = trials_on(Scorer(model, profile), points, rng)
+    profile = with_terms(profile, fit_corrections(model, trials, PACK_PRIOR) - model.pack_terms)
+    return with_thresholds(profile, impostor_log_odds(Scorer(model, profile), points, rng) + model.pack_margin)

@@ -1,0 +1,148 @@
+"""Fitting the same-speaker model's first classifier, its allowance and its confidence, on random sets of clips."""
+
+from dataclasses import replace
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from calibration.episodes import draw_embedder, draw_episode, draw_view
+from calibration.sources import source_names, source_of
+from spkclust.arrays import compact_labels
+from spkclust.cluster.agreement import k_value
+from spkclust.cluster.ahc import Ahc
+from spkclust.cluster.confidence import confidence_inputs
+from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.trials import collect_trials
+from spkclust.evaluate.purity import well_placed
+from spkclust.model.profiling import PACK_PRIOR, fit_corrections, impostor_log_odds, trials_on
+from spkclust.scoring.classifier import Classifier, Trials
+from spkclust.scoring.measuring import CLEAN
+from spkclust.scoring.profile import Profile
+from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
+
+_FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 13, 1  # of each source
+_EPISODES_A_VIEW = 10
+_VIEWS_A_CROWD = 5
+_SEGMENTS_AN_EPISODE = 80
+_ALLOWANCES = np.arange(0, 2.5, 0.8)
+_SMALL_SET = 300  # segments
+_PACK_DRAWS, _SUBSETS_A_PACK = 8, 25
+_FALSE_ACCEPT = 0.01
+
+
+class _ByScore:
+    """Stands for a classifier until there is one."""
+
+    @staticmethod
+    def log_odds(inputs):
+        return 10 * (inputs["beyond_others"] - 0.7)
+
+
+def model_of(classifier):
+    """Its other parts are fitted later."""
+    return SameSpeakerModel(classifier, classifier, classifier)
+
+
+def episodes_of(speech, source, views, rng):
+    """(a profile, weighted embeddings, their speakers, whether it is a crowd)"""
+    for number in range(1, views + 1):
+        view = draw_view(source_of(speech, *source), rng)
+        for is_crowd in [False] * _EPISODES_A_VIEW + [True] * (number % _VIEWS_A_CROWD == 0):
+            yield Profile(levels=view.levels), *draw_episode(view, rng, is_crowd=is_crowd), is_crowd
+
+
+def _trials_of(speech, source, views, classifier, seed):
+    """The leniency is random, so that the model also meets the clusters that its own mistakes would make."""
+    rng = np.random.default_rng(seed)
+    found = []
+    for profile, embeddings, speakers, _ in episodes_of(speech, source, views, rng):
+        scorer = Scorer(model_of(classifier), profile, strictness=rng.uniform(-2.2, 0.3))
+        trials = collect_trials(
+            embeddings, speakers, scorer, rng, is_guided=classifier is _ByScore and rng.random() < 0.7
+        )
+        found.append(trials)
+    return Trials.joined(found)
+
+
+def trials_by_source(speech, seed):
+    """A first classifier only chooses the pairs that are met in the second round."""
+    sources = source_names()
+    for source in sources:  # embedded here, once
+        source_of(speech, *source)
+
+    def gathered(views, classifier):
+        each = delayed(_trials_of)
+        return Parallel(n_jobs=-1)(each(speech, x, views, classifier, [seed, views, n]) for n, x in enumerate(sources))
+
+    first = gathered(_FIRST_VIEWS, _ByScore)
+    second = gathered(_VIEWS, Classifier.fit(Trials.joined(first * 3), seed=seed, networks=1))
+    return {source: Trials.joined(both) for source, *both in zip(sources, first, second, strict=True)}
+
+
+def _ahc(model, profile, embeddings):
+    return Ahc(embeddings, Scorer(model, profile), Constraints.none(len(embeddings)))
+
+
+def _best_allowance(model, episodes):
+    """By K on the smaller episodes. The top is flat, so its centre is taken and not its highest point."""
+    models = [replace(model, merge_allowance=x) for x in _ALLOWANCES]
+    scores = [
+        [k_value(speakers, _ahc(x, profile, embeddings).merge(np.arange(len(speakers)))) for x in models]
+        for profile, embeddings, speakers, _ in episodes
+        if len(speakers) < _SMALL_SET
+    ]
+    means = np.mean(scores, axis=0)
+    return float(np.average(_ALLOWANCES, weights=np.exp((means - means.max()) / 0.005)))
+
+
+def _confidence_trials(model, episodes, rng):
+    """Labels from elsewhere are assessed too, so some episodes get two clusters joined at random."""
+    found = []
+    for profile, embeddings, speakers, _ in episodes:
+        ahc = _ahc(model, profile, embeddings)
+        labels = ahc.move(ahc.merge(np.arange(len(speakers))))
+        if rng.random() < 0.25:
+            labels = compact_labels(np.where(labels == rng.choice(labels), rng.choice(labels), labels))
+        if labels.max() + 1 < len(labels):
+            background = ahc.background(labels)
+            rows, inputs = confidence_inputs(ahc.scorer, embeddings, background, background.members(), labels)
+            trials = Trials(inputs, well_placed(speakers, labels)[rows], np.ones(len(rows)))
+            found.append(trials[rng.permutation(len(rows))[:_SEGMENTS_AN_EPISODE]])
+    return Trials.joined(found * 3)
+
+
+def _pack_terms(speech, model, sources, rng):
+    corpora = [source_of(speech, *x).corpus for x in sources]
+    found = []
+    for number in rng.permutation(len(sources))[:_PACK_DRAWS]:
+        source = source_of(speech, *sources[number])
+        levels, _, points = draw_embedder(
+            replace(source, pack=source.pack[np.isin(source.pack.corpora, corpora)]), rng, True
+        )
+        found.append(trials_on(Scorer(model, Profile(levels=levels)), points, rng, _SUBSETS_A_PACK))
+    return fit_corrections(model, Trials.joined(found), PACK_PRIOR)
+
+
+def _pack_margin(speech, model, sources, rng):
+    """That at which as many impostors pass in the sets as they were recorded, on average, as were asked for."""
+    beyond = []
+    for source in (source_of(speech, *x) for x in sources):
+        levels, points_of, pack = draw_embedder(source, rng, True)
+        scorer = Scorer(model, Profile(levels=levels))
+        own = impostor_log_odds(scorer, points_of(source.speech[source.speech.conditions == CLEAN]), rng)
+        beyond.append(own - np.quantile(impostor_log_odds(scorer, pack, rng), 1 - _FALSE_ACCEPT))
+    return float(np.quantile(np.concatenate(beyond), 1 - _FALSE_ACCEPT))
+
+
+def fit_for_clips(speech, trials, seed):
+    """From {source: its trials}."""
+    rng = np.random.default_rng(seed)
+    model = model_of(Classifier.fit(Trials.joined(list(trials.values())), seed=seed))
+    episodes = [x for source in trials for x in episodes_of(speech, source, _VIEWS_FOR_DECISIONS, rng)]
+    model = replace(
+        model,
+        merge_allowance=_best_allowance(model, episodes),
+        pack_terms=_pack_terms(speech, model, list(trials), rng),
+        pack_margin=_pack_margin(speech, model, list(trials), rng),
+    )
+    return replace(model, confidence=Classifier.fit(_confidence_trials(model, episodes, rng), seed=seed, networks=2))
