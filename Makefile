@@ -8,7 +8,8 @@ BENCH := $(WITH_KALDI) PYTHONPATH=$(CURDIR)/lib:$(CURDIR)/tools $(BIN)/python
 SCRIPTS := path.sh .ci/run .ci/wheel .ci/install-packages models/starter/build.sh $(wildcard recipes/*/*.sh tests/*/*.sh)
 
 .PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration pack clean
-.PHONY: bench bench-accuracy bench-diarize bench-jobs bench-kaldi-accuracy bench-papers bench-scale bench-waiting
+.PHONY: bench bench-accuracy bench-diarize bench-jobs bench-kaldi-accuracy bench-lasting bench-papers bench-scale
+.PHONY: bench-voices bench-waiting
 
 setup: .venv/.installed
 
@@ -80,8 +81,8 @@ bench: .venv/.dev-installed kaldi
 bench-kaldi-accuracy: .venv/.dev-installed kaldi
 	$(BENCH) -m benchmarks.kaldi_accuracy $(SPEECH) exp/bench
 
-bench-accuracy bench-diarize bench-jobs bench-papers bench-scale bench-waiting: bench-%: .venv/.dev-installed
-	$(if $(filter accuracy jobs,$*),.ci/install-packages codec2 libopencore-amrnb0)
+bench-accuracy bench-diarize bench-jobs bench-lasting bench-papers bench-scale bench-voices bench-waiting: bench-%: .venv/.dev-installed
+	$(if $(filter accuracy jobs voices,$*),.ci/install-packages codec2 libopencore-amrnb0)
 	$(BENCH) -m benchmarks.$* $(SPEECH) exp/bench $(BENCH_ARGS)
 
 clean:

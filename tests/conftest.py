@@ -10,7 +10,9 @@ for name in set(os.environ) - {"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CI"
     if not name.startswith("PYTEST_"):
         del os.environ[name]
 _CACHE = tempfile.TemporaryDirectory()
-os.environ.update(OPENBLAS_NUM_THREADS="1", LANG="C.UTF-8", XDG_CACHE_HOME=_CACHE.name)
+# The workers of one run share a cache, so that each network is measured once.
+os.environ["XDG_CACHE_HOME"] = os.environ.setdefault("PYTEST_CACHE_HOME", _CACHE.name)
+os.environ.update(OPENBLAS_NUM_THREADS="1", LANG="C.UTF-8")
 os.environ["TZ"] = "TEST-5:30"  # not UTC, which would hide a local time that is taken for it
 time.tzset()
 # With no connection and an empty cache, the default model is the starter on every machine.

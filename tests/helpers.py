@@ -231,3 +231,7 @@ def write_talk(path, long_clips, speakers, turns=8, first=0):
     whole = {"start": 0, "end": words[-1]["end"], "text": text, "words": words}
     Path(path).with_suffix(".json").write_text(json.dumps({"text": text, "segments": [whole]}))
     return spans
+
+
+def without_times(dialogue):
+    return re.sub(r"(?m)^\[\d\d:\d\d:\d\d\] ", "", dialogue)

@@ -35,10 +35,11 @@ def save_graph(path, nodes, inputs, outputs, constants=None, metadata=None):
     return Path(path)
 
 
-def speaker_network(path, *, seed=0, names=("x", "embedding"), metadata=SPEAKER_METADATA):
-    """A random layer, pooled over time. It tells voices apart only where the mean is left in its input."""
+def speaker_network(path, *, seed=0, names=("x", "embedding"), metadata=SPEAKER_METADATA, is_deaf=False):
+    """A random layer, pooled over time. It tells voices apart a little, unless it is deaf to all but the top band."""
     rng = np.random.default_rng(seed)
     first = rng.normal(size=(80, 64))
+    first[: 78 * is_deaf] = 0
     nodes = [
         helper.make_node("MatMul", [names[0], "first"], ["mixed"]),
         helper.make_node("Elu", ["mixed"], ["bent"]),

@@ -11,20 +11,23 @@ from spkclust.cli import COMMANDS, EXECUTABLES, MODULES
 COMMON = ("config", "num_threads", "allow_commands", "version")
 
 
-def help_of(name: str, *, with_common: bool = False) -> str:
+def help_of(name: str) -> str:
     command = import_module((MODULES | EXECUTABLES)[name]).main
     name = name if name in EXECUTABLES else f"spkclust {name}"
-    if not with_common:
-        command.params = [param for param in command.params if param.name not in COMMON]
+    command.params = [param for param in command.params if param.name not in COMMON]
     context = click.Context(command, info_name=name, terminal_width=110, help_option_names=[])
     return f"### {name}\n\n```text\n{command.get_help(context)}\n```\n"
 
 
 print("# Commands\n")
-print("Generated from `--help` by `make docs`. Every command also takes the options shown for `spkclust`.")
+print("Generated from `--help` by `make docs`.")
 print("Options are written `--name=value`; a bare `--flag` means `--flag=true`.")
 print("The examples run in this order from a checkout, each using the files of those before it.\n")
-print(help_of("spkclust", with_common=True))
+print(help_of("spkclust"))
+common = click.HelpFormatter(width=110)
+context = click.Context(example := import_module(MODULES["undo"]).main)
+common.write_dl([x.get_help_record(context) for x in example.params if x.name in COMMON])
+print(f"### Options of every command\n\n```text\n{common.getvalue()}```\n")
 for group, names in COMMANDS.items():
     print(f"## {group}\n")
     print("\n".join(map(help_of, names)))

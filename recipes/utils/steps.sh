@@ -171,7 +171,8 @@ step() {
   if [[ -z $stage && $complete == true && -f $exp/.done/$step_name && $(<"$exp/.done/$step_name") == "$signature" ]]; then
     return
   fi
-  say "stage $current_stage: $step_name"
+  [[ -f $exp/model/network.onnx ]] && file=${step_name/ivectors/vectors} || file=$step_name
+  say "stage $current_stage: $file"
   rm -f "$exp/.done/$step_name"
   for file in "${outputs[@]}"; do mkdir -p "${file%/*}"; done
   # What a killed run of this step left in a journal holds only if nothing has changed since.

@@ -11,7 +11,7 @@ from spkclust.backend.plda import Plda, train_plda
 from spkclust.backend.training import fit_whitening, train_backend
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.errors import InputError
-from spkclust.model.calibration import calibrate
+from spkclust.model.calibration import adapted_profile, held_out_folds
 
 MEAN = np.array([1.0, -2, 0])
 WITHIN = np.array([[1, 0.4, 0], [0.4, 2, -0.3], [0, -0.3, 0.5]])
@@ -74,7 +74,7 @@ def test_fewer_vectors_than_dimensions_still_train_and_round_trip():
 
 
 def test_calibration_needs_speakers_to_spare():
-    assert calibrate(*voices([10] * 8), train_backend, Calibration()) == Calibration()
+    assert not held_out_folds(*voices([10] * 8), train_backend)
 
 
 def test_calibration_learns_what_the_users_speakers_are_like_whatever_the_order():
@@ -86,8 +86,13 @@ def test_calibration_learns_what_the_users_speakers_are_like_whatever_the_order(
         return true_backend(40)
 
     vectors, speakers = in_two_far_sessions(0)
-    found = calibrate(vectors, speakers, train, Calibration())
-    assert calibrate(vectors[::-1], speakers[::-1], train, Calibration()) == found
+    found, backwards = (
+        Calibration(
+            profile=adapted_profile(held_out_folds(vectors[::x], speakers[::x], train), train(), None).to_bytes()
+        )
+        for x in (1, -1)
+    )
+    assert backwards == found
     write_backend("b", replace(train(), calibration=found))
     vectors, speakers = in_two_far_sessions(5)
     groups = [speakers // 3 == number for number in range(20)]

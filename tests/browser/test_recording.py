@@ -87,6 +87,7 @@ def test_the_mouse_selects_words_or_a_stretch_and_d_finds_a_doubt(show, intervie
     page = show(interview)
     keys(page, "d")
     expect(page.locator(".turn.now")).to_contain_text("doubtful, 0.40")
+    page.evaluate("scrollTo(0, 0)")
     box = page.get_by_text("so0024b0").bounding_box()
     page.mouse.move(box["x"] + 12, box["y"] + 8)
     page.mouse.down()
@@ -95,7 +96,7 @@ def test_the_mouse_selects_words_or_a_stretch_and_d_finds_a_doubt(show, intervie
     page.get_by_role("button", name="Give the selected").click()
     page.get_by_role("button", name="A new speaker").click()
     said(page, "Moved the selection to Speaker 3.")
-    assert dialogue()[1] == "Speaker 3: so0024b0"
+    wait_until(lambda: dialogue()[1] == "Speaker 3: so0024b0")
     box = page.locator("#timeline").bounding_box()
     left, right = (
         box["x"] + page.evaluate(f"byId('timeline').plot.across({x})") for x in (turns[3].start, turns[3].start + 1.2)
@@ -180,7 +181,7 @@ def test_a_day_of_calls_plays_on_in_the_states_zone_whatever_the_browsers(show, 
         page.get_by_role("button", name="Play the day").click()
         said(page, "so0024-1.wav")
         page.get_by_role("link", name="Search").click()
-        page.get_by_label("From").fill("2024-01-31T19:40")
+        page.get_by_label("From", exact=True).fill("2024-01-31T19:40")
         page.get_by_label("Until").fill("2024-01-31T20:00")
         page.get_by_role("button", name="Filter").click()
         expect(page.locator("main h3").first).to_have_text("2 clips found")
@@ -189,4 +190,4 @@ def test_a_day_of_calls_plays_on_in_the_states_zone_whatever_the_browsers(show, 
                 page.get_by_role("link", name="speakers.csv").click()
             assert "2024-01-31T19:40:00+05:30" in Path(download.value.path()).read_text().splitlines()[1]
         page.get_by_role("link", name="Skipped").click()
-        expect(page.locator("tbody")).to_contain_text("no speech")
+        expect(page.locator("main")).to_contain_text("no speech")

@@ -118,6 +118,7 @@ def test_the_move_field_offers_names_and_explains(page):
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Speaker 3").first.click()
     expect(page.locator("#names option")).to_have_attribute("value", "Ann")
+    expect(page.locator("main h2")).to_contain_text("Speaker 3")
     page.get_by_label("Select all").check()
     page.get_by_placeholder("Name or number").fill("Anne")
     page.keyboard.press("Enter")

@@ -11,7 +11,7 @@ import pytest
 
 from helpers import ROOT, need_program, sh
 from launchers import wanted_files
-from spkclust.cli import COMMANDS, EXECUTABLES, HIDDEN_JOB, MODULES
+from spkclust.cli import COMMANDS, EVERYDAY, EXECUTABLES, MODULES
 
 NAMES = ["spkclust", *(name for names in COMMANDS.values() for name in names)]
 
@@ -81,12 +81,14 @@ def test_the_launchers_and_entry_points_follow_the_table_of_commands():
     assert set(os.listdir(ROOT / "bin")) - {"__pycache__"} == set(EXECUTABLES)
 
 
-def test_help_lists_the_commands_by_job_and_hides_the_steps_of_recipes():
+def test_help_fits_one_screen_and_all_commands_are_one_word_away():
     start = sh("spkclust --help").stdout
     assert start == sh("spkclust").stdout
+    assert len(start.splitlines()) < 24
     assert "recipe diarize" in start
-    for job, names in COMMANDS.items():
-        assert {f"\n  {name} " in start for name in names} == {job != HIDDEN_JOB}
+    assert EVERYDAY.keys() < set(NAMES)
+    listed = sh("spkclust commands").stdout
+    assert all(f"\n  {name} " in listed for name in NAMES[1:])
     assert "ivector_challenge" in sh("spkclust recipe --help").stdout
     assert sh("spkclust undo --help").stdout.startswith("Usage: spkclust undo ")
 

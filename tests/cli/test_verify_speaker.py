@@ -15,10 +15,10 @@ def _voices(_in_scratch_folder, long_clips):
 
 
 def test_one_person_and_two():
-    same, other = (json_of(f"{VERIFY} --json --false-accept=0.05 ann {name}") for name in ("ann.wav", "bob.wav"))
+    same, other = (json_of(f"{VERIFY} --json ann {name}") for name in ("ann.wav", "bob.wav"))
     assert (same["same"], other["same"]) == (True, False)
-    assert other["probability"] < 0.1 < 0.8 < same["probability"]
-    assert json_of(f"{VERIFY} --json --false-accept=0.05 bob.wav ann") == other
+    assert other["probability"] < 0.1 < 0.9 < same["probability"]
+    assert json_of(f"{VERIFY} --json bob.wav ann") == other
     assert json_of(f"{VERIFY} --json ann.wav ann.wav")["same"]
     assert sh(f"{VERIFY} ann bob.wav").stdout.startswith("different: probability 0.0")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, STARTER, files_holding, sh, stored
+from helpers import ROOT, STARTER, files_holding, partition, sh, stored, without_times
 from spkclust.kaldi.tables import read_labels
 from spkclust.state import Store
 
@@ -44,7 +44,7 @@ def test_a_state_keeps_its_labels_events_tracks_undoing_and_what_was_forgotten()
     assert not sh("label-folder --settle=0 --diarize-above=10 talk daily.db").stdout
     assert_as_exported("daily.db", "daily.csv")
     assert {x.is_turn for x in stored("daily.db") if "@" in x.key} == {True}
-    assert Path("daily.db.transcripts/talk.txt").read_text().startswith("Ann: annword0")
+    assert without_times(Path("daily.db.transcripts/talk.txt").read_text()).startswith("Ann: annword0")
     assert "undid moving 1 segment" in sh("spkclust undo daily.db").stderr
 
 
@@ -56,8 +56,8 @@ def test_a_diarized_result_keeps_its_names_and_loses_the_words_that_were_forgott
         assert_as_exported("diarized/state.db", "diarized.csv")
         assert Path("diarized/rttm").read_text() == rttm
         assert not files_holding("diarized", "eveword")
-        assert (
-            Path("diarized/transcripts/talk.txt").read_text().startswith("Ann: annword0\n\nBob: bobword1\n\n[removed]")
+        assert without_times(Path("diarized/transcripts/talk.txt").read_text()).startswith(
+            "Ann: annword0\n\nBob: bobword1\n\n[removed]"
         )
     sh("spkclust undo diarized")
     assert "Bob" not in Path("diarized/textgrid/talk.TextGrid").read_text()
@@ -82,3 +82,16 @@ def test_a_result_with_no_state_gets_one():
     assert all(Path(x.path).is_relative_to(Path.cwd()) and x.audio for x in stored("plain/state.db"))
     sh("name-speaker plain 1 Ann")
     assert "Ann" in Path("plain/segments.csv").read_text()
+
+
+def test_a_backend_with_its_own_same_speaker_file_and_its_state_go_on():
+    sh(f"tar -xf {ROOT}/tests/fixtures/backend-0.3.tar.xz")
+    assert Path("backend/same-speaker.npz").exists()
+    sh(
+        "cluster-speakers --backend=backend test.npy fresh; cluster-incremental --backend=backend state.db test.npy again"
+    )
+    assert partition("fresh") == partition("test.utt2spk")
+    assert read_labels("again") == read_labels("labels")
+    sh("recluster-state state.db")
+    assert {x.key: str(x.speaker) for x in stored()} == read_labels("labels")
+    assert {x.name for x in stored() if x.speaker == 1} == {"Ann"}

@@ -53,7 +53,7 @@ def test_a_state_of_the_released_daily_recipe_goes_on_with_default_options(clips
     rows = [line.split("\t") for line in sh("spkclust recipe daily --settle 0 inbox state.db").stdout.splitlines()]
     assert sorted(Path(row[0]).stem for row in rows) == sorted(new)
     named = {(Path(row[0]).stem[:6], row[1], row[3]) for row in rows if row[3:] and row[3]}
-    assert {("so0560", "3", "Car 12")} <= named <= {("so0024", "2", "Zoë"), ("so0560", "3", "Car 12")}
+    assert named == {("so0024", "2", "Zoë"), ("so0560", "3", "Car 12")}
     sh("recluster-state state.db")
     after = json_of("list-speakers --json state.db")
     assert sum(x["segments"] for x in after) == 78 + len(new)
@@ -67,29 +67,30 @@ def test_a_state_of_format_2_goes_on_with_its_names_and_confirmations(long_clips
     for name in ("so0024", "so0981"):
         write_wav(f"inbox/{name}.wav", np.concatenate(long_clips[name][4:7]))
     rows = [line.split("\t") for line in sh("spkclust recipe daily --settle 0 inbox state.db").stdout.splitlines()]
-    assert {Path(row[0]).stem: row[1] for row in rows} == {"so0024": "1", "so0981": "2"}
+    assert {Path(row[0]).stem: row[3] for row in rows} == {"so0024": "Ann", "so0981": "Bob"}
     sh("recluster-state state.db")
     speakers = {x["name"]: (x["segments"], x["confirmed"]) for x in json_of("list-speakers --json state.db")}
     assert speakers == {"Ann": (5, 4), "Bob": (5, 4), None: (4, 0)}
     with Store("state.db") as store:
-        assert store.setup().calibration == Calibration(same_speaker="starter")
+        assert store.setup().calibration == load_model("starter").calibration
 
 
 @pytest.mark.parametrize(
     "lines, calibration",
     [
-        ("--scale=0.45 --likeness=0.8 --half-seconds=1.0 --caution=1.0 --mixture=false", {"same_speaker": "campplus"}),
+        ("--scale=0.45 --likeness=0.8 --half-seconds=1.0 --caution=1.0 --mixture=false", {}),
         ("--scale=0.3 --likeness=0.0 --half-seconds=1.0 --caution=1.0 --mixture=true", {}),
         ("--scale=0.6", {"scale": 0.6}),
+        ("--scale=0.6 --same-speaker=campplus", {"scale": 0.6}),
     ],
 )
-def test_a_backend_of_an_earlier_release_gets_its_same_speaker_model(lines, calibration):
+def test_a_backend_of_an_earlier_release_keeps_a_scale_that_still_means_the_same(lines, calibration):
     write_backend("backend", true_backend())
     Path("backend/calibration.conf").write_text(lines.replace(" ", "\n"))
     assert read_backend("backend").calibration == Calibration(**calibration)
 
 
 def test_a_copy_of_the_starter_by_release_0_2_is_known():
-    shutil.copytree(STARTER, "model")
+    shutil.copytree(STARTER, "model", ignore=shutil.ignore_patterns("profile.npz"))
     Path("model/calibration.conf").write_text("--scale=0.38\n--likeness=0.8\n--half-seconds=0.7\n--caution=0\n")
-    assert load_model("model").calibration == Calibration(same_speaker="starter")
+    assert load_model("model").calibration == load_model("starter").calibration

@@ -7,7 +7,7 @@ import pytest
 import srt
 import webvtt
 
-from helpers import DEMO, ROOT
+from helpers import DEMO, ROOT, without_times
 from spkclust.diarize.words import label_transcript
 from spkclust.errors import InputError
 from spkclust.formats.rttm import Turn, read_rttm
@@ -19,7 +19,8 @@ TWO = [Turn("a", 0, 2, "Ann"), Turn("a", 2, 4, "Bob <b>")]
 
 
 def written(path, ending, turns=MEETING):
-    return transcript_bytes(label_transcript(read_transcripts(Path(path))[0], turns), ending).decode()
+    text = transcript_bytes(label_transcript(read_transcripts(Path(path))[0], turns), ending).decode()
+    return without_times(text) if ending == ".txt" else text
 
 
 def words_of(texts):

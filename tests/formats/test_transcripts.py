@@ -1,7 +1,10 @@
 """Whatever wrote a transcript, and in any script, each form that we write has every word once, in order and spaced."""
 
+import csv
 import html
+import io
 import json
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,6 +14,7 @@ import webvtt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from helpers import without_times
 from spkclust.diarize.words import label_transcript, with_speakers, with_turns
 from spkclust.formats.rttm import Turn
 from spkclust.formats.transcripts.captions import clock
@@ -83,8 +87,8 @@ def rolling(talk):
     for (above, line), words in zip(pairwise([" ", *map(html.escape, talk.lines)]), talk.words, strict=True):
         timed = "".join(f"<{clock(t)}><c>{talk.space}{html.escape(x)}</c>" for x, t, _ in words[1:])
         start = words[0][1]
-        text += cue(start, start + 9.99, f"{above}\n{html.escape(words[0][0])}{timed}")
-        text += cue(start + 9.99, start + 10, f"{line}\n ")
+        text += cue(start, start + 9.5, f"{above}\n{html.escape(words[0][0])}{timed}")
+        text += cue(start + 9.5, start + 9.51, f"{line}\n ")
     return text
 
 
@@ -140,7 +144,10 @@ def said_in(text, ending, space):
     elif ending == ".vtt":
         parts = [(x.voice, html.unescape(x.text)) for x in webvtt.from_string(text).captions]
     elif ending == ".txt":
-        parts = [x.split(": ", 1) for x in text.removesuffix("\n").split("\n\n")]
+        parts = [x.split(": ", 1) for x in without_times(text).removesuffix("\n").split("\n\n")]
+    elif ending == ".csv":
+        rows = csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline=""))
+        parts = [(x["speaker"], re.sub("^'(?=[=+@-])", "", x["text"])) for x in rows]
     else:
         lists = (json.loads(text).get(x) for x in ("segments", "chunks", "transcription", "words", "result"))
         parts = [(x["speaker"], x.get("text", x.get("word")).strip(" ")) for x in next(filter(None, lists))]
@@ -170,4 +177,4 @@ def test_removed_words_are_in_no_field(name, leave_mark):
     texts = {ending: transcript_bytes(labelled, ending).decode() for ending in WRITERS}
     assert not any(word in text for text in (*texts.values(), str(left.as_values())) for word in ("secret", "plan"))
     between = "\n\n[removed]\n\nA:" if leave_mark else ""
-    assert texts[".txt"] == f"A: open words{between} more words\n"
+    assert without_times(texts[".txt"]) == f"A: open words{between} more words\n"

@@ -11,7 +11,7 @@ import pympi
 import pytest
 from praatio import textgrid
 
-from helpers import DEMO, ROOT, conversation, partition, refused, sh, stored, write_wav
+from helpers import DEMO, ROOT, conversation, partition, refused, sh, stored, without_times, write_wav
 from spkclust import score_diarization
 from spkclust.audio.sides import sides_of
 from spkclust.formats.rttm import Turn, read_rttm
@@ -75,7 +75,10 @@ def test_a_correction_reaches_every_export_and_outlives_a_rerun_and_a_move(call)
     Path("job/in/call.json").write_text(json.dumps({"segments": [whole]}))
     recipe = f"{RUN} --webvtt --textgrid --elan"
     sh(f"{recipe} job/in job/exp")
-    assert Path("job/exp/transcripts/call.txt").read_text().split("\n\n")[:2] == ["Speaker 2: w0", "Speaker 1: w1"]
+    assert without_times(Path("job/exp/transcripts/call.txt").read_text()).split("\n\n")[:2] == [
+        "Speaker 2: w0",
+        "Speaker 1: w1",
+    ]
     assert all(0.5 < float(x["confidence"]) <= 1 for x in rows_of("job/exp/turns.csv"))
     sh("""spkclust make-state job/exp job/exp/state.db; name-speaker job/exp/state.db 2 'Zoë "Z" & Co'""")
     for step in ("spkclust export-result job/exp", f"{recipe} --num-clusters 2 job/in job/exp", "mv job moved"):
@@ -84,7 +87,7 @@ def test_a_correction_reaches_every_export_and_outlives_a_rerun_and_a_move(call)
         turns = [x for x in rows_of(exp / "turns.csv") if x["name"] == 'Zoë "Z" & Co']
         times = pytest.approx([float(x[edge]) for x in turns for edge in ("start", "end")], abs=0.002)
         assert len(turns) == 4
-        assert (exp / "transcripts/call.txt").read_text().startswith('Zoë "Z" & Co: w0')
+        assert without_times((exp / "transcripts/call.txt").read_text()).startswith('Zoë "Z" & Co: w0')
         assert "<v Zoë" in (exp / "webvtt/call.vtt").read_text()
         tier = textgrid.openTextgrid(exp / "textgrid/call.TextGrid", False).getTier('Zoë "Z" & Co')
         assert [time for x in tier.entries for time in x[:2]] == times

@@ -23,7 +23,8 @@ from helpers import (
     write_wav,
 )
 from spkclust import cluster_audio
-from spkclust.cluster.kinship import assign_parts, kin_groups
+from spkclust.cluster.kinship import Kinship
+from spkclust.cluster.splits import draw_split
 from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
 from spkclust.formats.manifests import Manifest
@@ -120,7 +121,7 @@ def test_a_forgotten_speaker_leaves_the_manifest_and_the_split(labelled):
 def test_a_split_on_a_full_disk_stays_as_it_was(labelled):
     sh(f"cp -r {labelled[0]} exp; spkclust split-by-speaker --test=0.3 exp split")
     before = contents("split")
-    refused("ulimit -f 4; spkclust split-by-speaker --seed=3 --test=0.1 exp split", "split/train")
+    refused("ulimit -f 4; spkclust split-by-speaker --seed=3 --test=0.1 exp split", "full")
     assert contents("split") == before
 
 
@@ -129,7 +130,7 @@ def test_a_split_keeps_each_voice_in_one_part_and_a_leak_is_found(labelled):
     sh(f"for out in split again; do spkclust split-by-speaker --test=0.2 --dev=0.1 {exp} $out; done")
     assert Path("split/parts").read_text() == Path("again/parts").read_text()
     parts = {x: objects_of(Path(f"split/{x}.jsonl").read_text()) for x in ("train", "dev", "test")}
-    heard = [{x["audio_filepath"][4:10] for x in own} - {"again."} for own in parts.values()]
+    heard = [{Path(x["audio_filepath"]).name[:6] for x in own} - {"again."} for own in parts.values()]
     assert sum(map(len, heard)) == 10
     assert all(heard)
     assert not sh(f"spkclust split-by-speaker --check=split {exp}").stdout
@@ -144,10 +145,23 @@ def test_a_split_keeps_each_voice_in_one_part_and_a_leak_is_found(labelled):
 def test_the_parts_of_many_speakers_get_their_shares_and_a_stray_clip_stays_with_its_speaker():
     vectors, speakers = voices([6] * 100)
     labels = np.append(100, speakers[1:])
-    groups = kin_groups(vectors, labels, Scorer.of(true_backend()))
-    assert len(set(groups[speakers == speakers[0]])) == 1
-    parts = assign_parts(groups, np.ones(600), np.array([0.2, 0.1]), seed=0)[groups]
+    kinship = Kinship.of(vectors, labels, Scorer.of(true_backend()))
+    assert len(set(kinship.groups[speakers == speakers[0]])) == 1
+    parts = draw_split(kinship, kinship.groups, vectors, np.ones(600), np.array([0.2, 0.1])).parts
     assert np.bincount(parts) / 600 == pytest.approx([0.2, 0.1, 0.7], abs=0.03)
+
+
+def test_parts_are_alike_in_their_voices_and_a_column_and_seeds_differ():
+    vectors, speakers = voices([5] * 24)
+    is_woman, is_child = speakers % 2, speakers % 3 == 0
+    vectors[:, 0] += 20 * is_woman - 10
+    kinship = Kinship.of(vectors, speakers, Scorer.of(true_backend()))
+    tests = [
+        draw_split(kinship, speakers, vectors, np.ones(120), np.array([0.25]), columns=[is_child], seed=seed).parts == 0
+        for seed in range(10)
+    ]
+    assert all(abs(is_woman[x].mean() - 1 / 2) < 0.2 and abs(is_child[x].mean() - 1 / 3) < 0.2 for x in tests)
+    assert len({x.tobytes() for x in tests}) == 10
 
 
 @pytest.mark.parametrize(
@@ -156,6 +170,7 @@ def test_the_parts_of_many_speakers_get_their_shares_and_a_stray_clip_stays_with
         ("metadata.csv", 'file_name,text\na.wav,"two\nlines, ""quoted"""\n', None, ["a.wav"]),
         ("train.tsv", 'client_id\tpath\tsentence\nx\ta.mp3\t"An open quote\ny\tb.mp3\t\n', None, ["a.mp3", "b.mp3"]),
         ("sheet.csv", "Sound;note\n=a.wav;1,5\n", "Sound", ["=a.wav"]),
+        ("metadata.csv", "left_file_name,text\na.wav,b\n", None, ["a.wav"]),
         ("nemo.json", '{"audio_filepath": "a.wav", "offset": 1.50, "duration": 2}\n', None, ["a.wav@1.5-3.5"]),
     ],
 )
@@ -195,6 +210,19 @@ def test_common_voice_has_its_audio_under_clips(long_clips):
     with open("exp/test.tsv", newline="") as file:
         found = list(csv.DictReader(file, delimiter="\t"))
     assert partition([x["speaker"] for x in found]) == partition([x["client_id"] for x in found])
+
+
+def test_ljspeechs_list_comes_back_with_its_bars_and_its_parts_work_where_they_lie(long_clips):
+    rows = [f'{speaker}-{number}|He said, "so|so' for speaker in ("so0024", "so0981") for number in range(4)]
+    for row in rows:
+        write_wav(f"lj/wavs/{row[:8]}.wav", long_clips[row[:6]][int(row[7])])
+    Path("lj/metadata.csv").write_text("\n".join(rows) + "\n")
+    table = sh(f"{RUN} lj/metadata.csv exp; spkclust split-by-speaker --test=0.5 --dev=0 exp parts").stdout
+    found = [x.split("|") for x in Path("exp/metadata.csv").read_text().splitlines()]
+    assert ["|".join(x[:3]) for x in found] == rows
+    assert partition([x[3] for x in found]) == partition([x[:6] for x in rows])
+    assert "expected leak" in table
+    assert "4 segments, 1 speaker" in sh(f"{RUN} parts/test.csv again").stderr
 
 
 def test_a_killed_extraction_goes_on_from_its_journal(long_clips):

@@ -11,7 +11,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import ENV, ROOT, contents, files_holding, json_of, partition, refused, sh, stored, write_talk, write_wav
+from helpers import (
+    ENV,
+    ROOT,
+    contents,
+    files_holding,
+    json_of,
+    partition,
+    refused,
+    sh,
+    stored,
+    without_times,
+    write_talk,
+    write_wav,
+)
 from spkclust import score_diarization
 from spkclust.formats.rttm import read_rttm
 from spkclust.kaldi.tables import load_vectors, read_labels
@@ -38,7 +51,7 @@ def result(made):
 
 
 def dialogue(path="exp/transcripts/talk.txt"):
-    return Path(path).read_text().strip().split("\n\n")
+    return without_times(Path(path).read_text()).strip().split("\n\n")
 
 
 def views():

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,20 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from helpers import ENV, ROOT, json_of, k_value, keyed, refused, sh, true_backend, voices, write_table
+from helpers import (
+    ENV,
+    ROOT,
+    json_of,
+    k_value,
+    keyed,
+    partition,
+    refused,
+    sh,
+    true_backend,
+    voices,
+    wait_until,
+    write_table,
+)
 from spkclust.arrays import unit_rows
 from spkclust.backend.files import write_backend
 from spkclust.cluster.units import reliability_of
@@ -103,6 +117,25 @@ def test_only_what_was_heard_is_confirmed_and_an_answer_outlives_a_merge(cluster
     assert (store.segment(first[0]).id, store.segment(second[0]).id, False) in store.constraints()
     clusterer.recluster()
     assert [store.segment(key).speaker for key in (first[0], second[0], third[0], third[1])] == [1, 5, 4, 3]
+
+
+def test_a_large_state_is_labelled_by_its_present_numbers_while_it_is_read_again(monkeypatch):
+    monkeypatch.setattr(incremental, "_READ_IN_BACKGROUND_ABOVE", 10)
+    may_read = threading.Event()
+    read = IncrementalClusterer._read_anew
+    monkeypatch.setattr(IncrementalClusterer, "_read_anew", lambda self: may_read.wait(60) and read(self))
+    clusterer = IncrementalClusterer(Store("state.db", create=True), true_backend(), recluster_every=0)
+    clusterer.add_offline(ARRIVALS[:70], SPEAKERS[:70] + 1)
+    list(clusterer.add(ARRIVALS[70:71]))
+    sh("merge-speakers state.db 2 3; name-speaker state.db 2 Ann; forget-voice --speaker=1 state.db")
+    answers = [x for run in clusterer.add(ARRIVALS[71:90]) for x in run]
+    may_read.set()
+    wait_until(lambda: clusterer.catch_up() or not clusterer._is_behind)
+    answers += [x for run in clusterer.add(ARRIVALS[90:]) for x in run]
+    truth = np.where(SPEAKERS[71:] == 2, 1, SPEAKERS[71:])
+    assert partition([x.speaker for x in answers]) == partition(truth)
+    assert {(x.speaker, x.name) for x, own in zip(answers, truth, strict=True) if own == 1} == {(2, "Ann")}
+    assert 1 not in {x.speaker for x in answers}
 
 
 def test_the_queue_asks_first_what_mends_most_and_never_twice():

@@ -43,7 +43,7 @@ def test_questions_are_answered_from_a_state_that_cannot_be_written(clusterer):
     sh("chmod -R a-w locked")
     prefix = "setpriv --bounding-set=-dac_override spkclust" if os.geteuid() == 0 else "spkclust"
     lines = sh(f"{prefix} identify-speaker --json locked/state.db Ann.wav Bob.wav Eve.wav gone.wav").stdout.splitlines()
-    assert [(x["speaker"], x["name"], x["chance"] > 0.5) for x in map(json.loads, lines)] == [
+    assert [(x["speaker"], x["name"], x["chance"] >= 0.9) for x in map(json.loads, lines)] == [
         (1, "Ann", True),
         (2, "Bob", True),
         *[(None, None, False)] * 2,
@@ -115,7 +115,7 @@ def test_two_watchers_with_links_inside_print_each_file_once(long_clips, polling
     wait_until(lambda: len(list(Path("in").glob("*/speaker-*/*"))) == 10)
     for watcher in watchers:
         watcher.terminate()
-    assert [watcher.wait() for watcher in watchers] == [-15, -15]
+    assert [watcher.wait() for watcher in watchers] == [0, 0]
     assert len(Path("out").read_text().splitlines()) == len(stored()) == 5
 
 

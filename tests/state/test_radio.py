@@ -98,7 +98,7 @@ def test_forgetting_removes_the_clips_that_were_saved(said):
     Path("air").write_bytes(np.concatenate([gap, said(ANN, 0), gap, said(BOB, 0)]).astype("<i2").tobytes())
     sh("mkdir job; spkclust listen --rate=16000 job/state.db air; mv job moved")
     assert not sh("forget-voice --speaker=1 moved/state.db").stdout
-    assert [str(x.absolute()) for x in Path("moved").rglob("*.wav")] == [x.path for x in stored("moved/state.db")]
+    assert [str(x.absolute()) for x in Path("moved").rglob("*.flac")] == [x.path for x in stored("moved/state.db")]
 
 
 def test_a_broken_sidecar_costs_only_what_it_would_have_told(said):

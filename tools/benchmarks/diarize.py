@@ -178,6 +178,34 @@ def speed(speech):
     show("The English talks, from audio to RTTM", ("system", "seconds"), [row[:2] for row in rows])
 
 
+def _mean_der(reference, name):
+    turns = read_rttm(name)
+    scores = [
+        score(
+            *(
+                [x for x in own if x.recording.removesuffix(".flac").removesuffix(".opus") == key]
+                for own in (reference, turns)
+            )
+        )[1]
+        for key in {x.recording for x in reference}
+    ]
+    return f"{np.mean(scores):.1%}"
+
+
+def daily(speech):
+    """The two ways from audio to speakers, with the packaged model: they are to agree."""
+    rows = []
+    for name in ("meetings", "eval"):
+        folder, model = talk_folder(speech, name, "testing"), f"--model {campplus(speech)}"
+        run(f"""rm -rf both both.db*; {RECIPE} {model} {folder}/audio both
+            {ROOT}/recipes/daily/run.sh {model} --settle 0 {folder}/audio both.db >/dev/null
+            export-state --overwrite --rttm=first.rttm both.db; recluster-state both.db
+            export-state --overwrite --rttm=second.rttm both.db""")
+        reference = read_rttm(folder / "ref.rttm")
+        rows.append((name, *(_mean_der(reference, x) for x in ("both/rttm", "first.rttm", "second.rttm"))))
+    show("Mean DER of the files", ("set", "diarize", "daily", "and re-clustered"), rows)
+
+
 def long_recording(speech):
     """Four voices for an hour. Their talk comes round again and again, each time with other noise."""
     folder = talk_folder(speech, "librispeech", "fitting")
@@ -193,7 +221,9 @@ def long_recording(speech):
     show("An hour of four voices", ("model", "seconds", "MB", "speakers found"), rows)
 
 
-SECTIONS = {section.__name__: section for section in (talks, vbx, words, hard_cases, sherpa, speed, long_recording)}
+SECTIONS = {
+    section.__name__: section for section in (talks, vbx, words, hard_cases, sherpa, speed, daily, long_recording)
+}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

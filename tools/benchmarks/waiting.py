@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,6 @@ from spkclust.cli import COMMANDS
 from spkclust.kaldi.objects import encode_array
 from spkclust.kaldi.tables import load_vectors
 
-STORED = 100_000
 _PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
 
 
@@ -36,6 +36,11 @@ def network(speech):
     theirs = f"{peer} 0 & {peer} 1; wait $!"
     ours = f"extract-embeddings --model={campplus(speech)} --segments=eval/segments scp:eval/wav.scp ark:vectors.ark"
     _beside("CAM++ on `eval`; the median of 3", "two sherpa-onnx processes", theirs, ours, 3)
+
+
+def first_use(speech):
+    cost = run(f"rm -rf empty-cache copy; XDG_CACHE_HOME=$PWD/empty-cache copy-model --model={campplus(speech)} copy")
+    show("Rewriting and measuring CAM++ on its first use", ("seconds", "MB"), [cost.cells()])
 
 
 def live(speech):
@@ -103,7 +108,7 @@ def _view_seconds(address):
 
 
 def _review():
-    views = ("overview", "speakers", "clips?speaker=1", "clips?text=u777", "timeline", "queue", "map")
+    views = ("overview", "speakers", "clips?speaker=1", "clips?query=u777", "day", "queue", "map")
     with subprocess.Popen(["spkclust", "review", "live.db"], **_PIPES) as server:
         address = server.stdout.readline().decode().split()[-1]
         rows = [(x, f"{max(_view_seconds(f'{address}api/{x}') for _ in range(3)):.2f}") for x in views]
@@ -111,11 +116,11 @@ def _review():
     show("The review page's views of that state; the slowest of 3", ("view", "seconds"), rows)
 
 
-def large_state(_):
-    simulate("live", STORED + 8000, 3000, 100, backend=True)
+def _large_state(count, rules):
+    simulate("live", count + 12_000, count * 3 // 100, 100, backend=True)
     keys, vectors = load_vectors("ark:live.ark")
     entries = [key.encode() + b" \0B" + encode_array(vector) for key, vector in zip(keys, vectors, strict=True)]
-    Path("stored.ark").write_bytes(b"".join(entries[:STORED]))
+    Path("stored.ark").write_bytes(b"".join(entries[:count]))
 
     def sent(entries, *options):
         requests = (lambda process, entry=entry: process.stdin.write(entry) for entry in entries)
@@ -123,21 +128,30 @@ def large_state(_):
 
     def until_reclustered():
         with subprocess.Popen(["recluster-state", "live.db"], **_PIPES) as other:
-            for entry in entries[STORED + 1000 :]:
+            rest = iter(entries[count + 1000 :])
+            for entry in takewhile(lambda _: other.poll() is None, rest):
                 yield entry
-                if other.poll() is not None:
-                    break
                 time.sleep(0.02)
-        yield entries[-1]
+        for entry in islice(rest, 300):  # while its result is taken in
+            yield entry
+            time.sleep(0.02)
 
     rows = []
-    for rule in ("paper", "posterior"):
+    for rule in rules:
         run(f"rm -f live.db*; cluster-incremental --backend=live --rule={rule} --offline live.db ark:stored.ark labels")
-        rows.append((rule, *sent(entries[STORED : STORED + 1000])))
+        rows.append((rule, *sent(entries[count : count + 1000])))
     rows.append(("posterior, during re-clustering, with pauses of 20 ms", *sent(until_reclustered())))
     header = ("rule", "start to first label, s", "median, ms", "99th percentile, ms", "longest, ms")
-    show(f"Vectors through a pipe, one at a time, with {STORED:,} stored", header, rows)
+    show(f"Vectors through a pipe, one at a time, with {count:,} stored", header, rows)
+
+
+def large_state(_):
+    _large_state(100_000, ("paper", "posterior"))
     _review()
+
+
+def huge_state(_):
+    _large_state(500_000, ("posterior",))
 
 
 def daily(_):
@@ -169,7 +183,7 @@ def help_pages(_):
     show("--help of every command", ("median, s", "slowest, s"), [(f"{np.median(times):.3f}", f"{max(times):.3f}")])
 
 
-SECTIONS = {x.__name__: x for x in (help_pages, network, live, large_state, daily, long_audio)}
+SECTIONS = {x.__name__: x for x in (help_pages, network, first_use, live, large_state, huge_state, daily, long_audio)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

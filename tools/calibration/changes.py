@@ -98,7 +98,7 @@ def scorer_of(speech, name):
 
 
 def _heard(speech, name, exchanges, peaks, gates):
-    """(evidence, answers, the evidence at the best moment of each ordinary clip that passes the gate)"""
+    """(evidence, answers; that of each ordinary clip's best moment; that of each moment of one speaker's, and whose)"""
     embedder, scorer = model_called(speech, name).embedder, scorer_of(speech, name)
 
     def hear(number):
@@ -109,9 +109,22 @@ def _heard(speech, name, exchanges, peaks, gates):
         is_true = dict(zip(own, _distances(list(own), x.changes) < 0.5, strict=True))
         kept = {time: y for time, y in own.items() if y >= gates[1] and (is_true[time] or rng.random() < 0.4)}
         rows = listener.evidence(kept)
-        return rows, [is_true[time] for time in sorted(kept)], listener.evidence(best if x.is_ordinary else {})
+        alone = [listener.evidence({time: y}) for time, y in own.items() if y >= gates[1] and not x.changes]
+        in_clips = listener.evidence(best if x.is_ordinary else {})
+        return (
+            rows,
+            [is_true[time] for time in sorted(kept)],
+            in_clips,
+            np.reshape(alone, (-1, 4)),
+            [number] * len(alone),
+        )
 
     return [np.concatenate(x) for x in zip(*parallel_map(hear, range(len(exchanges))), strict=True)]
+
+
+def _passed_by_few(log_odds, count):
+    """Of `count` in all; the others were not heard."""
+    return np.sort(np.nan_to_num(log_odds, nan=-99))[::-1][int(_FALSE_ALARMS * count)]
 
 
 def fit(speech):
@@ -132,14 +145,16 @@ def fit(speech):
     ]
     gates = np.quantile(ordinary, 1 - _CLIPS_HEARD_AGAIN), np.quantile(at_changes, 1 - _CHANGES_KEPT)
     each = [_heard(speech, name, heard, peaks, gates) for name in ("starter", "resemblyzer")]
-    evidence, answers, alarms = map(np.concatenate, zip(*each, strict=True))
+    evidence, answers, in_clips, alone, owners = map(np.concatenate, zip(*each, strict=True))
     usable = np.isfinite(evidence).all(axis=1)
     weights = LogisticRegression(C=100, fit_intercept=False).fit(evidence[usable], answers[usable]).coef_[0]
-    # Most clips are one person, so the odds are lowered until few ordinary ones pass.
-    passing = np.sort(np.nan_to_num(alarms @ weights, nan=-99))[::-1]
-    weights[0] -= max(0, passing[int(_FALSE_ALARMS * len(each) * len(ordinary))])
-    print(f"gates {np.round(gates, 2)}, weights {weights.round(2)}")
-    return ChangeModel(screen, *gates, weights)
+    # Most clips and transmissions are one person, so the odds are lowered until few of those pass.
+    weights[0] -= max(0, _passed_by_few(in_clips @ weights, len(each) * len(ordinary)))
+    highest = np.full((len(each), len(heard)), -99.0)
+    np.fmax.at(highest, (np.arange(len(each)).repeat([len(x[-1]) for x in each]), owners.astype(int)), alone @ weights)
+    threshold = _passed_by_few(highest.ravel(), len(each) * sum(not x.changes for x in heard))
+    print(f"gates {np.round(gates, 2)}, weights {weights.round(2)}, threshold {threshold:.2f}")
+    return ChangeModel(screen, *gates, weights, threshold)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from spkclust.cluster.confidence import confidence_inputs
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.trials import collect_trials
 from spkclust.evaluate.purity import well_placed
-from spkclust.model.profiling import PACK_PRIOR, fit_corrections, impostor_log_odds, trials_on
+from spkclust.model.profiling import corrected, impostor_log_odds, trials_on
 from spkclust.scoring.classifier import Classifier, Trials
 from spkclust.scoring.measuring import CLEAN
 from spkclust.scoring.profile import Profile
@@ -26,7 +26,7 @@ _VIEWS_A_CROWD = 5
 _SEGMENTS_AN_EPISODE = 80
 _ALLOWANCES = np.arange(0, 2.5, 0.8)
 _SMALL_SET = 300  # segments
-_PACK_DRAWS, _SUBSETS_A_PACK = 8, 25
+_SUBSETS_A_PACK = 12
 _FALSE_ACCEPT = 0.01
 
 
@@ -43,19 +43,28 @@ def model_of(classifier):
     return SameSpeakerModel(classifier, classifier, classifier)
 
 
-def episodes_of(speech, source, views, rng):
-    """(a profile, weighted embeddings, their speakers, whether it is a crowd)"""
+def _profile_of(levels, pack, model, rng):
+    """With corrections, if there is a pack and a model to correct."""
+    profile = Profile(levels=levels)
+    if not (pack and model):
+        return profile
+    return corrected(profile, model, trials_on(Scorer(model, profile), pack, rng, _SUBSETS_A_PACK))
+
+
+def episodes_of(speech, source, views, rng, model=None):
+    """(a profile, weighted embeddings, their speakers)"""
     for number in range(1, views + 1):
         view = draw_view(source_of(speech, *source), rng)
+        profile = _profile_of(view.levels, view.pack, model, rng)
         for is_crowd in [False] * _EPISODES_A_VIEW + [True] * (number % _VIEWS_A_CROWD == 0):
-            yield Profile(levels=view.levels), *draw_episode(view, rng, is_crowd=is_crowd), is_crowd
+            yield profile, *draw_episode(view, rng, is_crowd=is_crowd)
 
 
 def _trials_of(speech, source, views, classifier, seed):
     """The leniency is random, so that the model also meets the clusters that its own mistakes would make."""
     rng = np.random.default_rng(seed)
     found = []
-    for profile, embeddings, speakers, _ in episodes_of(speech, source, views, rng):
+    for profile, embeddings, speakers in episodes_of(speech, source, views, rng):
         scorer = Scorer(model_of(classifier), profile, strictness=rng.uniform(-2.2, 0.3))
         trials = collect_trials(
             embeddings, speakers, scorer, rng, is_guided=classifier is _ByScore and rng.random() < 0.7
@@ -83,12 +92,15 @@ def _ahc(model, profile, embeddings):
     return Ahc(embeddings, Scorer(model, profile), Constraints.none(len(embeddings)))
 
 
-def _best_allowance(model, episodes):
-    """By K on the smaller episodes. The top is flat, so its centre is taken and not its highest point."""
+def best_allowance(speech, model, sources, seed):
+    """By K on the smaller sets with no profile. The top is flat, so its centre is taken and not its highest point."""
+    rng = np.random.default_rng([seed, 1])
+    views = (draw_view(source_of(speech, *x), rng, has_profile=False) for x in sources)
+    episodes = [draw_episode(view, rng) for view in views for _ in range(_EPISODES_A_VIEW)]
     models = [replace(model, merge_allowance=x) for x in _ALLOWANCES]
     scores = [
-        [k_value(speakers, _ahc(x, profile, embeddings).merge(np.arange(len(speakers)))) for x in models]
-        for profile, embeddings, speakers, _ in episodes
+        [k_value(speakers, _ahc(x, Profile(), embeddings).merge(np.arange(len(speakers)))) for x in models]
+        for embeddings, speakers in episodes
         if len(speakers) < _SMALL_SET
     ]
     means = np.mean(scores, axis=0)
@@ -98,7 +110,7 @@ def _best_allowance(model, episodes):
 def _confidence_trials(model, episodes, rng):
     """Labels from elsewhere are assessed too, so some episodes get two clusters joined at random."""
     found = []
-    for profile, embeddings, speakers, _ in episodes:
+    for profile, embeddings, speakers in episodes:
         ahc = _ahc(model, profile, embeddings)
         labels = ahc.move(ahc.merge(np.arange(len(speakers))))
         if rng.random() < 0.25:
@@ -109,18 +121,6 @@ def _confidence_trials(model, episodes, rng):
             trials = Trials(inputs, well_placed(speakers, labels)[rows], np.ones(len(rows)))
             found.append(trials[rng.permutation(len(rows))[:_SEGMENTS_AN_EPISODE]])
     return Trials.joined(found * 3)
-
-
-def _pack_terms(speech, model, sources, rng):
-    corpora = [source_of(speech, *x).corpus for x in sources]
-    found = []
-    for number in rng.permutation(len(sources))[:_PACK_DRAWS]:
-        source = source_of(speech, *sources[number])
-        levels, _, points = draw_embedder(
-            replace(source, pack=source.pack[np.isin(source.pack.corpora, corpora)]), rng, True
-        )
-        found.append(trials_on(Scorer(model, Profile(levels=levels)), points, rng, _SUBSETS_A_PACK))
-    return fit_corrections(model, Trials.joined(found), PACK_PRIOR)
 
 
 def _pack_margin(speech, model, sources, rng):
@@ -138,11 +138,7 @@ def fit_for_clips(speech, trials, seed):
     """From {source: its trials}."""
     rng = np.random.default_rng(seed)
     model = model_of(Classifier.fit(Trials.joined(list(trials.values())), seed=seed))
-    episodes = [x for source in trials for x in episodes_of(speech, source, _VIEWS_FOR_DECISIONS, rng)]
-    model = replace(
-        model,
-        merge_allowance=_best_allowance(model, episodes),
-        pack_terms=_pack_terms(speech, model, list(trials), rng),
-        pack_margin=_pack_margin(speech, model, list(trials), rng),
-    )
-    return replace(model, confidence=Classifier.fit(_confidence_trials(model, episodes, rng), seed=seed, networks=2))
+    episodes = [x for source in trials for x in episodes_of(speech, source, _VIEWS_FOR_DECISIONS, rng, model)]
+    model = replace(model, pack_margin=_pack_margin(speech, model, list(trials), rng))
+    confidence = Classifier.fit(_confidence_trials(model, episodes, rng), seed=seed, networks=2)
+    return replace(model, confidence=confidence, merge_allowance=best_allowance(speech, model, list(trials), seed))

@@ -149,7 +149,7 @@ def _trials_of(speech, source, model, draws, seed):
 def with_conversation(model, trials, seed):
     """The model with its classifier for subsegments, from {source: its trials}."""
     trials = Trials.joined(list(trials.values()) * 2)
-    trials = replace(trials, inputs={**trials.inputs, "by_sound": Scorer(model, Profile()).margins(trials.inputs)})
+    trials = replace(trials, inputs={**trials.inputs, "by_sound": model.classifier.log_odds(trials.inputs)})
     return replace(model, conversation=Classifier.fit(trials, seed=seed, networks=3))
 
 

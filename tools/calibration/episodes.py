@@ -16,6 +16,7 @@ _SHARE_WITH_NO_PROFILE = 0.27
 _SHARE_OF_GAUSSIANS = 0.05
 _SIZES = {"one": 0.07, "few": 0.13, "large": 0.3, "any": 0.5}
 """The shares of sets with all the clips of one speaker or of a few, with most of a corpus, and of any shape."""
+_SHARE_OF_STRANGERS = 0.15  # of the sets from a corpus with many speakers
 _MISMATCH = 0.4  # between the pack and a user's speech: the deviation of the log-odds of `Stronger.share`
 
 
@@ -36,6 +37,8 @@ class View:
 
     points: KnownSpeech
     levels: Levels
+    pack: KnownSpeech | None = None
+    """The pack's points, if it has a profile."""
 
 
 def centred_directions(speech, pack, backend):
@@ -51,17 +54,18 @@ def _gaussian(speech, rng):
     return replace(speech, vectors=unit_rows(voices + rng.standard_normal(voices.shape)).astype(np.float32))
 
 
-def draw_embedder(source, rng, has_profile=False):
+def draw_embedder(source, rng, has_profile=None):
     """(its levels, a function from speech to points, the pack's points), for the source's own or a stronger one.
 
-    Unless it is to have one, it may have no profile.
+    Whether it has a profile is drawn too, unless that is given.
     """
     pack, backend = source.pack, source.backend
     stronger = None
     if rng.random() < _SHARE_MADE_STRONGER:
         stronger = Stronger.drawn(pack.vectors.shape[1], rng)
         pack, backend = stronger.of(centred_directions(pack, pack, backend), rng), None
-    has_profile |= rng.random() > _SHARE_WITH_NO_PROFILE
+    is_drawn_with_one = rng.random() > _SHARE_WITH_NO_PROFILE
+    has_profile = is_drawn_with_one if has_profile is None else has_profile
     space, held_out = measure_space(pack, backend) if has_profile else (None, None)
 
     def points_of(speech, shares=None):
@@ -74,11 +78,11 @@ def draw_embedder(source, rng, has_profile=False):
     return measure_levels(held_out) if has_profile else Levels(), points_of, held_out
 
 
-def draw_view(source, rng):
+def draw_view(source, rng, has_profile=None):
     if rng.random() < _SHARE_OF_GAUSSIANS:
         return View(_gaussian(source.speech, rng), Levels())
-    levels, points_of, _ = draw_embedder(source, rng)
-    return View(points_of(source.speech), levels)
+    levels, points_of, pack = draw_embedder(source, rng, has_profile)
+    return View(points_of(source.speech), levels, pack)
 
 
 def _in_some_conditions(speech, rng):
@@ -203,13 +207,24 @@ def _rows_of(speakers, rng, size):
     return np.flatnonzero(is_kept & (rng.random(len(speakers)) < rng.uniform(0.5, 1.2)))
 
 
+def _strangers(speakers, rng):
+    """The rows of many people, hardly any of whom is heard twice."""
+    order = rng.permutation(len(speakers))
+    firsts = rng.permutation(order[np.unique(speakers[order], return_index=True)[1]])
+    firsts = firsts[: int(np.exp(rng.uniform(np.log(8), np.log(250))))]
+    return np.union1d(firsts, order[: rng.binomial(len(firsts), rng.choice([0, 0.1]))])
+
+
 def draw_episode(view, rng, *, is_crowd=False):
     """(two or more weighted embeddings, their speakers)"""
     speech = view.points[_in_some_conditions(view.points, rng)]
     points, seconds, speakers = speech.vectors, speech.seconds, compact_labels(speech.speakers)
     kind = rng.random()
     size = rng.choice(list(_SIZES), p=list(_SIZES.values()))
-    if np.bincount(speakers).max() >= 4 and is_crowd:
+    if not is_crowd and speakers.max() > 20 and rng.random() < _SHARE_OF_STRANGERS:
+        rows = _strangers(speakers, rng)
+        points, seconds, speakers = points[rows], seconds[rows], speakers[rows]
+    elif np.bincount(speakers).max() >= 4 and is_crowd:
         points, seconds, speakers = _crowd(points, seconds, speakers, rng)
     elif np.bincount(speakers).max() >= 4 and kind < 0.45:
         points, seconds, speakers = _in_sessions(points, seconds, speakers, rng, size)

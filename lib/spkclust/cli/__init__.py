@@ -30,7 +30,20 @@ JOBS = {
         "corpora": "simulate-challenge prepare-challenge simulate-sre08 prepare-sre08",
     },
 }
-HIDDEN_JOB = "Steps that recipes call"
+EVERYDAY = {
+    "review": "Listen, read and correct in a browser.",
+    "list-speakers": "List the speakers of a result or a state.",
+    "name-speaker": "Give a speaker a name.",
+    "undo": "Take back the last correction.",
+    "forget-voice": "Erase a voice, and all that was written of it.",
+    "export-state": "Write sheets, RTTM, transcripts or each speaker's audio.",
+    "identify-speaker": "Say which known speaker a file is.",
+    "verify-speaker": "Say whether two files are one person.",
+    "listen": "Label a live stream.",
+    "audit-labels": "Find the wrong labels of a data set.",
+    "split-by-speaker": "Split a data set into train, dev and test.",
+}
+"""Those that `spkclust --help` shows after the recipes."""
 _ONLY_AS_SUBCOMMANDS = (
     "locate-segmentation verify-speaker identify-speaker find-voice review enrol-folder split-speaker undo make-state "
     "change-model listen redo label-transcript audit-labels split-by-speaker export-result "

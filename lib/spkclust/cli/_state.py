@@ -1,6 +1,7 @@
 """What the commands that work on a state share."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -86,6 +87,7 @@ def filling(state: str, seconds: float, *, create: bool = True) -> Iterator["Sto
     """A state that may be new. If the run fails before it stores anything, it leaves no settings behind."""
     from spkclust.ingest.upkeep import open_state
 
+    sys.setswitchinterval(0.0005)  # or each step of a label waits its turn behind work in the background
     with open_state(state, create=create, wait=seconds) as store:
         was_blank = store.setup() is None
         try:

@@ -24,6 +24,7 @@ class Conversation(Evidence):
         return self.graphs.best_partners(labels)
 
     def weigh(self, labels: Labels, pairs: Labels, inputs: Inputs, margins: Vector) -> Vector:
-        strictness = self.scorer.strictness
-        inputs = {**inputs, **self.graphs.inputs(labels, pairs), "by_sound": margins + strictness}
-        return self.scorer.model.conversation.log_odds(inputs) - strictness
+        # The profile's corrections are of speakers in several sessions, and do not hold within one.
+        by_sound = self.scorer.model.classifier.log_odds(inputs)
+        inputs = {**inputs, **self.graphs.inputs(labels, pairs), "by_sound": by_sound}
+        return self.scorer.model.conversation.log_odds(inputs) - self.scorer.strictness

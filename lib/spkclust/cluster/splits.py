@@ -9,7 +9,7 @@ from spkclust.arrays import Labels, Matrix, Vector, compact_labels, sum_by_label
 from spkclust.cluster.kinship import Kinship
 
 _VOICE_AXES = 3  # the first mostly parts men from women
-_MOST_DRAWS = 60
+_MOST_DRAWS = 300
 _GROUPS_IN_ALL_DRAWS = 300_000
 _MOST_OVERSHOOT = 1.2
 # The cost of a part's being off by one deviation in one trait is 1.
@@ -17,6 +17,7 @@ _SHARE_COST = 4  # of its being off by its whole share
 _LEAK_COST = 20  # of all its clips' leaking
 _COLUMN_COST = 4  # since the user asked for it
 _DRAWS_A_CHOICE = 8  # the best eighth are all good, and a choice among them lets seeds differ
+_MOST_CHOICES = 8
 
 
 def _draw(sizes: Vector, shares: Vector, rng: np.random.Generator) -> Labels:
@@ -82,5 +83,5 @@ def draw_split(
 
     count = int(np.clip(_GROUPS_IN_ALL_DRAWS // len(sizes), 2, _MOST_DRAWS))
     drawn = sorted({(x := _draw(sizes, shares, rng)).tobytes(): x for _ in range(count)}.values(), key=cost)
-    parts = drawn[rng.integers(1 + len(drawn) // _DRAWS_A_CHOICE)]
+    parts = drawn[rng.integers(min(_MOST_CHOICES, 1 + len(drawn) // _DRAWS_A_CHOICE))]
     return Split(parts[groups], kinship.leaks(parts[group_of_cluster], len(wanted)))

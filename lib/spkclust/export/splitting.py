@@ -62,22 +62,20 @@ def split_clips(
     segments = [selection.segments[row] for row in order]
     given = given_labels(selection.store)
     kinship = _kinship(selection, order)[1]
-    shared: tuple[list[Any], ...] = (
-        kinship.groups.tolist(),
+    bonds: tuple[list[Any], ...] = (
         [x.copy_of or x.id for x in segments],
         [x.audited or given.get(x.key) for x in segments],
     )
-    groups = linked_groups(len(segments), np.concatenate(list(map(_same_value, shared))))
-    origin = selection.store.adaptation().origin
-    split = draw_split(
-        kinship,
-        groups,
-        selection.scorer.embeddings(selection.vectors[order], origin=origin).points,
-        np.array([(x.end or 0) - (x.start or 0) or 1 for x in segments]),
-        np.array([test, dev]),
-        columns=[_column(selection, x)[order] for x in balance],
-        seed=seed,
-    )
+    points = selection.scorer.embeddings(selection.vectors[order], origin=selection.store.adaptation().origin).points
+    seconds = np.array([(x.end or 0) - (x.start or 0) or 1 for x in segments])
+    shares = np.array([test, dev])
+    columns = [_column(selection, x)[order] for x in balance]
+    # Among few speakers the neighbours may all chain together. The leak of parting them is then better than no part.
+    for voices in (kinship.groups, kinship.labels):
+        groups = linked_groups(len(segments), np.concatenate(list(map(_same_value, (voices.tolist(), *bonds)))))
+        split = draw_split(kinship, groups, points, seconds, shares, columns=columns, seed=seed)
+        if (np.abs(np.bincount(split.parts, seconds, len(PARTS))[:2] / seconds.sum() - shares) <= shares / 2).all():
+            break
     ids = np.array([x.id for x in segments])
     parts = {name: np.sort(ids[split.parts == part]).tolist() for part, name in enumerate(PARTS)}
     return parts, dict(zip(PARTS, split.leaks.tolist(), strict=True))
@@ -106,10 +104,13 @@ def split_files(selection: Selection, ids: Mapping[str, list[int]]) -> Iterator[
     yield "parts", "".join(f"{key} {parts[key]}\n" for key in sorted(parts)).encode()
     data = _data_of(selection.clips)
     result = selection.result
+    manifest = result.manifest() if result else None
     for part in PARTS:
+        if manifest and manifest.is_audio_folder and part not in parts.values():  # Hugging Face fails on an empty one
+            continue
         own = replace(data, segments=[x for x in data.segments if parts.get(x.key) == part])
         yield from ((f"{part}/{name}", content) for name, content in own.lists().items())
-        if result and (manifest := result.manifest()):
+        if result and manifest:
             files = {x.segment.key: x.file for x in selection.clips if parts.get(x.segment.key) == part}
             yield from _manifest_files(manifest, part, Path(result.manifest_name or "").suffix, files)
 
@@ -121,7 +122,7 @@ def _manifest_files(
         return b"".join(manifest.lines((), lambda x: () if x.key in files else None, lambda x: paths[x.key]))
 
     yield part + ending, rows(files)
-    if manifest.is_audio_folder and files:
+    if manifest.is_audio_folder:
         # Digests, since Hugging Face would take a folder called train or test in a file's own path for a part.
         names = {key: f"{hashlib.sha256(key.encode()).hexdigest()[:16]}{Path(x).suffix}" for key, x in files.items()}
         yield f"{part}/metadata{'.jsonl' if manifest.is_json else ending}", rows(names)

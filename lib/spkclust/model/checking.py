@@ -1,7 +1,8 @@
 """How well an embedder tells the pack's speakers apart, and why a network does not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,29 +22,32 @@ _DOUBTFUL_EER = 0.1  # the starter and Resemblyzer, which are far weaker than to
 _GAIN_OF_THE_RIGHT_FRONT_END = 2
 
 
-def embed_pack(
-    embedder: Embedder, rows: Labels | None = None, on_clip: Callable[[], object] = lambda: None
-) -> KnownSpeech:
-    """Without the clips in which it finds no speech."""
+def _embedding(embedder: Embedder, samples: Vector) -> Embedding | None:
+    try:
+        return embedder.embedding(samples, embedder.rate)
+    except NoSpeechError:
+        return None
+
+
+def _known_speech(found: Mapping[int, Embedding | None], dim: int) -> KnownSpeech:
+    """From the pack's rows, without those in which no speech was found."""
     pack = read_pack()
-
-    def embed(samples: Vector) -> Embedding | None:
-        try:
-            return embedder.embedding(samples, embedder.rate)
-        except NoSpeechError:
-            return None
-
-    found = {}
-    for row, embedding in pack.map(embed, np.arange(len(pack.segments)) if rows is None else rows, embedder.rate):
-        on_clip()
-        if embedding:
-            found[row] = embedding
-    rows = np.array(sorted(found), int)
-    vectors = np.array([found[row].vector for row in rows], np.float32).reshape(-1, embedder.dim)
-    seconds = np.array([found[row].seconds for row in rows], np.float32)
+    heard = {row: x for row in sorted(found) if (x := found[row])}
+    rows = np.array(list(heard), int)
+    vectors = np.array([x.vector for x in heard.values()], np.float32).reshape(-1, dim)
+    seconds = np.array([x.seconds for x in heard.values()], np.float32)
     return KnownSpeech(
         vectors, seconds, *(x[rows] for x in (pack.speakers, pack.corpora, pack.conditions, pack.originals))
     )
+
+
+def embed_pack(embedder: Embedder, on_clip: Callable[[], object] = lambda: None) -> KnownSpeech:
+    pack = read_pack()
+    found = {}
+    for row, embedding in pack.map(partial(_embedding, embedder), np.arange(len(pack.segments)), embedder.rate):
+        on_clip()
+        found[row] = embedding
+    return _known_speech(found, embedder.dim)
 
 
 def eer_of(scores: Vector, is_target: Labels) -> float:
@@ -82,9 +86,12 @@ def check_network(embedder: NetworkEmbedder, speech: KnownSpeech) -> None:
     pack = read_pack()
     is_long = np.array([x.end - x.start >= _SENTENCE_SECONDS for x in pack.segments])
     rows = np.flatnonzero((pack.conditions == CLEAN) & is_long)
+    changes = _other_front_ends(embedder)
+    others = [embedder.with_front_end(replace(embedder.front_end, **change)) for change in changes]  # type: ignore[arg-type]
+    each = dict(pack.map(lambda x: [_embedding(other, x) for other in others], rows, embedder.rate)) if others else {}
     tried = [
-        (_sentence_eer(embed_pack(embedder.with_front_end(replace(embedder.front_end, **change)), rows)), change)  # type: ignore[arg-type]
-        for change in _other_front_ends(embedder)
+        (_sentence_eer(_known_speech({row: x[place] for row, x in each.items()}, embedder.dim)), change)
+        for place, change in enumerate(changes)
     ]
     best, change = min(tried, key=lambda x: x[0], default=(1.0, {}))
     found = f"{embedder.network.path} has an equal error rate of {eer:.0%} on clean sentences"

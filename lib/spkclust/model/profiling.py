@@ -12,12 +12,12 @@ from spkclust.cluster.trials import collect_trials, draw_subset
 from spkclust.scoring.background import Background
 from spkclust.scoring.classifier import Trials
 from spkclust.scoring.measuring import CLEAN, KnownSpeech, measure_levels, measure_space
-from spkclust.scoring.profile import FALSE_ACCEPT_RATES, Profile
-from spkclust.scoring.same_speaker import CORRECTED, SameSpeakerModel, Scorer
+from spkclust.scoring.profile import FALSE_ACCEPT_RATES, Profile, correction_inputs
+from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
 _SUBSETS = 80
-PACK_PRIOR = 0.1
+_PACK_PRIOR = 0.04  # chosen by K and naming with the starter, and Resemblyzer, left out of the fit
 _ENROLLED = 200
 
 
@@ -42,10 +42,10 @@ def trials_on(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator, cou
     )
 
 
-def fit_corrections(model: SameSpeakerModel, trials: Trials, prior: float) -> Vector:
+def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: float = _PACK_PRIOR) -> Profile:
     """Logistic regression on top of the model. `prior` is the weight of the terms' squares; the trials' add up to 1."""
     start = model.classifier.log_odds(trials.inputs)
-    inputs = np.column_stack([trials.inputs.get(name, np.ones(len(start))) for name in CORRECTED]).astype(float)
+    inputs = correction_inputs(start)
     weights = trials.weights / trials.weights.sum()
 
     def loss(terms: Vector) -> tuple[float, Vector]:
@@ -54,7 +54,8 @@ def fit_corrections(model: SameSpeakerModel, trials: Trials, prior: float) -> Ve
         gradient = (weights * (scipy.special.expit(log_odds) - trials.targets)) @ inputs
         return entropy + prior * terms @ terms / 2, gradient + prior * terms
 
-    return scipy.optimize.minimize(loss, np.zeros(len(CORRECTED)), jac=True, method="L-BFGS-B").x
+    offset, slope = scipy.optimize.minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x.tolist()
+    return replace(profile, corrections=(offset, slope))
 
 
 def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Vector:
@@ -71,10 +72,6 @@ def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Genera
     return np.concatenate(found)
 
 
-def with_terms(profile: Profile, terms: Vector) -> Profile:
-    return replace(profile, corrections=dict(zip(CORRECTED, terms.tolist(), strict=True)))
-
-
 def with_thresholds(profile: Profile, impostors: Vector) -> Profile:
     return replace(profile, non_target_log_odds=np.quantile(impostors, 1 - FALSE_ACCEPT_RATES))
 
@@ -84,5 +81,6 @@ def measure_profile(speech: KnownSpeech, backend: Backend | None, model: SameSpe
     space, points = measure_space(speech, backend)
     profile = Profile(space, measure_levels(points))
     trials = trials_on(Scorer(model, profile), points, rng)
-    profile = with_terms(profile, fit_corrections(model, trials, PACK_PRIOR) - model.pack_terms)
-    return with_thresholds(profile, impostor_log_odds(Scorer(model, profile), points, rng) + model.pack_margin)
+    impostors = impostor_log_odds(Scorer(model, profile), points, rng) + model.pack_margin
+    profile = corrected(profile, model, trials)
+    return with_thresholds(profile, profile.corrected(impostors))

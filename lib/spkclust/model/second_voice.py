@@ -37,6 +37,8 @@ class ChangeModel:
     """The screen's log-odds from which the embedder is asked: sparingly for a clip, and freely to cut a stream."""
     weights: Vector
     """Of `Listener.evidence`, for the log-odds of a change."""
+    cut_threshold: float
+    """The log-odds from which a stream is cut. It has more moments to go wrong at than a clip's best one."""
 
     def to_bytes(self) -> bytes:
         return archive_bytes({**vars(self), "screen": None, **vars(self.screen)})
@@ -46,7 +48,7 @@ class ChangeModel:
 def packaged_change_model() -> ChangeModel:
     arrays = read_archive(CHANGE_MODEL.read_bytes(), "the model of speaker changes")
     screen = Classifier(*(arrays[x.name] for x in fields(Classifier)))
-    return ChangeModel(screen, float(arrays["clip_gate"]), float(arrays["stream_gate"]), arrays["weights"])
+    return ChangeModel(screen, *(arrays[x.name][()] for x in fields(ChangeModel)[1:]))
 
 
 def weights_for(second_voices: Vector) -> Vector:
@@ -98,25 +100,25 @@ class Listener:
                 rows[row] = 1, peaks[time], *(scores / levels.spread(reliability))
         return rows
 
-    def chances(self, peaks: dict[float, float], model: ChangeModel) -> Vector:
-        return np.nan_to_num(scipy.special.expit(self.evidence(peaks) @ model.weights))
+    def log_odds(self, peaks: dict[float, float], model: ChangeModel) -> Vector:
+        return np.nan_to_num(self.evidence(peaks) @ model.weights, nan=-np.inf)
 
 
-def second_voice_chance(embedder: Embedder, scorer: Scorer, samples: Vector, model: ChangeModel | None = None) -> float:
+def second_voice_chance(embedder: Embedder, scorer: Scorer, samples: Vector) -> float:
     """That samples at the embedder's rate hold two people."""
-    model = model or packaged_change_model()
+    model = packaged_change_model()
     samples = on_pcm_scale(samples)
     time, log_odds = next(iter(screened(model.screen, samples, embedder.rate).items()), (0.0, -np.inf))
-    if log_odds < model.clip_gate:
+    if log_odds < model.clip_gate:  # too unlikely to be worth hearing, so the figure only ranks such clips
         return float(scipy.special.expit(log_odds - model.clip_gate)) * TWO_VOICES / 10
-    return float(Listener(embedder, scorer, samples).chances({time: log_odds}, model)[0])
+    return float(scipy.special.expit(Listener(embedder, scorer, samples).log_odds({time: log_odds}, model)[0]))
 
 
-def voice_changes(embedder: Embedder, scorer: Scorer, samples: Vector, model: ChangeModel | None = None) -> list[float]:
+def voice_changes(embedder: Embedder, scorer: Scorer, samples: Vector) -> list[float]:
     """The times at which another person starts. The least likely moment is dropped until all that stay are likely."""
-    model = model or packaged_change_model()
+    model = packaged_change_model()
     peaks = {time: x for time, x in screened(model.screen, samples, embedder.rate).items() if x >= model.stream_gate}
     listener = Listener(embedder, scorer, samples)
-    while peaks and (chances := listener.chances(peaks, model)).min() < TWO_VOICES:
-        del peaks[sorted(peaks)[chances.argmin()]]
+    while peaks and (log_odds := listener.log_odds(peaks, model)).min() < model.cut_threshold:
+        del peaks[sorted(peaks)[log_odds.argmin()]]
     return sorted(peaks)

@@ -9,6 +9,7 @@ from spkclust.arrays import Labels
 from spkclust.cluster.audit import LEAST_PROBABILITY
 from spkclust.errors import InputError
 from spkclust.formats.keys import unescape_key
+from spkclust.model.second_voice import TWO_VOICES
 from spkclust.review import corrections
 from spkclust.review.queue import Question, Queue
 from spkclust.state.given import given_labels
@@ -18,13 +19,14 @@ from spkclust.state.searching import existing_segments
 from spkclust.state.store import Store
 
 
-def labels_to_audit(store: Store, source: str | None = None) -> dict[int, str]:
-    """By id, as `given_labels` finds them."""
+def labels_to_audit(store: Store, source: str | None = None, *, or_voices: bool = False) -> dict[int, str]:
+    """By id, as `given_labels` finds them. With `or_voices` there need be none, if some clip has a second voice."""
     segments = store.segments()
     if segments and all(x.is_turn for x in segments):
         raise InputError(f"{store.path} holds the turns of recordings, and only clips have labels to audit")
     given = given_labels(store, source)
-    if not (labels := {x.id: given[x.key] for x in segments if x.key in given}):
+    labels = {x.id: given[x.key] for x in segments if x.key in given}
+    if not labels and (source or not or_voices or all((x.second_voice or 0) < TWO_VOICES for x in segments)):
         raise InputError(
             f"no clip of {store.path} has a label{f' in {source}' if source else ''}: give a file of labels by key, "
             "or a column of its manifest"
@@ -96,14 +98,10 @@ class Audit(Queue):
 
     def findings(self) -> list[dict[str, Any]]:
         """The likeliest first, as `audit-labels --json` prints them."""
-        mixed = (x for x in self.store.segments() if (x.second_voice or 0) >= LEAST_PROBABILITY and self.number_of(x))
+        mixed = (x for x in self.store.segments() if (x.second_voice or 0) >= LEAST_PROBABILITY)
         second_voices = (
-            {
-                "kind": "second-voice",
-                "probability": round(x.second_voice or 0, 4),
-                "label": self.name_of(self.number_of(x)),
-            }
-            | {"key": x.key, "path": x.path}
+            {"kind": "second-voice", "probability": round(x.second_voice or 0, 4), "key": x.key, "path": x.path}
+            | {"label": self.name_of(number) if (number := self.number_of(x)) else None}
             for x in mixed
         )
         return sorted([*self._of_labels(), *second_voices], key=lambda x: -x["probability"])

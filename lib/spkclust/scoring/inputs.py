@@ -12,6 +12,9 @@ from spkclust.scoring.profile import Levels
 
 _PRIOR_SUPPORT = 0.5  # in pairs of segments: what an expected score counts for against those that are seen
 _LEAST_SHARE = 0.05  # of the profile's target, in a divisor
+# Within a set, scores are corrected for durations. From set to set that correction fails, since single words score
+# far above it. So these are given as they would be at the pair's own durations.
+_LEVELS = ("score", "cohesion", "cohesion_lead", "others", "set_cohesion", "set_mean", "set_nearest")
 
 
 def _other_scores(background: Background, groups: Groups, partners: Groups) -> Vector:
@@ -86,7 +89,7 @@ def pair_inputs(
         "set_skewness": between.skewness,
     }
     lead = np.sign(first.weight - second.weight)  # of the larger group over the smaller
-    return {
+    inputs = {
         "score": score,
         "over_cohesion": score / cohesion,
         "beyond_others": np.clip((score - others) / np.maximum(cohesion - others, _LEAST_SHARE), -1, 2),
@@ -100,3 +103,4 @@ def pair_inputs(
         **{name: (one[name] + other[name]) / 2 for name in one},
         **{f"{name}_lead": lead * (one[name] - other[name]) for name in ("size", "cohesion")},
     }
+    return inputs | {name: inputs[name] * reliability for name in _LEVELS}

@@ -4,7 +4,7 @@ A segment of d seconds is taken as a unit vector r v + noise, where v is its spe
 its reliability. Two segments of one speaker then have the mean cosine target * r1 * r2.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import lru_cache
 
 import numpy as np
@@ -83,19 +83,27 @@ class Space:
         return directions
 
 
+def correction_inputs(log_odds: Vector) -> Matrix:
+    """(pairs, 2). What is sure already gets no surer."""
+    return np.column_stack([np.ones(len(log_odds)), np.clip(log_odds, -4, 4) / 3])
+
+
 @dataclass(frozen=True)
 class Profile:
     """The default is that of vectors with no embedder."""
 
     space: Space = Space()
     levels: Levels = Levels()
-    corrections: dict[str, float] = field(default_factory=dict)
-    """By the name of an input, what each unit of it adds to the log-odds of the same speaker."""
+    corrections: tuple[float, float] = (0.0, 0.0)
+    """The weights of `correction_inputs`: an offset to the same-speaker model's log-odds, and a steeper slope."""
     non_target_log_odds: Vector | None = None
     """Those that two different speakers pass at each of FALSE_ACCEPT_RATES."""
     embedder: str = ""
     backend: str = ""
     """The fingerprints of what was measured."""
+
+    def corrected(self, log_odds: Vector) -> Vector:
+        return log_odds + correction_inputs(log_odds) @ self.corrections
 
     def threshold_for(self, false_accept: float) -> float:
         """The log-odds that this share of the pairs of different speakers pass."""
@@ -104,9 +112,8 @@ class Profile:
         return float(np.interp(np.log(false_accept), np.log(FALSE_ACCEPT_RATES), self.non_target_log_odds))
 
     def to_bytes(self) -> bytes:
-        own = {name: getattr(self, name) for name in ("non_target_log_odds", "embedder", "backend")}
-        corrections = {f"correction.{name}": x for name, x in self.corrections.items()}
-        return archive_bytes({**vars(self.space), **vars(self.levels), **corrections, **own})
+        own = {name: getattr(self, name) for name in ("corrections", "non_target_log_odds", "embedder", "backend")}
+        return archive_bytes({**vars(self.space), **vars(self.levels), **own})
 
 
 @lru_cache(8)
@@ -119,7 +126,7 @@ def profile_from(content: bytes | None) -> Profile:
         return Profile(
             Space(*(arrays.get(x.name) for x in fields(Space))),
             Levels(*(arrays[x.name].item() for x in fields(Levels))),
-            {x.partition(".")[2]: float(arrays[x]) for x in arrays if x.startswith("correction.")},
+            tuple(arrays["corrections"].tolist()),
             arrays.get("non_target_log_odds"),
             str(arrays["embedder"]),
             str(arrays["backend"]),

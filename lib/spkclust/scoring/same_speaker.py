@@ -1,6 +1,6 @@
 """The one fitted same-speaker model, its file, and its use on a model's vectors."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any
 
@@ -16,8 +16,6 @@ from spkclust.scoring.inputs import pair_inputs
 from spkclust.scoring.profile import Profile, profile_from
 from spkclust.scoring.statistics import WeightedEmbeddings
 
-CORRECTED = ("offset", "beyond_others", "is_query", "fewness")
-"""The inputs that a profile has a term for."""
 QUERY_LOG_PRIOR = float(np.log(2 / 3))
 """Most voices that are tried against a known one are other people, and a wrong name does more harm than none."""
 _LOG_ODDS_A_DOUBLING = 2.5  # of --scale, so that its range of 0.25 to 1 spans the useful counts
@@ -34,12 +32,11 @@ class SameSpeakerModel:
     conversation: Classifier
     """For subsegments of a recording: it sees the first classifier's margin, and how they lie in time."""
     merge_allowance: float = 0.0
-    """How far below even odds two clusters still merge if the set has no other. Among many, that falls to nothing.
+    """For vectors with no profile: how far below even odds two clusters still merge if the set has no other.
 
-    Among few clusters, a merge that looks unsure is often the first of several that make one speaker.
+    Among few clusters, a merge that looks unsure is often the first of several that make one speaker. Among many, the
+    allowance falls to nothing. A profile's corrections take its place.
     """
-    pack_terms: Vector = field(default_factory=lambda: np.zeros(len(CORRECTED)))
-    """The corrections that the pack gives for any embedder. They are of its speech, and are left out of a profile."""
     pack_margin: float = 0.0
     """How much higher impostors' log-odds reach in other speech than in the pack, where each has their own device."""
 
@@ -83,6 +80,10 @@ class Scorer:
         """False for vectors with no embedder, which may share a mean that says nothing of their speakers."""
         return self.profile.space.origin is not None or self.backend is not None
 
+    @property
+    def merge_allowance(self) -> float:
+        return 0.0 if self.profile.levels.is_measured else self.model.merge_allowance
+
     def embeddings(
         self,
         vectors: Matrix,
@@ -101,9 +102,8 @@ class Scorer:
         return self.log_odds_of(self.inputs(background, left, right, is_query=is_query)) + QUERY_LOG_PRIOR * is_query
 
     def log_odds_of(self, inputs: Inputs) -> Vector:
-        terms = (x * inputs.get(name, 1.0) for name, x in self.profile.corrections.items())
-        return self.model.classifier.log_odds(inputs) + sum(terms) - self.strictness
+        return self.profile.corrected(self.model.classifier.log_odds(inputs)) - self.strictness
 
     def margins(self, inputs: Inputs) -> Vector:
         """Above 0 for the pairs that are to merge."""
-        return self.log_odds_of(inputs) + self.model.merge_allowance * inputs["fewness"]
+        return self.log_odds_of(inputs) + self.merge_allowance * inputs["fewness"]

@@ -4,6 +4,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -17,8 +18,8 @@ from spkclust.cluster.rules import Clues, Context, Decision, is_time_to_recluste
 from spkclust.errors import InputError, located
 from spkclust.model.model import Model
 from spkclust.model.naming import SURE, WORTH_SUGGESTING
-from spkclust.model.second_voice import weights_for
 from spkclust.state.constraints import confirm_together
+from spkclust.state.memory import Memory, clues_of
 from spkclust.state.reclustering import recluster, times_of
 from spkclust.state.records import Arrival, Assignment, Snapshot
 from spkclust.state.settings import agreed_setup, rule_of, set_scale
@@ -26,10 +27,7 @@ from spkclust.state.store import Store
 
 _SAME_VECTOR_COSINE = 0.999
 _BACKGROUND_ABOVE = 5000  # segments, which take about a second to re-cluster
-
-
-def _clues(arrival: Arrival) -> Clues:
-    return Clues(arrival.seconds, arrival.radio, float(weights_for(np.array(arrival.second_voice, float))))
+_READ_IN_BACKGROUND_ABOVE = 50_000  # and these about half a second to read
 
 
 class IncrementalClusterer:
@@ -62,8 +60,9 @@ class IncrementalClusterer:
         self.store = store
         self._wishes = (backend, model, rule, options or {})
         self._every = recluster_every
-        self._snapshot: Snapshot | None = None
-        self._loaded: tuple[int, int] | None = None
+        self._memory: Memory | None = None
+        self._reading: Future[Memory] | None = None
+        self._is_behind = False
         self._background: threading.Thread | None = None
         self._agree()
         if scale is not None:
@@ -83,31 +82,60 @@ class IncrementalClusterer:
                 self.catch_up()
                 yield
         except BaseException:
-            self._loaded = self._snapshot = None  # the rule has learnt what was rolled back
+            self._memory = None  # the rule has learnt what was rolled back
             raise
 
-    def catch_up(self) -> Snapshot:
-        """Reload the rule if anyone has edited the state. Returns the segments as they were when it was loaded."""
+    @property
+    def _known(self) -> Memory:
+        assert self._memory, "catch_up comes first"
+        return self._memory
+
+    @property
+    def _snapshot(self) -> Snapshot | None:
+        return self._memory and self._memory.snapshot
+
+    def _read_anew(self) -> Memory:
+        with Store(self.store.path, wait=self.store.wait, read_only=True) as own:
+            return Memory(own, rule_of(self._setup), self._snapshot)
+
+    def _current_memory(self) -> Memory:
+        """A large state is read again in the background, and its earlier reading answers meanwhile."""
+        store, memory = self.store, self._memory
+        if self._reading and self._reading.done():
+            reading, self._reading = self._reading, None
+            memory = memory and reading.result()
+        if memory and (memory.revision, memory.last_id) == (store.revision(), store.last_segment_id()):
+            return memory
+        if not memory or not memory.ids:  # an unused state can be set up anew
+            self._agree()
+        elif len(memory.ids) > _READ_IN_BACKGROUND_ABOVE and self._setup.rule == "posterior" and not store.in_memory:
+            memory.learn_newer(store)
+            if memory.revision != store.revision() and not self._reading:
+                self._reading = (reader := ThreadPoolExecutor(1)).submit(self._read_anew)
+                reader.shutdown(wait=False)
+            return memory
+        return Memory(store, self.rule, self._snapshot)
+
+    def catch_up(self) -> None:
+        """Take in what anyone has changed in the state."""
         with self.store.transaction(write=False):
-            if self._snapshot is None or self._loaded != (self.store.revision(), self.store.last_segment_id()):
-                if self._snapshot is None or not len(self._snapshot.ids):  # an unused state can be set up anew
-                    self._agree()
-                self._snapshot = stored = self.store.snapshot(self._snapshot)
-                context = stored.context(adaptation=self.store.adaptation())
-                self.rule.load(stored.vectors, stored.voices, stored.modes, context)
-                self._speaker_of_voice = stored.speaker_of_voice
+            earlier = self._memory
+            self._memory = self._current_memory()
+            self.rule = self._known.rule
+            self._is_behind = self._known.revision != self.store.revision()
+            if self._is_behind or earlier is not self._known:
                 self._names = self.store.names()
-                self._ids = stored.ids.tolist()
-                self._dim = stored.vectors.shape[1]
-                self._loaded = self.store.revision(), self.store.last_segment_id()
             self._fresh = self.store.since_reclustering()
-        return self._snapshot
+
+    def _decide(self, vector: Vector, clues: Clues) -> Decision:
+        decision = self.rule.decide(vector, clues)
+        return self._known.renumbered(self.store, decision) if self._is_behind else decision
 
     def _due(self) -> bool:
         if self._background and self._background.is_alive():
             return False
         return (
-            is_time_to_recluster(len(self._ids), self._fresh)
+            is_time_to_recluster(len(self._known.ids), self._fresh)
             if self._period is None
             else 0 < self._period <= self._fresh
         )
@@ -115,9 +143,9 @@ class IncrementalClusterer:
     def check_vector(self, vector: Vector) -> None:
         """Refuse a vector that cannot be of this state's model."""
         check_vectors(vector[None])
-        if self._ids and len(vector) != self._dim:
-            raise InputError(f"dimension {len(vector)}, but the stored vectors have {self._dim}")
-        if self.backend and not self._ids:
+        if self._known.ids and len(vector) != self._known.dim:
+            raise InputError(f"dimension {len(vector)}, but the stored vectors have {self._known.dim}")
+        if self.backend and not self._known.ids:
             self.backend.project(vector[None])
 
     def _answer(
@@ -127,7 +155,7 @@ class IncrementalClusterer:
         if name and (is_sure or confidence >= SURE):
             return Assignment(key, speaker, confidence, name)
         likely = (
-            self._speaker_of_voice.get(x, x)
+            self._known.speaker_of_voice.get(x, x)
             for x, chance in (decision.posteriors if decision else {}).items()
             if chance > WORTH_SUGGESTING
         )
@@ -150,20 +178,18 @@ class IncrementalClusterer:
 
     def _admit(self, arrival: Arrival, decision: Decision) -> Assignment:
         voice = decision.speaker or self.store.new_speaker()
-        speaker = self._speaker_of_voice.get(voice, voice)
-        original = None if decision.copy_of is None else self._ids[decision.copy_of]
-        self._ids += (ids := self.store.insert([arrival], [speaker], [voice], [decision.confidence]))
+        speaker = self._known.speaker_of_voice.get(voice, voice)
+        original = None if decision.copy_of is None else self._known.ids[decision.copy_of]
+        ids = self.store.insert([arrival], [speaker], [voice], [decision.confidence])
         if decision.mode is not None:
             self.store.set_modes(ids, [decision.mode])
         if original is not None:
             self.store.set_copies({ids[0]: original})
-        self.rule.learn(arrival.vector, voice, decision.mode, _clues(arrival), original is not None)
+        self._known.learn(ids[0], arrival, voice, decision)
         self._fresh += 1
-        self._dim = len(arrival.vector)
-        self._loaded = (self.store.revision(), self._ids[-1])
         self.store.set_since_reclustering(self._fresh)
         answer = self._answer(arrival.key, speaker, decision.confidence, decision)
-        self.store.announce_label(self._ids[-1], arrival, answer)
+        self.store.announce_label(ids[0], arrival, answer)
         return answer
 
     def add(self, arrivals: Sequence[Arrival]) -> Iterator[list[Assignment]]:
@@ -188,7 +214,7 @@ class IncrementalClusterer:
                         break
                     arrival = waiting.pop()
                     recalled += known is not None
-                    done.append(known or self._admit(arrival, self.rule.decide(arrival.vector, _clues(arrival))))
+                    done.append(known or self._admit(arrival, self._decide(arrival.vector, clues_of(arrival))))
             if done or not refusal:
                 yield done
             if refusal:
@@ -199,7 +225,7 @@ class IncrementalClusterer:
     def _decide_whole(self, arrivals: Sequence[Arrival]) -> Decision:
         seconds = [arrival.seconds or 1.0 for arrival in arrivals]
         mean = np.average([arrival.vector for arrival in arrivals], axis=0, weights=seconds).astype(np.float32)
-        return self.rule.decide(mean, Clues(sum(seconds) if arrivals[0].seconds else None, arrivals[0].radio))
+        return self._decide(mean, Clues(sum(seconds) if arrivals[0].seconds else None, arrivals[0].radio))
 
     def _decide_tracks(self, tracks: Sequence[Sequence[Arrival]]) -> list[Decision]:
         """Those of one recording are different people, so the surest gets a speaker that several match."""
@@ -207,7 +233,7 @@ class IncrementalClusterer:
         taken = set()
         for place in sorted(range(len(tracks)), key=lambda x: -decisions[x].confidence):
             decision = decisions[place]
-            if (speaker := self._speaker_of_voice.get(decision.speaker or 0, decision.speaker)) in taken:
+            if (speaker := self._known.speaker_of_voice.get(decision.speaker or 0, decision.speaker)) in taken:
                 decisions[place] = Decision(None, 1 - decision.confidence / 2, decision.mode)
             taken |= {speaker} - {None}
         return decisions
@@ -216,7 +242,7 @@ class IncrementalClusterer:
         voice = speaker or whole.speaker or self.store.new_speaker()
         answers = []
         for arrival in arrivals:
-            own = whole if len(arrivals) == 1 else self.rule.decide(arrival.vector, _clues(arrival))
+            own = whole if len(arrivals) == 1 else self._decide(arrival.vector, clues_of(arrival))
             copy_of = own.copy_of if own.speaker == voice else None
             confidence = 1.0 if speaker else whole.confidence
             answers.append(self._admit(arrival, Decision(voice, confidence, own.mode, whole.posteriors, copy_of)))
@@ -287,7 +313,7 @@ class IncrementalClusterer:
         with self._labelling():
             known = [self._recall(arrival) for arrival in arrivals]
             fresh = [row for row, answer in enumerate(known) if answer is None]
-            if fresh and self._ids:
+            if fresh and self._known.ids:
                 raise InputError(f"{self.store.path} is not empty: an off-line start needs a new state")
             filled = iter(
                 self._fill([arrivals[row] for row in fresh], None if labels is None else labels[fresh]) if fresh else ()
@@ -314,7 +340,7 @@ class IncrementalClusterer:
         self.catch_up()
         if not self._due():
             return
-        if may_wait or len(self._ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
+        if may_wait or len(self._known.ids) <= _BACKGROUND_ABOVE or self.store.in_memory:
             if changed := recluster(self.store, self.rule, self._snapshot):
                 self._on_relabel(changed)
         else:

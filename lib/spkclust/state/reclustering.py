@@ -1,7 +1,9 @@
 """Clustering a state afresh from a snapshot, and committing only what differs."""
 
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from spkclust.state.store import Store
 
 _TRIES = 3
 _ROWS_A_COMMIT = 10_000  # so that no other writer waits long
+_PAUSE_SECONDS = 0.1  # between commits: a waiting writer tries only so often
 
 
 def times_of(rows: Sequence[tuple[str | None, float | None, float | None]]) -> SegmentTimes | None:
@@ -27,15 +30,26 @@ def times_of(rows: Sequence[tuple[str | None, float | None, float | None]]) -> S
     return SegmentTimes(recordings, *np.array([(row[1] or 0, row[2] or 0) for row in rows], float).T)
 
 
-def _voices_and_speakers(
-    store: Store, stored: Snapshot, labels: Labels, constraints: Constraints, priority: Vector
-) -> tuple[Labels, Labels]:
+@dataclass(frozen=True)
+class _Heritage:
+    """For each new cluster: a number that linked ones share, and the speaker and voice whose numbers it takes, or 0."""
+
+    linked: Labels
+    speakers: Labels
+    voices: Labels
+
+    @classmethod
+    def of(cls, stored: Snapshot, labels: Labels, constraints: Constraints, priority: Vector) -> "_Heritage":
+        linked = constraints.speakers_of(labels)
+        speakers = keep_numbers(stored.speakers, linked[labels], stored.relabelled, priority)
+        return cls(linked, speakers, keep_numbers(stored.voices, labels, stored.relabelled, priority))
+
+
+def _voices_and_speakers(store: Store, heritage: _Heritage) -> tuple[Labels, Labels]:
     """The numbers of each cluster. A speaker's first voice has the speaker's number, and each other one of its own."""
-    linked = constraints.speakers_of(labels)
-    kept = keep_numbers(stored.speakers, linked[labels], stored.relabelled, priority)
-    speakers = np.array([number or store.new_speaker() for number in kept.tolist()])[linked]
+    linked, former = heritage.linked, heritage.voices
+    speakers = np.array([number or store.new_speaker() for number in heritage.speakers.tolist()])[linked]
     voices = speakers.copy()
-    former = keep_numbers(stored.voices, labels, stored.relabelled, priority)
     for speaker in np.flatnonzero(np.bincount(linked) > 1):
         clusters = np.flatnonzero(linked == speaker)
         for cluster in clusters[np.argsort(former[clusters] != speakers[clusters], kind="stable")][1:]:
@@ -52,7 +66,7 @@ def _commit(store: Store, stored: Snapshot, found: Offline, numbers: tuple[Label
     # A segment that came meanwhile, to a voice that is now dissolved, follows the voice's other segments.
     dissolved = np.flatnonzero(~np.isin(stored.voices, voices))
     heirs = dict(zip(stored.voices[dissolved].tolist(), dissolved.tolist(), strict=True))
-    heirs.update(zip(voices.tolist(), range(len(voices)), strict=True))
+    heirs.update(zip(*(x.tolist() for x in np.unique(voices, return_index=True)), strict=True))
     for segment, voice in store.voices_after(int(stored.ids[-1])):
         if voice in heirs:
             moves.append([segment, int(speakers[heirs[voice]]), int(voices[heirs[voice]])])
@@ -81,14 +95,16 @@ def recluster(store: Store, rule: Rule, earlier: Snapshot | None = None) -> int:
                     return 0
                 constraints, priority = constraints_of(store, stored)
             found = rule.cluster(stored.vectors, constraints, stored.context(times=times))
+            heritage = _Heritage.of(stored, found.labels, constraints, priority)
             first, *rest = slices(len(stored.ids), _ROWS_A_COMMIT)
             with store.transaction():
                 if store.revision() != revision:
                     continue
-                numbers = _voices_and_speakers(store, stored, found.labels, constraints, priority)
+                numbers = _voices_and_speakers(store, heritage)
                 changed = _commit(store, stored, found, numbers, fresh)
                 store.set_confidences(stored.ids[first], found.confidences[first])
         for rows in rest:
+            time.sleep(_PAUSE_SECONDS)
             with store.transaction():
                 store.set_confidences(stored.ids[rows], found.confidences[rows])
         break

@@ -24,7 +24,7 @@ def main(json: bool, min_probability: float, exp_dir: str, labels: str | None) -
     from spkclust.wording import counted
 
     with _state.reading(exp_dir) as store:
-        audit = Audit(store, given := labels_to_audit(store, labels))
+        audit = Audit(store, given := labels_to_audit(store, labels, or_voices=True))
         every = audit.findings()
     findings = [x for x in every if x["probability"] >= min_probability]
     if not json:
@@ -36,7 +36,7 @@ def main(json: bool, min_probability: float, exp_dir: str, labels: str | None) -
             print_row(
                 f"{x['probability']:.3f}",
                 x["kind"],
-                x["label"],
+                x["label"] or "-",
                 *filter(None, [x.get("key"), x.get("other")]),
                 *x.get("keys", []),
             )

@@ -97,9 +97,10 @@ class NetworkEmbedder:
             self.network.quicken(self._trial_batches)
 
     def _trial_batches(self) -> list[Array]:
-        """Of the pack's speech, in all its conditions."""
+        """Of the pack's first corpus, in all its conditions."""
         pack = read_pack()
-        rows = np.arange(0, len(pack.segments), len(pack.segments) // _TRIAL_CLIPS)
+        rows = np.flatnonzero(pack.corpora == pack.corpora[0])
+        rows = rows[:: len(rows) // _TRIAL_CLIPS]
         return [batch for _, batch in pack.map(lambda x: self._batch(self._steps(x)), rows, self.rate)]
 
     def with_front_end(self, front_end: FbankOptions) -> "NetworkEmbedder":

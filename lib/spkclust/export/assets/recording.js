@@ -29,7 +29,7 @@ class RecordingView {
     this.giving = button("", () => this.give(), { hidden: true });
     this.tally = element("span", { role: "status" });
     this.finder = element("input", { type: "search", placeholder: "Find words", ariaLabel: "Find words", oninput: () => this.find() });
-    this.finder.onkeydown = event => event.key === "Enter" && this.nextMatch(event.shiftKey ? -1 : 1);
+    this.finder.addEventListener("keydown", event => event.key === "Enter" && this.nextMatch(event.shiftKey ? -1 : 1));
   }
 
   addRun(run) {

@@ -81,7 +81,8 @@ def _repeated_lines(before: _Block, block: _Block) -> int:
     old = _shown(before)
     new = _shown(block)
     has_new_line = block.end - block.start > _ECHO_SECONDS and bool(block.lines) and bool(block.lines[-1].strip())
-    most = min(len(old), len(new) - has_new_line) if block.start - before.end < _ECHO_SECONDS else 0
+    may_repeat = has_new_line or block.start - before.end < _ECHO_SECONDS  # a line stays through a pause
+    most = min(len(old), len(new) - has_new_line) if may_repeat else 0
     return next((count for count in range(most, 0, -1) if old[-count:] == new[:count]), 0)
 
 
@@ -202,7 +203,7 @@ def _turns(transcript: Transcript) -> Iterator[tuple[float, float, str | None, s
     end = 0.0
     for speaker, group in groupby((cue for cue in transcript.cues if cue.text), lambda cue: cue.speaker):
         run = list(group)
-        start = next((x.start for x in run if x.start is not None), end)
+        start = next((x.start for cue in run for x in (*cue.words, cue) if x.start is not None), end)
         end = max(start, *(x.end or 0 for x in run))
         if text := on_one_line("".join(cue.text for cue in run)):
             yield start, end, speaker, text

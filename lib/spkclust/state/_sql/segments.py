@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.errors import InputError
 from spkclust.model.second_voice import weights_for
+from spkclust.parallel import slices
 from spkclust.settings import check_choice
 from spkclust.state._sql.transcripts import TranscriptTables
 from spkclust.state.records import EVERYTHING, Arrival, Change, Search, Snapshot, StoredSegment, StoredSpeaker
@@ -233,7 +234,9 @@ class SegmentTables(TranscriptTables):
             columns = "id, speaker, voice, confirmed, copy_of IS NOT NULL, speaker != first_speaker, anchor, seconds"
             columns += ", system, unit, CASE WHEN is_turn THEN recording END, second_voice"
             rows = self._all(f"SELECT {columns} FROM segments WHERE {condition} ORDER BY id", *values)
-            table = np.array([row[:8] for row in rows], float).reshape(-1, 8)
+            # In parts, since other threads wait for each.
+            parts = (np.array([row[:8] for row in rows[part]], float) for part in slices(len(rows), 1 << 14))
+            table = np.concatenate([np.zeros((0, 8)), *parts])
             ids, speakers, voices = table[:, :3].astype(int).T
             embedding = self._setting("embedding") or 0
             vectors = self._vectors_beside(ids, earlier if earlier and earlier.embedding == embedding else None)
@@ -264,6 +267,11 @@ class SegmentTables(TranscriptTables):
     def voices_after(self, segment_id: int) -> list[tuple[int, int]]:
         """(id, voice) of the segments that came after this one."""
         return self._all("SELECT id, voice FROM segments WHERE id > ?", segment_id)
+
+    def voices_of(self, ids: Sequence[int]) -> list[tuple[int, int]]:
+        """(voice, speaker) of those that are still stored."""
+        query = "SELECT voice, speaker FROM segments WHERE id IN (SELECT value FROM json_each(?))"
+        return self._all(query, json.dumps(list(ids)))
 
     def segment_times(self) -> list[tuple[str | None, float | None, float | None]]:
         """(recording, start, end) in order of arrival. Turns are no windows, and get no recording."""
