@@ -34,7 +34,7 @@ start_speaker_recipe() {
   local given=$model
   [[ ! $model -ef $1/model ]] || given=
   start_recipe "$@" "$enrol" "$given"
-  clustering=$exp/clustering
+  clustering=${exp:?}/clustering
   # Opening a result of an earlier release migrates it, which needs its stages' files as they are.
   [[ ! -f $exp/labels || -d $clustering ]] || logged migration list-speakers "$exp" >/dev/null
 }
@@ -57,6 +57,7 @@ use_model() {
 
 # select_audio FOLDER WORD...: leaves in FOLDER/new the lists of what has no vectors yet under this model and these words.
 select_audio() {
+  : "${embedder_files[0]:?}"
   settings=$({ printf '%s\n' "${@:2}" && cat -- "${embedder_files[@]:1}"; } | cksum)
   settings=--settings=${settings// /-}
   [[ -z $stage ]] || rm -f "$1/embedded"
@@ -72,7 +73,7 @@ share_among() {
   local lines=$(($(wc -l <"$1")))
   ((nj > lines && lines)) || return 0
   nj=$lines
-  ((num_threads)) || job_threads=$((lone_threads > nj ? lone_threads / nj : 1))
+  ((${num_threads:?})) || job_threads=$((${lone_threads:?} > nj ? lone_threads / nj : 1))
 }
 
 # name_speakers VECTORS-SCP SECONDS: leaves the list of names, if --enrol is given.
@@ -110,5 +111,5 @@ finish() {
   [[ ! -s $exp/skipped ]] || say "warning: skipped $(($(wc -l <"$exp/skipped"))), as listed in $exp/skipped"
   say "$1; results are in $exp"
   [[ ${had_model:-} != true || -e $exp/.done/chosen || $model_name != starter* ]] ||
-    say "this result has the starter model, which is less accurate; to change it: spkclust recipe $recipe --model campplus $(printf '%q %q' "${arguments[@]:?}")"
+    say "this result has the starter model, which is less accurate; to change it: spkclust recipe ${recipe:?} --model campplus $(printf '%q %q' "${arguments[@]:?}")"
 }

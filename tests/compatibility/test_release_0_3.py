@@ -87,9 +87,8 @@ def test_a_result_with_no_state_gets_one():
 def test_a_backend_with_its_own_same_speaker_file_and_its_state_go_on():
     sh(f"tar -xf {ROOT}/tests/fixtures/backend-0.3.tar.xz")
     assert Path("backend/same-speaker.npz").exists()
-    sh(
-        "cluster-speakers --backend=backend test.npy fresh; cluster-incremental --backend=backend state.db test.npy again"
-    )
+    sh("cluster-speakers --backend=backend test.npy fresh")
+    sh("cluster-incremental --backend=backend state.db test.npy again")
     assert partition("fresh") == partition("test.utt2spk")
     assert read_labels("again") == read_labels("labels")
     sh("recluster-state state.db")

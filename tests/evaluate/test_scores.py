@@ -89,9 +89,9 @@ def test_a_session_follows_section_4_4():
 
 
 def test_voxcelebs_trials_are_read_as_kaldis():
-    Path("vox").write_text("1 id1/a.wav id1/b.wav\n0 id1/a.wav id2/c.wav\n")
+    Path("a-key").write_text("1 id1/a.wav id1/b.wav\n0 id1/a.wav id2/c.wav\n")
     Path("kaldi").write_text("id1/a.wav id1/b.wav target\nid1/a.wav id2/c.wav nontarget\n")
     Path("scores").write_text("id1/a.wav id1/b.wav 2.5\nid1/a.wav id2/c.wav -1\n")
-    assert sh("score-verification vox scores").stdout == sh("score-verification kaldi scores").stdout.replace(
-        "kaldi", "vox"
+    assert sh("score-verification a-key scores").stdout == sh("score-verification kaldi scores").stdout.replace(
+        "kaldi", "a-key"
     )

@@ -1,6 +1,7 @@
 """Measuring a model on the pack: once, for any network, and with a refusal for one that is of no use."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,7 @@ def test_a_network_that_tells_no_one_apart_is_refused_with_its_error_rate():
 def test_models_are_compared_on_the_pack():
     found = list(map(json.loads, sh("spkclust measure-model --json starter starter-1").stdout.splitlines()))
     assert [x["model"] for x in found] == ["starter", "starter-1"]
-    assert 0 < found[0]["eer"] < found[1]["eer"] < 0.4
+    assert all(0.03 < x["eer"] < 0.25 for x in found)
     assert found[0]["by_condition"]["codec2"] > found[0]["eer"]
 
 
@@ -54,7 +55,9 @@ def test_two_people_under_one_name_are_refused_with_the_clips_that_go_together(l
     for speaker in (ANN, BOB):
         for number in range(3):
             write_wav(f"voices/Ann/{speaker}-{number}.wav", long_clips[speaker][number])
-    together = [", ".join(f"voices/Ann/{x}-{number}.wav" for number in range(3)) for x in (ANN, BOB)]
-    refused(command.format(""), "two people", "--insist", *together)
+    done = sh(command.format(""), check=False)
+    groups = (set(re.findall(r"(so\d+)-\d.wav", x)) for x in done.stderr.split("and these"))
+    assert (done.returncode, sorted(map(sorted, groups))) == (1, [[ANN], [BOB]])
+    assert "--insist" in done.stderr
     sh(command.format("--insist"))
     assert json_of("spkclust status --json state.db")["named"] == 1

@@ -218,7 +218,7 @@ def test_a_starter_that_nobody_chose_is_named_on_each_later_run_with_the_way_out
     }.items():
         sh(line)
         for _ in range(2):
-            (said,) = (x for x in sh(line).stderr.splitlines() if "starter" in x)
+            (said,) = (x for x in sh(line).stderr.splitlines() if "starter model" in x)
             assert way_out in said
     sh("label-folder --model=starter --settle=0 in chosen.db")
     assert "starter" not in sh("label-folder --settle=0 in chosen.db").stderr

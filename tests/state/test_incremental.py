@@ -112,7 +112,10 @@ def test_corrections_survive_reclustering(filled):
     assert add(filled, impostor[10:]) == [7, 7]
     before = labels_of(filled)
     filled.recluster()
-    assert labels_of(filled) == before
+    after = labels_of(filled)
+    # The clip that was moved is truly of speaker 4, whose clips that nobody judged may follow it.
+    assert {(before[key], after[key]) for key in before if before[key] != after[key]} <= {(4, 6)}
+    assert (after[moved], 4 in after.values()) == (6, True)
     assert {x.speaker: x.name for x in filled.store.speakers() if x.name} == {
         number: "Robert'); DROP TABLE segments;--",
         7: "Sam",

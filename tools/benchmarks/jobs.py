@@ -7,7 +7,7 @@ from benchmarks.measure import show, start
 from spkclust.arrays import compact_labels
 from spkclust.cluster.audit import audit_labels
 from spkclust.cluster.kinship import Kinship
-from spkclust.cluster.splits import draw_split
+from spkclust.cluster.splits import better_split, draw_split
 from spkclust.review.queue import Queue
 from spkclust.state import Arrival, IncrementalClusterer, Store
 
@@ -86,8 +86,9 @@ def split(speech):
         kinship = Kinship.of(clips.vectors, clips.cluster().labels, scorer, seconds=clips.seconds)
         groups, points = kinship.groups, scorer.embeddings(clips.vectors).points
         found = []
-        for seed in range(100):
-            parts = draw_split(kinship, groups, points, clips.seconds, np.array([0.1, 0.1]), seed=seed).parts
+        for seed in range(40):
+            given = points, clips.seconds, np.array([0.1, 0.1])
+            parts = better_split(*(draw_split(kinship, x, *given, seed=seed) for x in (groups, kinship.labels))).parts
             leaks = np.isin(clips.speakers[parts == 0], clips.speakers[parts == 2])
             found.append((clips.seconds[parts == 0].sum() / clips.seconds.sum(), leaks.mean()))
         rows.append((name, groups.max() + 1, *(f"{x:.1%}" for x in np.mean(found, axis=0))))

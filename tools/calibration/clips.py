@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from joblib import Parallel, delayed
 
-from calibration.episodes import draw_embedder, draw_episode, draw_view
+from calibration.episodes import draw_embedder, draw_episode, draw_view, gaussian_episode
 from calibration.sources import source_names, source_of
 from spkclust.arrays import compact_labels
 from spkclust.cluster.agreement import k_value
@@ -22,7 +22,7 @@ from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 
 _FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 13, 1  # of each source
 _EPISODES_A_VIEW = 10
-_VIEWS_A_CROWD = 5
+_VIEWS_A_CROWD = 2
 _SEGMENTS_AN_EPISODE = 80
 _ALLOWANCES = np.arange(0, 2.5, 0.8)
 _SMALL_SET = 300  # segments
@@ -55,6 +55,7 @@ def episodes_of(speech, source, views, rng, model=None):
     """(a profile, weighted embeddings, their speakers)"""
     for number in range(1, views + 1):
         view = draw_view(source_of(speech, *source), rng)
+        yield Profile(), *gaussian_episode(rng)
         profile = _profile_of(view.levels, view.pack, model, rng)
         for is_crowd in [False] * _EPISODES_A_VIEW + [True] * (number % _VIEWS_A_CROWD == 0):
             yield profile, *draw_episode(view, rng, is_crowd=is_crowd)

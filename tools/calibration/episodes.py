@@ -13,10 +13,9 @@ from spkclust.scoring.space import directions_of
 
 _SHARE_MADE_STRONGER = 0.65
 _SHARE_WITH_NO_PROFILE = 0.27
-_SHARE_OF_GAUSSIANS = 0.05
 _SIZES = {"one": 0.07, "few": 0.13, "large": 0.3, "any": 0.5}
 """The shares of sets with all the clips of one speaker or of a few, with most of a corpus, and of any shape."""
-_SHARE_OF_STRANGERS = 0.15  # of the sets from a corpus with many speakers
+_SHARE_OF_STRANGERS = 0.08  # of the sets from a corpus with many speakers
 _MISMATCH = 0.4  # between the pack and a user's speech: the deviation of the log-odds of `Stronger.share`
 
 
@@ -48,10 +47,14 @@ def centred_directions(speech, pack, backend):
     return replace(speech, vectors=unit_rows(own - packs.mean(axis=0)))
 
 
-def _gaussian(speech, rng):
-    dim = int(np.exp(rng.uniform(np.log(20), np.log(200))))
-    voices = np.exp(rng.uniform(-0.7, 1)) * rng.standard_normal((speech.speakers.max() + 1, dim))[speech.speakers]
-    return replace(speech, vectors=unit_rows(voices + rng.standard_normal(voices.shape)).astype(np.float32))
+def gaussian_episode(rng):
+    """As `draw_episode`, from PLDA's own model. In few dimensions, a talkative speaker's noise looks like clusters."""
+    dim, count, size = (
+        int(np.exp(rng.uniform(np.log(low), np.log(high)))) for low, high in ((20, 200), (1, 150), (30, 3000))
+    )
+    speakers = compact_labels(rng.choice(count, size, p=rng.dirichlet(np.full(count, rng.choice([0.2, 2])))))
+    voices = np.exp(rng.uniform(-0.4, 1)) * rng.standard_normal((count, dim))[speakers]
+    return Levels().weighted(unit_rows(voices + rng.standard_normal(voices.shape)).astype(np.float32)), speakers
 
 
 def draw_embedder(source, rng, has_profile=None):
@@ -79,8 +82,6 @@ def draw_embedder(source, rng, has_profile=None):
 
 
 def draw_view(source, rng, has_profile=None):
-    if rng.random() < _SHARE_OF_GAUSSIANS:
-        return View(_gaussian(source.speech, rng), Levels())
     levels, points_of, pack = draw_embedder(source, rng, has_profile)
     return View(points_of(source.speech), levels, pack)
 
@@ -148,7 +149,7 @@ def _in_sessions(points, seconds, speakers, rng, size):
     in_common = rng.uniform(0, 0.8)
     offsets = in_common**0.5 * common + (1 - in_common) ** 0.5 * private
     # A sitting changes the voice. A word that is said again repeats what is else noise.
-    of_voice, of_noise = rng.uniform(0, 0.35), rng.uniform(0, 0.65) * (rng.random() < 0.6)
+    of_voice, of_noise = rng.uniform(0, 0.35), rng.uniform(0, 0.65) * (rng.random() < 0.4)
     # So many clips would draw the same noise twice, and be copies.
     if size != "any":
         axes = np.linalg.qr(noise / len(noise) ** 0.5, "r")
@@ -178,13 +179,14 @@ def with_shared_channel(points, seconds, strength, rng):
 
 
 def _crowd(points, seconds, speakers, rng):
-    """Thousands of clips, of more speakers or with more for each than any set has, with the covariances of this one."""
+    """Up to thousands of clips, of more speakers or more for each than any set has, with this one's covariances."""
     sizes = np.bincount(speakers)
     means = _speaker_means(points, speakers)
     usable = np.flatnonzero(sizes[speakers] >= 4)
     noise = (points - means)[usable] / np.sqrt(1 - 1 / sizes[speakers[usable], None])
-    count = int(np.exp(rng.uniform(np.log(4), np.log(1200))))
-    people = compact_labels(rng.choice(count, rng.integers(1500, 7000), p=rng.dirichlet(np.full(count, 1.5))))
+    count = int(np.exp(rng.uniform(-0.7, np.log(1200)))) or 1
+    shares = rng.dirichlet(np.full(count, rng.choice([0.3, 1.5])))
+    people = compact_labels(rng.choice(count, int(np.exp(rng.uniform(np.log(400), np.log(7000)))), p=shares))
     voices = np.linalg.norm(means[usable], axis=1).mean() * unit_rows(
         rng.standard_normal((count, len(means))) @ means / len(means) ** 0.5
         + rng.uniform(0.5, 1.5) * means.std() * rng.standard_normal((count, points.shape[1]))
@@ -246,7 +248,7 @@ def draw_episode(view, rng, *, is_crowd=False):
     if rng.random() < (0.4 if view.levels.is_measured else 0.7):
         # Among few speakers nothing can cancel it, so there it is only as strong as it usually is.
         points = with_shared_channel(points, seconds, rng.triangular(0, 0.25, 0.7 if speakers.max() < 4 else 1.3), rng)
-    if speakers.max() > 3 and rng.random() < 0.25:
+    if speakers.max() > 3 and rng.random() < 0.35:
         # A second channel, which only some have: a hum shows only in the voices whose harmonics it misses.
         rows = (rng.random(speakers.max() + 1) < rng.uniform(0.3, 0.7))[speakers]
         if rows.any():

@@ -38,7 +38,7 @@ def _encoded(encoder: str, bit_rate: int, effort: int, blocks: Iterable[Vector])
     coder.format = "fltp" if planar else "s16"
     coder.bit_rate = bit_rate
     coder.options = {"compression_level": str(effort)}
-    packets: list[av.Packet] = []
+    packets: list[bytes] = []
     count = 0
     for samples in filter(len, blocks):
         frame = av.AudioFrame.from_ndarray(samples[None], format="fltp" if planar else "flt", layout="mono")

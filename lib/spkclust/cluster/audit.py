@@ -86,7 +86,7 @@ def _whole_labels(ahc: Ahc, scorer: Scorer, labels: Labels, rows: Labels) -> lis
     sizes = np.bincount(labels)
     findings = []
     if len(pairs := distinct_pairs(members.neighbours[:, :_NEIGHBOURS])):
-        same = scipy.special.expit(ahc.margins(background, members, labels, pairs))
+        same = scipy.special.expit(scorer.log_odds(background, members[pairs[:, 0]], members[pairs[:, 1]]))
         gains = 2 / (1 / sizes[pairs]).sum(axis=1)
         for probability, (first, second), gain in zip(same.tolist(), pairs.tolist(), gains.tolist(), strict=True):
             findings.append(Finding("same", probability, first, second, (), gain))
@@ -113,6 +113,9 @@ def audit_labels(vectors: Matrix, labels: Labels, scorer: Scorer, **known: Any) 
     prepared = PreparedSet.of(vectors, scorer, constraints=Constraints(labels), **known)
     clips, is_kept = _wrong_clips(prepared.ahc, scorer, prepared.given)
     whole = _whole_labels(_without(prepared.ahc, is_kept), scorer, prepared.given[is_kept], np.flatnonzero(is_kept))
+    # Where two labels are one person, each of their clips is as near to the other, and that is no fault of its own.
+    twins = {frozenset((x.label, x.other)) for x in whole if x.kind == "same" and x.probability > 0.5}
+    clips = [x for x in clips if frozenset((x.label, x.other)) not in twins]
     rows_of_item = members_of(prepared.items)
     findings = [replace(x, rows=(row,)) for x in clips for row in rows_of_item[x.rows[0]].tolist()]
     findings += [replace(x, rows=tuple(row for item in x.rows for row in rows_of_item[item].tolist())) for x in whole]

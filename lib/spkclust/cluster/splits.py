@@ -1,7 +1,7 @@
 """Drawing parts of a data set that are alike, and share as few speakers as can be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,8 @@ _GROUPS_IN_ALL_DRAWS = 300_000
 _MOST_OVERSHOOT = 1.2
 # The cost of a part's being off by one deviation in one trait is 1.
 _SHARE_COST = 4  # of its being off by its whole share
-_LEAK_COST = 20  # of all its clips' leaking
+_LEAK_COST = 1  # of leaking as much as the usual draw. No more, since parting men from women leaks least
+_MOST_COST_OF_CAUTION = 0.8
 _COLUMN_COST = 4  # since the user asked for it
 _DRAWS_A_CHOICE = 8  # the best eighth are all good, and a choice among them lets seeds differ
 _MOST_CHOICES = 8
@@ -51,6 +52,8 @@ class Split:
     """Of each segment."""
     leaks: Vector
     """For each part, the expected share of its segments whose speaker is also in another."""
+    unlikeness: float
+    """The cost of the parts' being off their shares, and unlike the whole."""
 
 
 def draw_split(
@@ -75,13 +78,23 @@ def draw_split(
     wanted = np.append(shares, 1 - shares.sum())
     group_of_cluster = groups[np.unique(kinship.labels, return_index=True)[1]]
 
-    def cost(parts: Labels) -> float:
+    def judged(parts: Labels) -> Split:
         own = np.bincount(parts, sizes, len(wanted)) + 1e-9
         offsets = sum_by_label(traits, parts, len(wanted)) / own[:, None] - traits.sum(axis=0) / sizes.sum()
-        costs = np.square(offsets).sum(axis=1) + _LEAK_COST * kinship.leaks(parts[group_of_cluster], len(wanted))
-        return float((costs + _SHARE_COST * (own / sizes.sum() / np.maximum(wanted, 1e-9) - 1) ** 2)[wanted > 0].sum())
+        costs = np.square(offsets).sum(axis=1) + _SHARE_COST * (own / sizes.sum() / np.maximum(wanted, 1e-9) - 1) ** 2
+        return Split(parts, kinship.leaks(parts[group_of_cluster], len(wanted)), float(costs[wanted > 0].sum()))
 
     count = int(np.clip(_GROUPS_IN_ALL_DRAWS // len(sizes), 2, _MOST_DRAWS))
-    drawn = sorted({(x := _draw(sizes, shares, rng)).tobytes(): x for _ in range(count)}.values(), key=cost)
-    parts = drawn[rng.integers(min(_MOST_CHOICES, 1 + len(drawn) // _DRAWS_A_CHOICE))]
-    return Split(parts[groups], kinship.leaks(parts[group_of_cluster], len(wanted)))
+    drawn = list(map(judged, {(x := _draw(sizes, shares, rng)).tobytes(): x for _ in range(count)}.values()))
+    usual_leak = np.mean([x.leaks.sum() for x in drawn]) + 1e-9
+    drawn.sort(key=lambda x: x.unlikeness + _LEAK_COST * x.leaks.sum() / usual_leak)
+    chosen = drawn[rng.integers(min(_MOST_CHOICES, 1 + len(drawn) // _DRAWS_A_CHOICE))]
+    return replace(chosen, parts=chosen.parts[groups])
+
+
+def better_split(cautious: Split, plain: Split) -> Split:
+    """Of one that keeps near neighbours together, and one that keeps only clusters so.
+
+    Among few speakers the neighbours may chain until all the women are one group. Parting them is then the lesser harm.
+    """
+    return plain if cautious.unlikeness > plain.unlikeness + _MOST_COST_OF_CAUTION else cautious

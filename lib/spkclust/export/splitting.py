@@ -12,7 +12,7 @@ import numpy as np
 from spkclust.arrays import Labels, content_order
 from spkclust.cluster.constraints import linked_groups
 from spkclust.cluster.kinship import NEAR, Kinship
-from spkclust.cluster.splits import draw_split
+from spkclust.cluster.splits import Split, better_split, draw_split
 from spkclust.errors import InputError
 from spkclust.export.clips import Clip
 from spkclust.export.selection import Selection
@@ -70,12 +70,12 @@ def split_clips(
     seconds = np.array([(x.end or 0) - (x.start or 0) or 1 for x in segments])
     shares = np.array([test, dev])
     columns = [_column(selection, x)[order] for x in balance]
-    # Among few speakers the neighbours may all chain together. The leak of parting them is then better than no part.
-    for voices in (kinship.groups, kinship.labels):
+
+    def drawn(voices: Labels) -> Split:
         groups = linked_groups(len(segments), np.concatenate(list(map(_same_value, (voices.tolist(), *bonds)))))
-        split = draw_split(kinship, groups, points, seconds, shares, columns=columns, seed=seed)
-        if (np.abs(np.bincount(split.parts, seconds, len(PARTS))[:2] / seconds.sum() - shares) <= shares / 2).all():
-            break
+        return draw_split(kinship, groups, points, seconds, shares, columns=columns, seed=seed)
+
+    split = better_split(drawn(kinship.groups), drawn(kinship.labels))
     ids = np.array([x.id for x in segments])
     parts = {name: np.sort(ids[split.parts == part]).tolist() for part, name in enumerate(PARTS)}
     return parts, dict(zip(PARTS, split.leaks.tolist(), strict=True))

@@ -10,7 +10,7 @@ from spkclust.arrays import Labels, Vector
 from spkclust.backend.model import Backend
 from spkclust.cluster.trials import collect_trials, draw_subset
 from spkclust.scoring.background import Background
-from spkclust.scoring.classifier import Trials
+from spkclust.scoring.classifier import Inputs, Trials
 from spkclust.scoring.measuring import CLEAN, KnownSpeech, measure_levels, measure_space
 from spkclust.scoring.profile import FALSE_ACCEPT_RATES, Profile, correction_inputs
 from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
@@ -45,7 +45,7 @@ def trials_on(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator, cou
 def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: float = _PACK_PRIOR) -> Profile:
     """Logistic regression on top of the model. `prior` is the weight of the terms' squares; the trials' add up to 1."""
     start = model.classifier.log_odds(trials.inputs)
-    inputs = correction_inputs(start)
+    inputs = correction_inputs(start, trials.inputs)
     weights = trials.weights / trials.weights.sum()
 
     def loss(terms: Vector) -> tuple[float, Vector]:
@@ -54,12 +54,12 @@ def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: 
         gradient = (weights * (scipy.special.expit(log_odds) - trials.targets)) @ inputs
         return entropy + prior * terms @ terms / 2, gradient + prior * terms
 
-    offset, slope = scipy.optimize.minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x.tolist()
-    return replace(profile, corrections=(offset, slope))
+    terms = scipy.optimize.minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
+    return replace(profile, corrections=tuple(terms.tolist()))
 
 
-def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Vector:
-    """At even prior odds, for one segment against another's of the same corpus or condition."""
+def impostor_inputs(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Inputs:
+    """For one segment that is asked about, against another speaker's of the same corpus or condition."""
     each = ClusterStatistics.of_each(scorer.profile.levels.weighted(points.vectors, points.seconds))
     found = []
     for rows in _draws(points, _ENROLLED, rng):
@@ -67,9 +67,13 @@ def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Genera
         if len(impostors := rows[points.speakers[rows] != points.speakers[enrolled]]):
             background = Background(each[enrolled])
             asked = background.place(each[rng.choice(impostors, 100)])
-            inputs = scorer.inputs(background, asked, background.members(np.zeros(100, int)), is_query=True)
-            found.append(scorer.log_odds_of(inputs))
-    return np.concatenate(found)
+            found.append(scorer.inputs(background, asked, background.members(np.zeros(100, int)), is_query=True))
+    return {name: np.concatenate([x[name] for x in found]) for name in found[0]}
+
+
+def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Vector:
+    """At even prior odds."""
+    return scorer.log_odds_of(impostor_inputs(scorer, points, rng))
 
 
 def with_thresholds(profile: Profile, impostors: Vector) -> Profile:
@@ -81,6 +85,7 @@ def measure_profile(speech: KnownSpeech, backend: Backend | None, model: SameSpe
     space, points = measure_space(speech, backend)
     profile = Profile(space, measure_levels(points))
     trials = trials_on(Scorer(model, profile), points, rng)
-    impostors = impostor_log_odds(Scorer(model, profile), points, rng) + model.pack_margin
     profile = corrected(profile, model, trials)
-    return with_thresholds(profile, profile.corrected(impostors))
+    impostors = impostor_inputs(Scorer(model, profile), points, rng)
+    log_odds = model.classifier.log_odds(impostors) + model.pack_margin
+    return with_thresholds(profile, profile.corrected(log_odds, impostors))

@@ -48,7 +48,8 @@ class ChangeModel:
 def packaged_change_model() -> ChangeModel:
     arrays = read_archive(CHANGE_MODEL.read_bytes(), "the model of speaker changes")
     screen = Classifier(*(arrays[x.name] for x in fields(Classifier)))
-    return ChangeModel(screen, *(arrays[x.name][()] for x in fields(ChangeModel)[1:]))
+    numbers = {name: float(arrays[name]) for name in ("clip_gate", "stream_gate", "cut_threshold")}
+    return ChangeModel(screen, weights=arrays["weights"], **numbers)
 
 
 def weights_for(second_voices: Vector) -> Vector:

@@ -14,6 +14,7 @@ from spkclust.backend.model import Backend
 from spkclust.errors import InputError
 from spkclust.formats.archives import archive_bytes, read_archive
 from spkclust.parallel import map_blocks
+from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.space import directions_of
 from spkclust.scoring.statistics import WeightedEmbeddings
 
@@ -83,9 +84,15 @@ class Space:
         return directions
 
 
-def correction_inputs(log_odds: Vector) -> Matrix:
-    """(pairs, 2). What is sure already gets no surer."""
-    return np.column_stack([np.ones(len(log_odds)), np.clip(log_odds, -4, 4) / 3])
+def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
+    """(pairs, 3): for an offset, a steeper slope, and an allowance among few clusters.
+
+    The pack shows how an embedder's single segments vary, and little of its sessions. So the offset fades as the
+    smaller group grows, and does not join two large ones.
+    """
+    log_smaller = np.maximum(inputs["size"] - np.abs(inputs["size_lead"]) / 2, 0)
+    among_few = 2 * inputs["fewness"] ** 2 * (1 - inputs["is_query"])
+    return np.column_stack([np.exp(-log_smaller / 2), np.clip(log_odds, -4, 4) / 3, among_few])
 
 
 @dataclass(frozen=True)
@@ -94,16 +101,16 @@ class Profile:
 
     space: Space = Space()
     levels: Levels = Levels()
-    corrections: tuple[float, float] = (0.0, 0.0)
-    """The weights of `correction_inputs`: an offset to the same-speaker model's log-odds, and a steeper slope."""
+    corrections: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """What each of the `correction_inputs` adds to the same-speaker model's log-odds."""
     non_target_log_odds: Vector | None = None
     """Those that two different speakers pass at each of FALSE_ACCEPT_RATES."""
     embedder: str = ""
     backend: str = ""
     """The fingerprints of what was measured."""
 
-    def corrected(self, log_odds: Vector) -> Vector:
-        return log_odds + correction_inputs(log_odds) @ self.corrections
+    def corrected(self, log_odds: Vector, inputs: Inputs) -> Vector:
+        return log_odds + correction_inputs(log_odds, inputs) @ self.corrections
 
     def threshold_for(self, false_accept: float) -> float:
         """The log-odds that this share of the pairs of different speakers pass."""

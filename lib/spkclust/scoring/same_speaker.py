@@ -102,7 +102,7 @@ class Scorer:
         return self.log_odds_of(self.inputs(background, left, right, is_query=is_query)) + QUERY_LOG_PRIOR * is_query
 
     def log_odds_of(self, inputs: Inputs) -> Vector:
-        return self.profile.corrected(self.model.classifier.log_odds(inputs)) - self.strictness
+        return self.profile.corrected(self.model.classifier.log_odds(inputs), inputs) - self.strictness
 
     def margins(self, inputs: Inputs) -> Vector:
         """Above 0 for the pairs that are to merge."""

@@ -92,7 +92,7 @@ class IncrementalClusterer:
 
     @property
     def _snapshot(self) -> Snapshot | None:
-        return self._memory and self._memory.snapshot
+        return self._memory.snapshot if self._memory else None
 
     def _read_anew(self) -> Memory:
         with Store(self.store.path, wait=self.store.wait, read_only=True) as own:

@@ -73,7 +73,7 @@ def _plain(text: str) -> str:
 
 
 def _shown(block: _Block) -> list[str]:
-    return [text for line in block.lines if (text := _plain(line).strip())]
+    return [text for line in block.lines if (text := " ".join(_plain(line).split()))]
 
 
 def _repeated_lines(before: _Block, block: _Block) -> int:
@@ -203,7 +203,8 @@ def _turns(transcript: Transcript) -> Iterator[tuple[float, float, str | None, s
     end = 0.0
     for speaker, group in groupby((cue for cue in transcript.cues if cue.text), lambda cue: cue.speaker):
         run = list(group)
-        start = next((x.start for cue in run for x in (*cue.words, cue) if x.start is not None), end)
+        starts = (start for cue in run for start in (*(word.start for word in cue.words), cue.start))
+        start = next((x for x in starts if x is not None), end)
         end = max(start, *(x.end or 0 for x in run))
         if text := on_one_line("".join(cue.text for cue in run)):
             yield start, end, speaker, text
