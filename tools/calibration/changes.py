@@ -39,8 +39,13 @@ class Exchange:
     samples: np.ndarray
     """On the 16-bit scale."""
     changes: list[float]
-    is_ordinary: bool
-    """Whether it is one clip, as it was recorded."""
+    is_single: bool
+    is_tight: bool
+
+    @property
+    def is_ordinary(self):
+        """Whether it is one clip, as it was recorded."""
+        return self.is_single and not self.is_tight
 
 
 def by_speaker(speech, name):
@@ -65,7 +70,7 @@ def exchange(pools, rng, speakers, condition, *, is_tight):
     parts = [x for pair in zip(turns, [*gaps, turns[0][:0]], strict=True) for x in pair]
     ends = np.cumsum(list(map(len, parts))) / RATE
     changes = [ends[2 * n : 2 * n + 2].mean() for n, (one, other) in enumerate(pairwise(speakers)) if one != other]
-    return Exchange(np.concatenate(parts), changes, len(turns) == 1 and not is_tight)
+    return Exchange(np.concatenate(parts), changes, len(turns) == 1, is_tight)
 
 
 def _drawn(pools, seed):
@@ -98,7 +103,7 @@ def scorer_of(speech, name):
 
 
 def _heard(speech, name, exchanges, peaks, gates):
-    """(evidence, answers; that of each ordinary clip's best moment; that of each moment of one speaker's, and whose)"""
+    """(evidence, answers; that of each ordinary clip's best moment; that of each moment of a single turn, and whose)"""
     embedder, scorer = model_called(speech, name).embedder, scorer_of(speech, name)
 
     def hear(number):
@@ -109,7 +114,7 @@ def _heard(speech, name, exchanges, peaks, gates):
         is_true = dict(zip(own, _distances(list(own), x.changes) < 0.5, strict=True))
         kept = {time: y for time, y in own.items() if y >= gates[1] and (is_true[time] or rng.random() < 0.4)}
         rows = listener.evidence(kept)
-        alone = [listener.evidence({time: y}) for time, y in own.items() if y >= gates[1] and not x.changes]
+        alone = [listener.evidence({time: y}) for time, y in own.items() if y >= gates[1] and x.is_single]
         in_clips = listener.evidence(best if x.is_ordinary else {})
         return (
             rows,
@@ -152,7 +157,7 @@ def fit(speech):
     weights[0] -= max(0, _passed_by_few(in_clips @ weights, len(each) * len(ordinary)))
     highest = np.full((len(each), len(heard)), -99.0)
     np.fmax.at(highest, (np.arange(len(each)).repeat([len(x[-1]) for x in each]), owners.astype(int)), alone @ weights)
-    threshold = _passed_by_few(highest.ravel(), len(each) * sum(not x.changes for x in heard))
+    threshold = _passed_by_few(highest.ravel(), len(each) * sum(x.is_single for x in heard))
     print(f"gates {np.round(gates, 2)}, weights {weights.round(2)}, threshold {threshold:.2f}")
     return ChangeModel(screen, *gates, weights, threshold)
 
