@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from joblib import Parallel, delayed
 
-from calibration.episodes import draw_embedder, draw_episode, draw_view, gaussian_episode
+from calibration.episodes import draw_embedder, draw_episode, draw_view, gaussian_episode, recorded_episode
 from calibration.sources import source_names, source_of
 from spkclust.arrays import compact_labels
 from spkclust.cluster.agreement import k_value
@@ -24,8 +24,8 @@ _FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 13, 1  # of each source
 _EPISODES_A_VIEW = 10
 _VIEWS_A_CROWD = 2
 _SEGMENTS_AN_EPISODE = 80
-_ALLOWANCES = np.arange(0, 2.5, 0.8)
-_SMALL_SET = 300  # segments
+_ALLOWANCES = np.arange(4) * 1.2
+_RECORDED_A_VIEW = 6
 _SUBSETS_A_PACK = 12
 _FALSE_ACCEPT = 0.01
 
@@ -93,17 +93,15 @@ def _ahc(model, profile, embeddings):
     return Ahc(embeddings, Scorer(model, profile), Constraints.none(len(embeddings)))
 
 
-def best_allowance(speech, model, sources, seed):
-    """By K on the smaller sets with no profile. The top is flat, so its centre is taken and not its highest point."""
-    rng = np.random.default_rng([seed, 1])
-    views = (draw_view(source_of(speech, *x), rng, has_profile=False) for x in sources)
-    episodes = [draw_episode(view, rng) for view in views for _ in range(_EPISODES_A_VIEW)]
-    models = [replace(model, merge_allowance=x) for x in _ALLOWANCES]
-    scores = [
-        [k_value(speakers, _ahc(x, Profile(), embeddings).merge(np.arange(len(speakers)))) for x in models]
-        for embeddings, speakers in episodes
-        if len(speakers) < _SMALL_SET
-    ]
+def best_allowance(speech, model, sources, rng):
+    """By K on the sets as they were recorded. The top is flat, so its centre is taken and not its highest point."""
+    models = [replace(model, session_allowance=x) for x in _ALLOWANCES]
+    scores = []
+    for view in (draw_view(source_of(speech, *x), rng) for x in sources):
+        profile = _profile_of(view.levels, view.pack, model, rng)
+        for embeddings, speakers in (recorded_episode(view, rng) for _ in range(_RECORDED_A_VIEW)):
+            labels = _ahc(model, profile, embeddings).merge(np.arange(len(speakers)))
+            scores.append([k_value(speakers, _ahc(x, profile, embeddings).join_sessions(labels)) for x in models])
     means = np.mean(scores, axis=0)
     return float(np.average(_ALLOWANCES, weights=np.exp((means - means.max()) / 0.005)))
 
@@ -113,7 +111,7 @@ def _confidence_trials(model, episodes, rng):
     found = []
     for profile, embeddings, speakers in episodes:
         ahc = _ahc(model, profile, embeddings)
-        labels = ahc.move(ahc.merge(np.arange(len(speakers))))
+        labels = ahc.move(ahc.join_sessions(ahc.merge(np.arange(len(speakers)))))
         if rng.random() < 0.25:
             labels = compact_labels(np.where(labels == rng.choice(labels), rng.choice(labels), labels))
         if labels.max() + 1 < len(labels):
@@ -141,5 +139,6 @@ def fit_for_clips(speech, trials, seed):
     model = model_of(Classifier.fit(Trials.joined(list(trials.values())), seed=seed))
     episodes = [x for source in trials for x in episodes_of(speech, source, _VIEWS_FOR_DECISIONS, rng, model)]
     model = replace(model, pack_margin=_pack_margin(speech, model, list(trials), rng))
+    model = replace(model, session_allowance=best_allowance(speech, model, list(trials), rng))
     confidence = Classifier.fit(_confidence_trials(model, episodes, rng), seed=seed, networks=2)
-    return replace(model, confidence=confidence, merge_allowance=best_allowance(speech, model, list(trials), seed))
+    return replace(model, confidence=confidence)

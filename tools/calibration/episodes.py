@@ -15,7 +15,7 @@ _SHARE_MADE_STRONGER = 0.65
 _SHARE_WITH_NO_PROFILE = 0.27
 _SIZES = {"one": 0.07, "few": 0.13, "large": 0.3, "any": 0.5}
 """The shares of sets with all the clips of one speaker or of a few, with most of a corpus, and of any shape."""
-_SHARE_OF_STRANGERS = 0.08  # of the sets from a corpus with many speakers
+_SHARE_OF_STRANGERS = 0.15  # of the sets from a corpus with many speakers
 _MISMATCH = 0.4  # between the pack and a user's speech: the deviation of the log-odds of `Stronger.share`
 
 
@@ -149,7 +149,7 @@ def _in_sessions(points, seconds, speakers, rng, size):
     in_common = rng.uniform(0, 0.8)
     offsets = in_common**0.5 * common + (1 - in_common) ** 0.5 * private
     # A sitting changes the voice. A word that is said again repeats what is else noise.
-    of_voice, of_noise = rng.uniform(0, 0.35), rng.uniform(0, 0.65) * (rng.random() < 0.4)
+    of_voice, of_noise = rng.uniform(0, 0.35), rng.uniform(0, 0.65) * (rng.random() < 0.6)
     # So many clips would draw the same noise twice, and be copies.
     if size != "any":
         axes = np.linalg.qr(noise / len(noise) ** 0.5, "r")
@@ -215,6 +215,15 @@ def _strangers(speakers, rng):
     firsts = rng.permutation(order[np.unique(speakers[order], return_index=True)[1]])
     firsts = firsts[: int(np.exp(rng.uniform(np.log(8), np.log(250))))]
     return np.union1d(firsts, order[: rng.binomial(len(firsts), rng.choice([0, 0.1]))])
+
+
+def recorded_episode(view, rng):
+    """As `draw_episode`, with only the sessions that the corpus has."""
+    speech = view.points[_in_some_conditions(view.points, rng)]
+    speech = speech[_rows_of(compact_labels(speech.speakers), rng, rng.choice(list(_SIZES)))]
+    if len(speech.speakers) < 2:
+        return recorded_episode(view, rng)
+    return view.levels.weighted(speech.vectors.astype(np.float32), speech.seconds), compact_labels(speech.speakers)
 
 
 def draw_episode(view, rng, *, is_crowd=False):

@@ -1,6 +1,7 @@
 """Agglomerative clustering in rounds: near clusters merge if they are judged one speaker, and segments move."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.evidence import Evidence
 from spkclust.parallel import map_blocks
 from spkclust.scoring.background import Background, Groups
+from spkclust.scoring.profile import singleness
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import wccn_of
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
@@ -17,6 +19,8 @@ _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
+_ALLOWANCE_SHARES = (0.25, 0.5, 0.75, 1)
+_SILHOUETTE_SAMPLE = 5000
 _BLOCK_ROWS = 1 << 13
 
 
@@ -55,6 +59,8 @@ class Ahc:
     adapt: bool = True
     exact: bool | None = None
     evidence: tuple[Evidence, ...] = ()
+    allowance: float = 0.0
+    """How far below even odds two large clusters merge."""
 
     def background(self, labels: Labels) -> Background:
         clusters = ClusterStatistics.of(self.embeddings, labels)
@@ -66,7 +72,7 @@ class Ahc:
 
         def judged(rows: slice) -> Vector:
             inputs = self.scorer.inputs(background, members[pairs[rows, 0]], members[pairs[rows, 1]])
-            margins = self.scorer.margins(inputs)
+            margins = self.scorer.log_odds_of(inputs) + self.allowance * (1 - singleness(inputs))
             for evidence in self.evidence:
                 margins = evidence.weigh(labels, pairs[rows], inputs, margins)
             return margins
@@ -104,12 +110,8 @@ class Ahc:
                 break
         return labels
 
-    def moves(self, labels: Labels) -> tuple[Labels, Labels]:
-        """(the segments that are nearer to another cluster than to the rest of their own, those clusters)"""
-        background = self.background(labels)
-        rows = np.flatnonzero((np.bincount(labels)[labels] > 1) & ~self.constraints.is_fixed)
-        if len(background) < 2 or not len(rows):
-            return rows[:0], rows[:0]
+    def _placement(self, background: Background, labels: Labels, rows: Labels) -> tuple[Vector, Vector, Labels]:
+        """For segments that are not alone: (scores with the rest of their cluster, with the nearest other, those)"""
         adapted = np.empty((len(rows), self.embeddings.points.shape[1]), np.float32)
         own = np.empty(len(rows))
 
@@ -122,8 +124,41 @@ class Ahc:
 
         map_blocks(leave_one_out, len(rows), _BLOCK_ROWS)
         scores, rivals = background.nearest(adapted, labels[rows], 1)
-        is_nearer = scores[:, 0] > own
-        rows, rivals = rows[is_nearer], rivals[is_nearer, 0]
+        return own, scores[:, 0], rivals[:, 0]
+
+    def _silhouette(self, space: Background, labels: Labels) -> float:
+        """The mean for two or more clusters, by the cosine with their means in that space. A lone segment has 0."""
+        background = space.regrouped(ClusterStatistics.of(self.embeddings, labels))
+        sample = np.arange(0, len(labels), 1 + len(labels) // _SILHOUETTE_SAMPLE)
+        own, rival, _ = self._placement(background, labels, sample[np.bincount(labels)[labels[sample]] > 1])
+        return float(np.sum((own - rival) / (1 + 1e-6 - np.minimum(own, rival)))) / len(sample)
+
+    def join_sessions(self, labels: Labels) -> Labels:
+        """Merge on at a growing allowance, and keep the clusters with the best silhouette.
+
+        A speaker's sessions, moods or words are each other's rivals, so no two look like one speaker until most have
+        joined. The set as a whole shows whether they were.
+        """
+        most = max(0.0, self.scorer.model.session_allowance - max(0.0, self.scorer.strictness))  # or it undoes --scale
+        tried = [labels]
+        for share in _ALLOWANCE_SHARES:
+            merged = replace(self, allowance=share * most).merge(tried[-1])
+            if not merged.any():  # one cluster has no silhouette to speak for it
+                if share <= 0.5:
+                    return merged
+                break
+            if merged.max() < tried[-1].max():
+                tried.append(merged)
+        # In one space for all, since WCCN by their own clusters would flatter those that join two people.
+        return max(tried, key=partial(self._silhouette, self.background(labels))) if len(tried) > 1 else labels
+
+    def moves(self, labels: Labels) -> tuple[Labels, Labels]:
+        """(the segments that are nearer to another cluster than to the rest of their own, those clusters)"""
+        rows = np.flatnonzero((np.bincount(labels)[labels] > 1) & ~self.constraints.is_fixed)
+        if not labels.any() or not len(rows):
+            return rows[:0], rows[:0]
+        own, scores, rivals = self._placement(self.background(labels), labels, rows)
+        rows, rivals = rows[scores > own], rivals[scores > own]
         for evidence in self.evidence if len(rows) else ():
             is_free = evidence.lets_move(labels, rows, rivals)
             rows, rivals = rows[is_free], rivals[is_free]
@@ -145,12 +180,11 @@ class Ahc:
         background = Background(whole.clusters[numbers], whole.wccn, exact=self.exact)
         strays = background.place(whole.clusters[labels[is_stray]])
         nearest = strays.neighbours[:, 0]
-        joins = self.scorer.margins(self.scorer.inputs(background, strays, background.members()[nearest])) > 0
+        joins = self.scorer.log_odds(background, strays, background.members()[nearest]) > 0
         labels = labels.copy()
         labels[is_stray] = np.where(joins, numbers[nearest], labels[is_stray])
         return compact_labels(labels)
 
     def run(self, labels: Labels) -> Labels:
-        for _ in range(2):
-            labels = self.move(self._admit_strays(self.merge(labels)))
-        return labels
+        labels = self.move(self._admit_strays(self.merge(labels)))
+        return self.move(self._admit_strays(self.join_sessions(self.merge(labels))))

@@ -117,7 +117,7 @@ class PosteriorRule:
         if (copy := self._copy_among(segment.points[0], numbers[0])) is not None:
             return Decision(numbers[0], ranked[numbers[0]], None, ranked, copy)
         best = numbers[order[0]]
-        if log_odds[order[0]] > -self._scorer.merge_allowance / len(self._known.numbers) ** 0.5:
+        if log_odds[order[0]] > 0:
             return Decision(best, ranked[best], None, ranked)
         return Decision(None, 1 - ranked[best], None, ranked)
 

@@ -17,7 +17,7 @@ from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
 _SUBSETS = 80
-_PACK_PRIOR = 0.04  # chosen by K and naming with the starter, and Resemblyzer, left out of the fit
+_PACK_PRIOR = 0.07  # chosen by K and naming with the starter, and Resemblyzer, left out of the fit
 _ENROLLED = 200
 
 

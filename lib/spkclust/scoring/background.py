@@ -78,6 +78,13 @@ class Background:
     def __len__(self) -> int:
         return len(self.clusters)
 
+    def regrouped(self, clusters: ClusterStatistics) -> "Background":
+        """Other clusters of the same segments, under this centring and WCCN."""
+        other = Background(clusters, self.wccn, exact=self._exact)
+        other._centre = self._centre
+        other.adapted = self.adapt(clusters)
+        return other
+
     def adapt(self, groups: ClusterStatistics) -> Matrix:
         adapted = np.empty(groups.sums.shape, np.float32)
 

@@ -84,15 +84,19 @@ class Space:
         return directions
 
 
+def singleness(inputs: Inputs) -> Vector:
+    """1 where a pair's smaller group is one segment, and towards 0 as it grows: one over the root of its size."""
+    return np.exp(-np.maximum(inputs["size"] - np.abs(inputs["size_lead"]) / 2, 0) / 2)
+
+
 def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
     """(pairs, 3): for an offset, a steeper slope, and an allowance among few clusters.
 
     The pack shows how an embedder's single segments vary, and little of its sessions. So the offset fades as the
     smaller group grows, and does not join two large ones.
     """
-    log_smaller = np.maximum(inputs["size"] - np.abs(inputs["size_lead"]) / 2, 0)
     among_few = 2 * inputs["fewness"] ** 2 * (1 - inputs["is_query"])
-    return np.column_stack([np.exp(-log_smaller / 2), np.clip(log_odds, -4, 4) / 3, among_few])
+    return np.column_stack([singleness(inputs), np.clip(log_odds, -4, 4) / 3, among_few])
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,8 @@ class SameSpeakerModel:
     """Of a segment's being well placed, from what the first classifier says of it and its cluster."""
     conversation: Classifier
     """For subsegments of a recording: it sees the first classifier's margin, and how they lie in time."""
-    merge_allowance: float = 0.0
-    """For vectors with no profile: how far below even odds two clusters still merge if the set has no other.
-
-    Among few clusters, a merge that looks unsure is often the first of several that make one speaker. Among many, the
-    allowance falls to nothing. A profile's corrections take its place.
-    """
+    session_allowance: float = 0.0
+    """How far below even odds two large clusters may merge, if the set is the clearer for it: `Ahc.join_sessions`."""
     pack_margin: float = 0.0
     """How much higher impostors' log-odds reach in other speech than in the pack, where each has their own device."""
 
@@ -80,10 +76,6 @@ class Scorer:
         """False for vectors with no embedder, which may share a mean that says nothing of their speakers."""
         return self.profile.space.origin is not None or self.backend is not None
 
-    @property
-    def merge_allowance(self) -> float:
-        return 0.0 if self.profile.levels.is_measured else self.model.merge_allowance
-
     def embeddings(
         self,
         vectors: Matrix,
@@ -103,7 +95,3 @@ class Scorer:
 
     def log_odds_of(self, inputs: Inputs) -> Vector:
         return self.profile.corrected(self.model.classifier.log_odds(inputs), inputs) - self.strictness
-
-    def margins(self, inputs: Inputs) -> Vector:
-        """Above 0 for the pairs that are to merge."""
-        return self.log_odds_of(inputs) + self.merge_allowance * inputs["fewness"]
