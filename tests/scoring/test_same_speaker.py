@@ -119,8 +119,8 @@ def test_fifty_different_people_stay_apart():
     assert clustered(CONDITIONS["clean"], np.unique(SPEAKERS, return_index=True)[1]).labels.max() + 1 >= 45
 
 
-@pytest.mark.parametrize("condition, least", [("clean", 0.8), ("narrowband", 0.8), ("codec2", 0.75)])
-def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not(condition, least):
+@pytest.mark.parametrize("condition, most", [("clean", 0.01), ("narrowband", 0.01), ("codec2", 0.02)])
+def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not(condition, most):
     vectors = CONDITIONS[condition]
     true = []
     false = []
@@ -130,8 +130,8 @@ def test_one_enrolled_speaker_is_named_and_impostors_on_the_same_channel_are_not
         rule.load(vectors[own[:3]], np.ones(3, int), None, Context(SECONDS[own[:3]]))
         for named, rows in ((true, own[3:]), (false, np.flatnonzero(speaker != SPEAKERS)[::4])):
             named += [rule.decide(vectors[x], Clues(SECONDS[x]), is_query=True).posteriors[1] >= 0.9 for x in rows]
-    assert np.mean(true) > least
-    assert np.mean(false) < 0.01
+    assert np.mean(true) > 0.8
+    assert np.mean(false) < most
 
 
 def test_among_the_clusters_of_a_set_only_the_enrolled_speaker_is_found():

@@ -19,7 +19,7 @@ _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
-_ALLOWANCE_SHARES = (0.25, 0.5, 0.75, 1)
+_WARY_SHARE, *_ALLOWANCE_SHARES = -0.5, 0, 0.25, 0.5, 0.75, 1  # of the fitted allowance
 _SILHOUETTE_SAMPLE = 5000
 _BLOCK_ROWS = 1 << 13
 
@@ -186,5 +186,7 @@ class Ahc:
         return compact_labels(labels)
 
     def run(self, labels: Labels) -> Labels:
-        labels = self.move(self._admit_strays(self.merge(labels)))
-        return self.move(self._admit_strays(self.join_sessions(self.merge(labels))))
+        """Large clusters at first need more than even odds, so that their closer calls go by the silhouette too."""
+        wary = replace(self, allowance=_WARY_SHARE * self.scorer.model.session_allowance)
+        labels = self.move(self._admit_strays(wary.merge(labels)))
+        return self.move(self._admit_strays(self.join_sessions(wary.merge(labels))))

@@ -6,18 +6,21 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from spkclust.arrays import Labels, Vector
+from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.backend.model import Backend
 from spkclust.cluster.trials import collect_trials, draw_subset
 from spkclust.scoring.background import Background
 from spkclust.scoring.classifier import Inputs, Trials
 from spkclust.scoring.measuring import CLEAN, KnownSpeech, measure_levels, measure_space
-from spkclust.scoring.profile import FALSE_ACCEPT_RATES, Profile, correction_inputs
+from spkclust.scoring.profile import FALSE_ACCEPT_RATES, Profile, correction_inputs, query_correction_inputs
 from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
 _SUBSETS = 80
-_PACK_PRIOR = 0.07  # chosen by K and naming with the starter, and Resemblyzer, left out of the fit
+_PACK_PRIOR, _PACK_QUERY_PRIOR = (
+    0.07,
+    0.02,
+)  # chosen by K and naming with the starter, and Resemblyzer, left out of the fit
 _ENROLLED = 200
 
 
@@ -42,10 +45,8 @@ def trials_on(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator, cou
     )
 
 
-def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: float = _PACK_PRIOR) -> Profile:
-    """Logistic regression on top of the model. `prior` is the weight of the terms' squares; the trials' add up to 1."""
-    start = model.classifier.log_odds(trials.inputs)
-    inputs = correction_inputs(start, trials.inputs)
+def _fitted_terms(start: Vector, inputs: Matrix, trials: Trials, prior: float) -> tuple[float, ...]:
+    """Logistic regression on top of `start`. `prior` is the weight of the terms' squares; the trials' add up to 1."""
     weights = trials.weights / trials.weights.sum()
 
     def loss(terms: Vector) -> tuple[float, Vector]:
@@ -54,8 +55,20 @@ def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: 
         gradient = (weights * (scipy.special.expit(log_odds) - trials.targets)) @ inputs
         return entropy + prior * terms @ terms / 2, gradient + prior * terms
 
-    terms = scipy.optimize.minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
-    return replace(profile, corrections=tuple(terms.tolist()))
+    return tuple(scipy.optimize.minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x.tolist())
+
+
+def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: float = _PACK_PRIOR) -> Profile:
+    start = model.classifier.log_odds(trials.inputs)
+    return replace(profile, corrections=_fitted_terms(start, correction_inputs(start, trials.inputs), trials, prior))
+
+
+def _corrected_for_queries(profile: Profile, model: SameSpeakerModel, trials: Trials) -> Profile:
+    """These may go further than the other corrections: one wrong merge leads to the next, and an answer to none."""
+    queries = trials[trials.inputs["is_query"] > 0]
+    start = Scorer(model, profile).log_odds_of(queries.inputs)
+    terms = _fitted_terms(start, query_correction_inputs(start, queries.inputs), queries, _PACK_QUERY_PRIOR)
+    return replace(profile, query_corrections=terms)
 
 
 def impostor_inputs(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Inputs:
@@ -85,7 +98,7 @@ def measure_profile(speech: KnownSpeech, backend: Backend | None, model: SameSpe
     space, points = measure_space(speech, backend)
     profile = Profile(space, measure_levels(points))
     trials = trials_on(Scorer(model, profile), points, rng)
-    profile = corrected(profile, model, trials)
+    profile = _corrected_for_queries(corrected(profile, model, trials), model, trials)
     impostors = impostor_inputs(Scorer(model, profile), points, rng)
     log_odds = model.classifier.log_odds(impostors) + model.pack_margin
     return with_thresholds(profile, profile.corrected(log_odds, impostors))

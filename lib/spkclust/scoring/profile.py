@@ -89,6 +89,11 @@ def singleness(inputs: Inputs) -> Vector:
     return np.exp(-np.maximum(inputs["size"] - np.abs(inputs["size_lead"]) / 2, 0) / 2)
 
 
+def _slope(log_odds: Vector) -> Vector:
+    """What is sure already gets no surer."""
+    return np.clip(log_odds, -4, 4) / 3
+
+
 def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
     """(pairs, 3): for an offset, a steeper slope, and an allowance among few clusters.
 
@@ -96,7 +101,12 @@ def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
     smaller group grows, and does not join two large ones.
     """
     among_few = 2 * inputs["fewness"] ** 2 * (1 - inputs["is_query"])
-    return np.column_stack([singleness(inputs), np.clip(log_odds, -4, 4) / 3, among_few])
+    return np.column_stack([singleness(inputs), _slope(log_odds), among_few])
+
+
+def query_correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
+    """(pairs, 2): for a further offset and slope in queries."""
+    return np.column_stack([inputs["is_query"], inputs["is_query"] * _slope(log_odds)])
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,7 @@ class Profile:
     levels: Levels = Levels()
     corrections: tuple[float, ...] = (0.0, 0.0, 0.0)
     """What each of the `correction_inputs` adds to the same-speaker model's log-odds."""
+    query_corrections: tuple[float, ...] = (0.0, 0.0)
     non_target_log_odds: Vector | None = None
     """Those that two different speakers pass at each of FALSE_ACCEPT_RATES."""
     embedder: str = ""
@@ -114,7 +125,8 @@ class Profile:
     """The fingerprints of what was measured."""
 
     def corrected(self, log_odds: Vector, inputs: Inputs) -> Vector:
-        return log_odds + correction_inputs(log_odds, inputs) @ self.corrections
+        log_odds = log_odds + correction_inputs(log_odds, inputs) @ self.corrections
+        return log_odds + query_correction_inputs(log_odds, inputs) @ self.query_corrections
 
     def threshold_for(self, false_accept: float) -> float:
         """The log-odds that this share of the pairs of different speakers pass."""
@@ -123,8 +135,7 @@ class Profile:
         return float(np.interp(np.log(false_accept), np.log(FALSE_ACCEPT_RATES), self.non_target_log_odds))
 
     def to_bytes(self) -> bytes:
-        own = {name: getattr(self, name) for name in ("corrections", "non_target_log_odds", "embedder", "backend")}
-        return archive_bytes({**vars(self.space), **vars(self.levels), **own})
+        return archive_bytes({**vars(self.space), **vars(self.levels), **vars(self), "space": None, "levels": None})
 
 
 @lru_cache(8)
@@ -137,7 +148,7 @@ def profile_from(content: bytes | None) -> Profile:
         return Profile(
             Space(*(arrays.get(x.name) for x in fields(Space))),
             Levels(*(arrays[x.name].item() for x in fields(Levels))),
-            tuple(arrays["corrections"].tolist()),
+            *(tuple(arrays[name].tolist()) for name in ("corrections", "query_corrections")),
             arrays.get("non_target_log_odds"),
             str(arrays["embedder"]),
             str(arrays["backend"]),
