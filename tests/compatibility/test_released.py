@@ -53,11 +53,15 @@ def test_a_state_of_the_released_daily_recipe_goes_on_with_default_options(clips
     rows = [line.split("\t") for line in sh("spkclust recipe daily --settle 0 inbox state.db").stdout.splitlines()]
     assert sorted(Path(row[0]).stem for row in rows) == sorted(new)
     named = {(Path(row[0]).stem[:6], row[1], row[3]) for row in rows if row[3:] and row[3]}
-    assert named == {("so0024", "2", "Zoë"), ("so0560", "3", "Car 12")}
+    assert {("so0560", "3", "Car 12")} <= named <= {("so0024", "2", "Zoë"), ("so0560", "3", "Car 12")}
+    # Zoë's later clips are less like her stored ones. They get her number, and her name once they are seen together.
+    assert {Path(row[0]).stem[:6] for row in rows if row[1] == "2"} == {"so0024"}
     sh("recluster-state state.db")
     after = json_of("list-speakers --json state.db")
     assert sum(x["segments"] for x in after) == 78 + len(new)
     assert [(x["name"], x["segments"]) for x in after[:2]] == [("Zoë", 17), ("Car 12", 17)]
+    with Store("state.db") as store:
+        assert min(x.confidence for x in store.segments() if x.name == "Zoë") >= 0.9
     assert "merge" in {change["cause"] for change in json_of("list-changes --json state.db")}
 
 

@@ -113,9 +113,11 @@ def assess(
         def judged(block: slice) -> Vector:
             own = {name: x[block] for name, x in inputs.items()}
             # It is never surer than the same-speaker model is that the segment, or a usual one of its cluster, belongs.
-            return np.min([scorer.model.confidence.log_odds(own), own["own"], own["mean"]], axis=0)
+            log_odds = np.min([scorer.model.confidence.log_odds(own), own["own"], own["mean"]], axis=0)
+            # Sessions may have joined below even odds, and then each part may be someone else's.
+            return scipy.special.expit(log_odds) * (1 - own["smaller_share"] * scipy.special.expit(-own["halves"]))
 
-        confidences[rows] = scipy.special.expit(np.concatenate(map_blocks(judged, len(rows), _BLOCK_ROWS)))
+        confidences[rows] = np.concatenate(map_blocks(judged, len(rows), _BLOCK_ROWS))
     nearest = members.neighbours[:, 0]
     same = scipy.special.expit(scorer.log_odds(background, members, members[nearest])) * (nearest >= 0)
     return confidences, ClusterScores(np.bincount(labels, confidences) / np.bincount(labels), nearest, same)
