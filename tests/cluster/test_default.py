@@ -141,6 +141,13 @@ def test_overlapping_windows_follow_their_neighbours():
     ) == partition(speakers)
 
 
+def test_weights_that_are_given_for_overlapping_windows_are_not_lowered_again():
+    starts = 0.25 * np.arange(40)
+    known = {"times": SegmentTimes(np.zeros(40), starts, starts + 1.5), "weights": np.full(40, 0.5)}
+    prepared = PreparedSet.of(like_a_network(np.arange(40) // 20, np.float64(1.5)), Scorer.of(None, NETWORK), **known)
+    assert prepared.ahc.embeddings.weights.tolist() == [0.5] * 40
+
+
 def k_of(starter, embeddings, **options):
     return k_value(
         [key[:6] for key in embeddings], cluster_embeddings(starter, list(embeddings.values()), **options).labels

@@ -12,6 +12,7 @@ from spkclust.model.profiling import measure_profile
 from spkclust.resources import SAME_SPEAKER_MODEL, STARTERS
 from spkclust.scoring import same_speaker
 from spkclust.scoring.same_speaker import SameSpeakerModel
+from spkclust.state._sql import setup
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class HeldOut:
     def use(self):
         """The model. Until the next call, its same-speaker model stands in for the packaged one."""
         same_speaker.packaged_model = lambda: self._same_speaker
+        setup.packaged_profile = lambda _: None  # or a state would take the starter's own
         return self._model
 
 

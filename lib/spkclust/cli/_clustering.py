@@ -7,7 +7,7 @@ import numpy as np
 from spkclust.arrays import Matrix
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cli._inputs import numbers_for
-from spkclust.cluster.repeats import SegmentTimes
+from spkclust.cluster.repeats import SegmentTimes, less_overlaps
 from spkclust.cluster.speakers import Clustering, cluster_speakers
 from spkclust.errors import located
 from spkclust.export.clusters import clusters_sheet
@@ -48,7 +48,7 @@ def cluster(
             calibration=calibration.with_scale(options["scale"]),
             seconds=seconds,
             times=times,
-            weights=weights_for(np.array([chances.get(key, 0) for key in keys])),
+            weights=less_overlaps(weights_for(np.array([chances.get(key, 0) for key in keys])), times),
             fingerprints=[fingerprints.get(key) for key in keys] if fingerprints else None,
             **{name: options[name] for name in ("adapt", "search", "num_clusters", "min_clusters", "max_clusters")},
         )

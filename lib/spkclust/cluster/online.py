@@ -12,7 +12,7 @@ from spkclust.backend.model import Backend, Calibration
 from spkclust.cluster._growing import GrowingClusters, GrowingRows
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.given import assess_labels, exclusive_posteriors
-from spkclust.cluster.repeats import COPY_COSINE, LEAST_DIM_FOR_NEAR_COPIES
+from spkclust.cluster.repeats import COPY_COSINE, LEAST_DIM_FOR_NEAR_COPIES, less_overlaps
 from spkclust.cluster.rules import NO_CLUES, Clues, Context, Decision, Offline
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.cluster.units import likelihood_ratio, number_radios, reliability_of
@@ -157,7 +157,7 @@ class PosteriorRule:
             calibration=self._calibration,
             seconds=context.seconds,
             times=context.times,
-            weights=context.weights,
+            weights=None if context.weights is None else less_overlaps(context.weights, context.times),
             radios=context.radios,
         )
         return Offline(found.labels, found.confidences, None, found.adaptation)

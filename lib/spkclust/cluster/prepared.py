@@ -85,8 +85,8 @@ class PreparedSet:
         vectors = as_vectors(vectors)
         if seconds is None and times:
             seconds = times.ends - times.starts
-        if times:
-            weights = times.new_shares() * _column(weights, len(vectors), 1.0, "a weight")
+        if weights is None and times:
+            weights = times.new_shares()
         order = content_order(vectors)
         count = len(vectors)
         seconds = _column(seconds, count, np.nan, "seconds")[order].astype(float)

@@ -53,6 +53,11 @@ class SegmentTimes:
         return np.clip(shares, 0.05, 1)
 
 
+def less_overlaps(weights: Vector, times: SegmentTimes | None) -> Vector:
+    """Weights that take no account of overlaps, for the share of each segment that is new."""
+    return weights * times.new_shares() if times else weights
+
+
 def _same_speech(points: Matrix, fingerprints: Sequence[Matrix | None]) -> Labels:
     """Pairs of rows that are near as voices, and whose fingerprints match."""
     frames = np.array([0 if fingerprint is None else len(fingerprint) for fingerprint in fingerprints])

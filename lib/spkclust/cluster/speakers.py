@@ -74,7 +74,7 @@ def cluster_speakers(
         search: auto, exact or approximate.
         seconds: (segments,) of speech, NaN where not known; by default the lengths of the `times`.
         times: each segment's recording and times.
-        weights: (segments,) what each counts for, besides the share of it that the `times` show no other to hold.
+        weights: (segments,) what each counts for; by default the share of it that the `times` show no other to hold.
         fingerprints: those of the embeddings, by which one call from two receivers is known as a copy.
         radios: the unit id of the radio that sent each, or None. The set shows how far they follow the speakers.
         calibration: that of the model; by default the backend's, and without one that for vectors with no embedder.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from spkclust.arrays import Labels, Vector
+from spkclust.cluster.repeats import less_overlaps
 from spkclust.cluster.speakers import Clustering, cluster_speakers
 from spkclust.embed.embedding import Embedding
 from spkclust.errors import InputError
@@ -34,7 +35,8 @@ def embed_files(model: Model, paths: Sequence[str | Path]) -> Iterator[Embedding
 
 def cluster_embeddings(model: Model, embeddings: Sequence[Embedding], **options: Any) -> Clustering:
     """The default clustering with all that embeddings tell it. The options are those of `cluster_speakers`."""
-    options.setdefault("weights", weights_for(np.array([x.second_voice for x in embeddings], float)))
+    weights = weights_for(np.array([x.second_voice for x in embeddings], float))
+    options.setdefault("weights", less_overlaps(weights, options.get("times")))
     return cluster_speakers(
         np.stack([x.vector for x in embeddings]),
         model.backend,

@@ -18,6 +18,7 @@ from spkclust.cluster.rules import Clues, Context, Decision, is_time_to_recluste
 from spkclust.errors import InputError, located
 from spkclust.model.model import Model
 from spkclust.model.naming import SURE, WORTH_SUGGESTING
+from spkclust.model.second_voice import weights_for
 from spkclust.state.constraints import confirm_together
 from spkclust.state.memory import Memory, clues_of
 from spkclust.state.reclustering import recluster, times_of
@@ -278,7 +279,8 @@ class IncrementalClusterer:
         names = [None] * len(arrivals)
         seconds = np.array([arrival.seconds for arrival in arrivals], float)
         context = Context(seconds, times_of([(x.recording, x.start, x.end) for x in arrivals]))
-        context = replace(context, radios=[x.radio for x in arrivals])
+        weights = weights_for(np.array([x.second_voice for x in arrivals], float))
+        context = replace(context, radios=[x.radio for x in arrivals], weights=weights)
         if labels is None:
             found = self.rule.cluster(vectors, Constraints.none(len(arrivals)), context)
             numbers = found.labels + 1
