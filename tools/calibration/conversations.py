@@ -155,6 +155,7 @@ def with_conversation(model, trials, seed):
 
 def talk_trials_by_source(speech, model, seed):
     """The model only chooses the pairs that are met. The second round meets the clusters of the first's classifier."""
+    model = replace(model, session_allowance=0)  # the leniency is drawn
     sources = [(x, name) for x in SEGMENTATIONS for name in FITTING_SETS if x != "starter" or name in TEST_SETS]
     for embedder, name in sources:
         embedded_talks(speech, name, "fitting", embedder, SEGMENTATIONS[embedder])

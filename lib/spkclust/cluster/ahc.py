@@ -20,6 +20,8 @@ _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely mo
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
 _WARY_SHARE, *_ALLOWANCE_SHARES = -0.5, 0, 0.25, 0.5, 0.75, 1  # of the fitted allowance
+UNCHECKED_SHARE = 0.5
+"""Of that allowance: what is given where no silhouette can be had."""
 _SILHOUETTE_SAMPLE = 5000
 _BLOCK_ROWS = 1 << 13
 
@@ -144,7 +146,7 @@ class Ahc:
         for share in _ALLOWANCE_SHARES:
             merged = replace(self, allowance=share * most).merge(tried[-1])
             if not merged.any():  # one cluster has no silhouette to speak for it
-                if share <= 0.5:
+                if share <= UNCHECKED_SHARE:
                     return merged
                 break
             if merged.max() < tried[-1].max():
