@@ -113,8 +113,8 @@ def test_corrections_survive_reclustering(filled):
     before = labels_of(filled)
     filled.recluster()
     after = labels_of(filled)
-    # The clip that was moved is truly of speaker 4, whose clips that nobody judged may follow it.
-    assert {(before[key], after[key]) for key in before if before[key] != after[key]} <= {(4, 6)}
+    # The clip that was moved is truly of speaker 4, whose clips that nobody judged may go with either.
+    assert {(before[key], after[key]) for key in before if before[key] != after[key]} <= {(4, 6), (6, 4)}
     assert (after[moved], 4 in after.values()) == (6, True)
     assert {x.speaker: x.name for x in filled.store.speakers() if x.name} == {
         number: "Robert'); DROP TABLE segments;--",

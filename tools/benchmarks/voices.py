@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import soundfile
 
-from benchmarks.diarize import labelled, turns_of
+from benchmarks.diarize import turns_of
 from benchmarks.held_out import held_out
 from benchmarks.measure import ROOT, run, show, start
 from calibration.changes import by_speaker, exchange
 from calibration.conditions import RATE
 from calibration.speech import campplus
-from calibration.talks import TESTING_SETS, talk_folder
+from calibration.talks import TESTING_SETS, embedded_talks, talk_folder
 from spkclust.audio.samples import FULL_SCALE
 from spkclust.diarize.changes import find_key_ups
+from spkclust.diarize.recordings import label_subsegments
+from spkclust.diarize.turns import with_confidences
 from spkclust.export.speech_clips import ClipLimits, clean_spans
 from spkclust.model.second_voice import TWO_VOICES
 from spkclust.parallel import parallel_map
@@ -94,13 +96,14 @@ def _speaking(turns, frames):
     return marks
 
 
-def _exported(speech, name, talk, labels):
+def _exported(speech, name, talk):
     """In frames: (the folders' speech that is their main speaker alone, all their speech, kept, all without overlap)"""
     path = talk_folder(speech, name, "testing") / "audio" / f"{talk.reference[0].recording}.flac"
     samples = FULL_SCALE * soundfile.read(path, dtype="float32")[0]
-    turns = turns_of(speech, talk, labels)
+    labels, confidences = label_subsegments(talk.subsegments, talk.vectors, held_out(speech, "campplus", name).use())
+    turns = with_confidences(turns_of(speech, talk, labels), talk.subsegments, labels, confidences)
     clips = []
-    for turn in turns:
+    for turn in (x for x in turns if x.confidence >= ClipLimits().least_confidence):
         others = [(x.start, x.end) for x in turns if x.speaker != turn.speaker]
         own = samples[round(turn.start * RATE) : round(turn.end * RATE)]
         spans = clean_spans(own, RATE, turn.start, others, [], ClipLimits())
@@ -113,8 +116,8 @@ def _exported(speech, name, talk, labels):
 
 
 def exported_audio(speech):
-    """With no least confidence."""
-    sums = [np.sum([_exported(speech, x, *own) for own in labelled(speech, x)], axis=0) for x in TESTING_SETS]
+    talks = {x: embedded_talks(speech, x, "testing", "campplus", "pyannote") for x in TESTING_SETS}
+    sums = [np.sum([_exported(speech, name, x) for x in own], axis=0) for name, own in talks.items()]
     sums = np.array([*sums, sum(sums)])
     shares = {"a folder's speech that is its main speaker": sums[:, 0] / sums[:, 1], "kept": sums[:, 2] / sums[:, 3]}
     rows = [(title, *(f"{x:.1%}" for x in own)) for title, own in shares.items()]

@@ -19,6 +19,7 @@ from spkclust.diarize.settings import TurnSettings
 from spkclust.diarize.turns import rebuild_turns
 
 GRID = [TurnSettings(*x) for x in product((0.9, 1.4, 2), (0.4, 0.9, 1.4), (0.08, 0.15, 0.22), (0.2, 0.35), (1.2, 1.5))]
+GRID = [x for x in GRID if x.interrupted_seconds < x.bridged_seconds]  # or a reply would lie inside another's turn
 COLLAR = 0.25
 
 

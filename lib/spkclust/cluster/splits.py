@@ -14,8 +14,8 @@ _GROUPS_IN_ALL_DRAWS = 300_000
 _MOST_OVERSHOOT = 1.2
 # The cost of a part's being off by one deviation in one trait is 1.
 _SHARE_COST = 4  # of its being off by its whole share
-_LEAK_COST = 1  # of leaking as much as the usual draw. No more, since parting men from women leaks least
-_MOST_COST_OF_CAUTION = 0.8
+_LEAK_COST = 2  # of leaking as much as the usual draw. No more, since parting men from women leaks least
+_MOST_COST_OF_CAUTION = 2
 _COLUMN_COST = 4  # since the user asked for it
 _DRAWS_A_CHOICE = 8  # the best eighth are all good, and a choice among them lets seeds differ
 _MOST_CHOICES = 8

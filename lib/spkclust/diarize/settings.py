@@ -22,7 +22,7 @@ class TurnSettings:
 
     bridged_seconds: float = 1.4
     """A speaker's pause that stays inside a turn."""
-    interrupted_seconds: float = 1.4
+    interrupted_seconds: float = 0.4
     """The same, where another talks for most of the pause."""
     padding_seconds: float = 0.15
     """At each end of a turn, where the network drops weak sounds."""
