@@ -86,7 +86,7 @@ def test_a_file_is_known_by_its_audio(clusterer):
 def test_the_turns_of_a_long_recording_join_under_the_names_it_knows(clusterer, long_clips):
     samples, spans = conversation(long_clips, [ANN, EVE, BOB], 12, first=3)
     write_wav("in/meeting.wav", samples)
-    write_wav("in/lecture.wav", np.concatenate(long_clips["so9617"]))
+    write_wav("in/lecture.wav", np.concatenate(long_clips[EVE]))
     rows = rows_of(f"{JOB} in state.db")
     assert [len(row) for row in rows if "lecture" in row[0]] == [3]
     heard = {}

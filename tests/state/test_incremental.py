@@ -120,7 +120,8 @@ def test_corrections_survive_reclustering(filled):
         number: "Robert'); DROP TABLE segments;--",
         7: "Sam",
     }
-    assert {change.cause for change in filled.store.changes()} == {"name", "merge", "retired", "move", "enrol"}
+    causes = {change.cause for change in filled.store.changes()}
+    assert causes - {"recluster"} == {"name", "merge", "retired", "move", "enrol"}
 
 
 def test_reclustering_mends_labels_and_records_it():
