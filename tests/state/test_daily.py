@@ -214,3 +214,13 @@ def test_every_relabelling_is_announced_with_its_count(long_clips):
 def test_a_truth_value_may_follow_its_option_as_a_word(clusterer):
     assert json_of("spkclust identify-speaker --json true state.db Ann.wav")["speaker"] == 1
     assert sh("list-speakers --json False state.db").stdout == sh("list-speakers state.db").stdout
+
+
+def test_a_short_file_with_two_voices_gets_its_turns(clusterer, long_clips):
+    parts = [np.concatenate(long_clips[x][3:])[: 7 * 16000] for x in (ANN, BOB)]
+    write_wav("in/short.wav", np.concatenate(parts))
+    rows = rows_of(f"{JOB} in state.db")
+    assert [row[1] for row in rows] == ["1", "2"]
+    assert float(rows[1][5]) == pytest.approx(7, abs=1)
+    write_wav("other/short.wav", np.concatenate(parts[::-1]))
+    assert len(rows_of(f"{JOB} --diarize-above=0 other state.db")) == 1

@@ -1,30 +1,23 @@
 """Diarization. Each corpus, and each meeting, is left out of all that was fitted for it."""
 
 import sys
+from dataclasses import replace
 from functools import cache
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import onnx
 import soundfile
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.optimize import linear_sum_assignment
 
 from benchmarks.held_out import held_out
 from benchmarks.measure import ROOT, run, show, start
-from benchmarks.vbx import Vbx
-from calibration.conversations import LabelledTalk
 from calibration.speech import campplus, campplus_for_sherpa
 from calibration.talks import TESTING_SETS, embedded_talks, talk_folder
 from calibration.turns import COLLAR, best_settings, true_labels
 from spkclust import score_diarization
-from spkclust.arrays import compact_labels
 from spkclust.diarize.recordings import label_subsegments
 from spkclust.diarize.turns import rebuild_turns
-from spkclust.diarize.words import Timeline, label_transcript
 from spkclust.formats.rttm import read_rttm
-from spkclust.formats.transcripts.files import read_transcripts
 from spkclust.model import hub
 
 RECIPE = f"{ROOT}/recipes/diarize/run.sh --report=false"
@@ -87,55 +80,6 @@ def talks(speech):
     show("DER (and how often the count is right)", HEADER, rows)
 
 
-def vbx(speech):
-    """It gets the setting that is best on these very talks."""
-    fitting = [LabelledTalk.of(x) for name in TESTING_SETS for x, _ in labelled(speech, name)]
-    model_without = cache(lambda corpus: Vbx.fitted_on([x for x in fitting if x.corpus != corpus]))
-
-    def relabel(talk, labels, distance, *scales):
-        vectors = np.array([talk.vectors[key] for key in labels])
-        first = np.array(list(labels.values()))
-        if distance and len(first) > 1:
-            first = fcluster(linkage(vectors, "average", "cosine"), distance, "distance")
-        found = model_without(talk.corpus).refine(vectors, compact_labels(first), *scales)
-        return dict(zip(labels, map(str, found), strict=True))
-
-    rows = []
-    for title, distances in {"VBx after average linkage": (0.5, 0.65), "VBx after our clustering": (0,)}.items():
-        settings = product(distances, (0.1, 0.3), (1, 3, 10))
-        tried = [_scores(speech, lambda *given, x=x: relabel(*given, *x)) for x in settings]
-        rows.append((title, *cells(min(tried, key=lambda sets: np.mean([x[1] for own in sets[:-1] for x in own])))))
-    show("VBx on the same vectors", HEADER, rows)
-
-
-def _right_words(transcript, reference, turns):
-    """(right, all). A word's true speaker is whoever talks most during it, and speakers are matched one to one."""
-    cues = label_transcript(transcript, turns).cues
-    timeline = Timeline(reference)
-    truth = compact_labels(np.array([reference[timeline.turn_at(x.start or 0, x.end)].speaker for x in cues]))
-    counts = np.zeros((len(cues), len(cues)))
-    np.add.at(counts, (truth, compact_labels(np.array([x.speaker for x in cues], str))), 1)
-    return counts[linear_sum_assignment(counts, maximize=True)].sum(), len(cues)
-
-
-def words(speech):
-    if not Path("whisper").exists():
-        run(f"{sys.executable} -m venv whisper; whisper/bin/pip install --quiet torch transformers soundfile")
-    rows = []
-    for name in ("wild-english", "eval"):
-        audio = talk_folder(speech, name, "testing") / "audio"
-        run(f"mkdir -p words; whisper/bin/python {ROOT}/tools/benchmarks/transcribe.py {audio} words")
-        found = [
-            _right_words(
-                *read_transcripts(Path(f"words/{x.reference[0].recording}.json")), x.reference, turns_of(speech, x, own)
-            )
-            for x, own in labelled(speech, name)
-        ]
-        right, count = np.sum(found, axis=0)
-        rows.append((name, f"{count:.0f}", f"{right / count:.1%}"))
-    show("Words of whisper-tiny in the English talks", ("set", "words", "with the right speaker"), rows)
-
-
 def hard_cases(speech):
     """With the packaged models, which were fitted on the corpora that these are made from."""
     if not Path("hard").exists():
@@ -179,16 +123,10 @@ def speed(speech):
 
 
 def _mean_der(reference, name):
-    turns = read_rttm(name)
-    scores = [
-        score(
-            *(
-                [x for x in own if x.recording.removesuffix(".flac").removesuffix(".opus") == key]
-                for own in (reference, turns)
-            )
-        )[1]
-        for key in {x.recording for x in reference}
-    ]
+    """The daily job calls a recording by its file's whole name."""
+    turns = [replace(x, recording=Path(x.recording).stem) for x in read_rttm(name)]
+    keys = {x.recording for x in reference}
+    scores = [score(*([x for x in own if x.recording == key] for own in (reference, turns)))[1] for key in keys]
     return f"{np.mean(scores):.1%}"
 
 
@@ -221,9 +159,7 @@ def long_recording(speech):
     show("An hour of four voices", ("model", "seconds", "MB", "speakers found"), rows)
 
 
-SECTIONS = {
-    section.__name__: section for section in (talks, vbx, words, hard_cases, sherpa, speed, daily, long_recording)
-}
+SECTIONS = {section.__name__: section for section in (talks, hard_cases, sherpa, speed, daily, long_recording)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

@@ -53,11 +53,11 @@ def year(_):
         for day, (arrivals, people) in enumerate(_days(np.random.default_rng(0)), 1):
             timed = _TIMED_CALLS * (day % 30 == 0)
             with store.transaction():
-                present = {x.number for x in store.speakers()}
+                present = {x.speaker for x in store.speakers()}
                 numbers |= {x: store.new_speaker() for x in set(people[timed:]) if numbers.get(x) not in present}
                 speakers = [numbers[x] for x in people[timed:]]
                 store.announce_labels(store.insert(arrivals[timed:], speakers, speakers, [1.0] * len(speakers)))
-            for person in range(1, _NAMED + 1) if day == 1 else ():
+            for person in numbers.keys() & range(1, _NAMED + 1) if day == 1 else ():
                 run(f"name-speaker year.db {numbers[person]} 'Unit {person}'")
             now[0] = arrivals[-1].heard
             retention.sweep()
@@ -101,7 +101,7 @@ def _three_hours(speech):
 
 def _opened(browser, address):
     """Seconds: (until the words show, until it plays from a word that was clicked; the slowest of five)"""
-    page = browser.new_page()
+    page = browser.new_page(bypass_csp=True)  # which forbids waiting for an expression
     begun = time.perf_counter()
     page.goto(address)
     page.wait_for_function("document.querySelector('#transcript p span')")
@@ -124,10 +124,12 @@ def page(speech):
         sync_playwright() as playwright,
         subprocess.Popen(["spkclust", "review", "hours/state.db"], stdout=subprocess.PIPE, text=True) as server,
     ):
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        addresses = {"served": server.stdout.readline().strip(), "saved": Path("hours/report.html").absolute().as_uri()}
-        rows = [(title, *_opened(browser, x)) for title, x in addresses.items()]
-        server.terminate()
+        try:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            served, saved = server.stdout.readline().strip(), Path("hours/report.html").absolute().as_uri()
+            rows = [("served", *_opened(browser, served)), ("saved", *_opened(browser, saved))]
+        finally:
+            server.terminate()
     show(f"Three hours with 30,000 words; the report took {writing:.0f} s", ("page", "opens, s", "seeks, s"), rows)
 
 

@@ -16,6 +16,7 @@ from spkclust.features.vad import NoSpeechError
 from spkclust.formats.recorders import Call, KeyUp
 from spkclust.kaldi.data import DataFolder, Segment, split_side_command
 from spkclust.model.model import Model
+from spkclust.model.second_voice import TWO_VOICES
 from spkclust.state.recordings import HeardFile, turn_key
 from spkclust.state.records import Arrival
 
@@ -89,13 +90,8 @@ class Cutter:
             if cut.key in found
         ]
 
-    def _tracks(self, key: str, file: HeardFile, is_call: bool) -> Voices:
-        """As the diarize recipe finds them; none for a short file, or a call of one speaker."""
-        if not self._diarize_above:
-            return []
-        data = split_sides(DataFolder({key: str(file.path)}, [], {}), self._channels)
-        if file.length <= self._diarize_above and not data.sides:
-            return []
+    def _tracks(self, key: str, file: HeardFile, data: DataFolder) -> Voices:
+        """As the diarize recipe finds them."""
         tracks: dict[str, list[Arrival]] = {}
         keys: set[str] = set()
         for turn, vector in find_turns(data, self.model, self._network):
@@ -112,19 +108,39 @@ class Cutter:
                 is_turn=True,
             )
             tracks.setdefault(turn.speaker, []).append(arrival)
-        return [] if is_call and len(tracks) < 2 and not data.sides else list(tracks.values())
+        return list(tracks.values())
+
+    def _conversation(self, key: str, file: HeardFile, is_call: bool) -> Voices:
+        """None for a short file, or a call of one speaker."""
+        if not self._diarize_above:
+            return []
+        data = split_sides(DataFolder({key: str(file.path)}, [], {}), self._channels)
+        if file.length <= self._diarize_above and not data.sides:
+            return []
+        tracks = self._tracks(key, file, data)
+        if not tracks and not is_call:
+            raise NoSpeechError("no speech")
+        return [] if is_call and len(tracks) < 2 and not data.sides else tracks
+
+    def _clip(self, key: str, file: HeardFile, is_call: bool) -> Voices:
+        """The whole file, or its turns if it holds a second voice that diarizing finds too."""
+        embedding = self.model.checking_voices().embed_file(file.path)
+        is_doubted = self._diarize_above and not is_call and (embedding.second_voice or 0) >= TWO_VOICES
+        if is_doubted and len(tracks := self._tracks(key, file, DataFolder({key: str(file.path)}, [], {}))) > 1:
+            return tracks
+        return [[file.arrival(key, embedding)]]
 
     def voices(self, key: str, file: HeardFile, call: Call | None) -> Voices:
         """Raises InputError if there are none."""
         if call and call.is_encrypted:
             raise NoSpeechError("the call is encrypted")
         starts = [x.start for x in call.key_ups if x.start is not None and x.start < file.length] if call else []
-        voices = [] if len(starts) > 1 else self._tracks(key, file, bool(call and call.talkgroup))
+        voices = [] if len(starts) > 1 else self._conversation(key, file, bool(call and call.talkgroup))
         if not voices and call and len(starts) < 2 and file.length <= _MOST_SEARCHED_SECONDS:
             starts = [0.0, *find_key_ups(self.model, *self._samples(file))]
             if len(starts) > 1:  # the one unit that is named opened the call
                 call = replace(call, key_ups=(call.key_ups[0], *(KeyUp(x, None, None) for x in starts[1:])))
         if len(starts) > 1:
             voices = self._transmissions(key, file, starts)
-        voices = voices or [[file.arrival(key, self.model.checking_voices().embed_file(file.path))]]
+        voices = voices or self._clip(key, file, bool(call))
         return [[described(arrival, call, file) for arrival in voice] for voice in voices]

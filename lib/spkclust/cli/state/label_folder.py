@@ -34,7 +34,7 @@ from spkclust.cli.state import _events
 @option(
     "--diarize-above",
     20.0,
-    "Seconds above which a file is searched for several speakers; 0 for never.",
+    "Seconds above which a file is searched for several speakers even if it seems to hold one; 0 for never.",
     click.FloatRange(0),
 )
 @option(
