@@ -148,7 +148,8 @@ def profile_from(content: bytes | None) -> Profile:
         return Profile(
             Space(*(arrays.get(x.name) for x in fields(Space))),
             Levels(*(arrays[x.name].item() for x in fields(Levels))),
-            *(tuple(arrays[name].tolist()) for name in ("corrections", "query_corrections")),
+            tuple(arrays["corrections"].tolist()),
+            tuple(arrays["query_corrections"].tolist()),
             arrays.get("non_target_log_odds"),
             str(arrays["embedder"]),
             str(arrays["backend"]),
