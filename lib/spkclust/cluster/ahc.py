@@ -19,7 +19,8 @@ _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
-_WARY_SHARE, *_ALLOWANCE_SHARES = -0.5, 0, 0.25, 0.5, 0.75, 1  # of the fitted allowance
+_WARY_SHARE = -0.5  # of the fitted allowance
+_ALLOWANCE_SHARES = (0, 0.25, 0.5, 0.75, 1)
 UNCHECKED_SHARE = 0.5
 """Of that allowance: what is given where no silhouette can be had."""
 _SILHOUETTE_SAMPLE = 5000

@@ -17,10 +17,9 @@ from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
 _SUBSETS = 80
-_PACK_PRIOR, _PACK_QUERY_PRIOR = (
-    0.07,
-    0.02,
-)  # chosen by K and naming with the starter, and Resemblyzer, left out of the fit
+# Both were chosen by K and naming with the starter, and Resemblyzer, left out of the fit.
+_PACK_PRIOR = 0.07
+_PACK_QUERY_PRIOR = 0.02
 _ENROLLED = 200
 
 
