@@ -9,7 +9,7 @@ SCRIPTS := path.sh .ci/run .ci/wheel .ci/install-packages models/starter/build.s
 
 .PHONY: setup demo test lint test-wheel test-slurm fuzz commands docs kaldi starter-model calibration pack clean
 .PHONY: bench bench-accuracy bench-diarize bench-jobs bench-kaldi-accuracy bench-lasting bench-papers bench-scale
-.PHONY: bench-voices bench-waiting
+.PHONY: bench-releases bench-voices bench-waiting
 
 setup: .venv/.installed
 
@@ -28,7 +28,8 @@ demo: setup
 	@echo "Open exp/demo/report.html to see and hear the speakers."
 
 test: .venv/.dev-installed
-	$(WITH_KALDI) $(BIN)/pytest --numprocesses=auto --dist=worksteal $(PYTEST_ARGS)
+	PYTEST_SEGMENTATION=$$($(BIN)/spkclust locate-segmentation pyannote) \
+		$(WITH_KALDI) $(BIN)/pytest --numprocesses=auto --dist=worksteal $(PYTEST_ARGS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
@@ -81,7 +82,7 @@ bench: .venv/.dev-installed kaldi
 bench-kaldi-accuracy: .venv/.dev-installed kaldi
 	$(BENCH) -m benchmarks.kaldi_accuracy $(SPEECH) exp/bench
 
-bench-accuracy bench-diarize bench-jobs bench-lasting bench-papers bench-scale bench-voices bench-waiting: bench-%: .venv/.dev-installed
+bench-accuracy bench-diarize bench-jobs bench-lasting bench-papers bench-releases bench-scale bench-voices bench-waiting: bench-%: .venv/.dev-installed
 	$(if $(filter accuracy jobs voices,$*),.ci/install-packages codec2 libopencore-amrnb0)
 	$(BENCH) -m benchmarks.$* $(SPEECH) exp/bench $(BENCH_ARGS)
 

@@ -1,7 +1,4 @@
 import os
-import signal
-import subprocess
-import sys
 import tempfile
 import time
 
@@ -21,7 +18,7 @@ os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.path.join(os.devnull, "hub
 import pytest
 from hypothesis import HealthCheck, settings
 
-from helpers import DEMO, ENV, PRELOADING, ROOT, need_program, sh, write_short_demo
+from helpers import DEMO, need_program, sh, write_short_demo
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -32,22 +29,6 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _preloading(tmp_path_factory):
-    if sys.platform != "linux":  # elsewhere it is not safe to fork once the libraries are loaded
-        yield
-        return
-    folder = ROOT / "tests" / "preloading"
-    address = str(tmp_path_factory.mktemp("server") / "socket")
-    command = [sys.executable, folder / "server.py", address]
-    environment = ENV | {"PYTHONPATH": str(ROOT / "lib")}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, start_new_session=True) as server:
-        assert server.stdout.readline() == b"ready\n"
-        PRELOADING.update(PRELOADING_SOCKET=address, PYTHONPATH=str(folder))
-        yield
-        os.killpg(server.pid, signal.SIGKILL)  # with any command that a failed test left running
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from shell import run_lines
 from spkclust.audio.decoding import read_audio
 from spkclust.audio.samples import resample
 from spkclust.backend.model import Backend
@@ -34,9 +34,6 @@ ENV = {
     "SPKCLUST_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
-PRELOADING = {}
-"""The variables that send commands to tests/preloading, once its server runs."""
-_ACTS_ON_THE_PROCESS = re.compile(r"\b(kill|timeout|ulimit|setpriv|LC_ALL|num-threads)\b")
 
 
 def need(present, what):
@@ -49,17 +46,9 @@ def need_program(name):
     need(shutil.which(name), f"{name} on PATH")
 
 
-def sh(line, cwd=None, check=True, *, afresh=False, **more):
-    """With `afresh`, and where the line needs it, each command starts Python anew as it does for a user."""
-    done = subprocess.run(
-        ["bash", "-o", "pipefail", "-ec", line],
-        cwd=cwd,
-        env=ENV if afresh or _ACTS_ON_THE_PROCESS.search(line) else ENV | PRELOADING,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        **more,
-    )
+def sh(line, cwd=None, check=True, **more):
+    """Lines for bash. Those of our commands to which a shell adds nothing run in this process."""
+    done = run_lines(line, cwd, ENV, **more)
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done

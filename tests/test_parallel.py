@@ -66,7 +66,6 @@ def test_commands_write_the_same_with_and_without_workers():
             extract-embeddings {audio} ark:{threads}/vectors
             head -n 20 {DEMO}/utt2spk >labels
             make-report --max-clips=8 {DEMO} ark:{threads}/vectors labels {threads}/report""",
-            afresh=True,
         )
     for name in ("feats", "ivectors", "vectors", "report"):
         assert Path("1", name).read_bytes() == Path("3", name).read_bytes() != b"", name

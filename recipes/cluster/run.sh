@@ -179,8 +179,8 @@ current_stage=7
 name_speakers "$exp/ivector.scp" "$exp/utt2speech"
 export_result "$exp"/segments.{csv,rttm}
 rm -f "$exp"/purity.{json,txt}
-if [[ -s $exp/data/reference ]] && score-purity "--write-json=$exp/purity.json" "${confidence[@]}" "$exp/data/reference" \
-  "$exp/labels" >"$exp/purity.txt" 2>"$exp/log/purity.log"; then cat "$exp/purity.txt"; fi
+if [[ -s $exp/data/reference ]] && here "$exp/purity.txt" "$exp/log/purity.log" score-purity "--write-json=$exp/purity.json" \
+  "${confidence[@]}" "$exp/data/reference" "$exp/labels"; then cat "$exp/purity.txt"; fi
 mixed=$(awk '$2 >= 0.5' "$exp/second_voice" | wc -l)
 ((mixed == 0)) || say "a second voice seems to be in $((mixed)) of the clips; spkclust audit-labels $exp lists them"
 # Most turns of a conversation are shorter than this.

@@ -49,7 +49,7 @@ prepare "${arguments[0]}" data "--channels=$channels"
 use_model
 embedder_of "$exp/model"
 # Fetched once, here, where there is a connection and a terminal; jobs get its path.
-stoppable spkclust locate-segmentation "--model=$exp/model" -- "$segmentation" >"$exp/log/segmentation" || exit 1
+here "$exp/log/segmentation" "" locate-segmentation "--model=$exp/model" -- "$segmentation" || exit 1
 segmentation=$(<"$exp/log/segmentation")
 
 new=$subsegments/new

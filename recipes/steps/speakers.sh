@@ -36,7 +36,7 @@ start_speaker_recipe() {
   start_recipe "$@" "$enrol" "$given"
   clustering=${exp:?}/clustering
   # Opening a result of an earlier release migrates it, which needs its stages' files as they are.
-  [[ ! -f $exp/labels || -d $clustering ]] || logged migration list-speakers "$exp" >/dev/null
+  [[ ! -f $exp/labels || -d $clustering ]] || logged migration list-speakers "$exp"
 }
 
 # prepare SOURCE NAME [OPTION...]: sets `wav`. An unreadable file is an error in a wav.scp, but only skipped in a folder.
@@ -50,7 +50,7 @@ use_model() {
   [[ $# -gt 0 || ! $model || $model -ef $exp/model || ! -e $exp/.done/backend ]] ||
     die "$exp/model was trained here and would be replaced: give --model $exp/model, or another <exp>"
   [[ -e $exp/model ]] && had_model=true || had_model=false
-  stoppable copy-model --overwrite ${model:+"--model=$model"} "--device=$device" "$@" "$exp/model" >"$exp/log/model" || exit 1
+  here "$exp/log/model" "" copy-model --overwrite ${model:+"--model=$model"} "--device=$device" "$@" "$exp/model" || exit 1
   model_name=$(<"$exp/log/model")
   [[ -z $model ]] || touch "$exp/.done/chosen"
 }

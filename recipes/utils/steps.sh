@@ -14,7 +14,7 @@ need_bash "${BASH_VERSINFO[0]}" "${BASH_VERSINFO[1]}" ${1+"$@"}
   die "its Python packages are missing: run make setup in $root"
 
 conf=                # option file, with these options and those of compute-mfcc
-nj=0                 # number of jobs; 0 for one a core, at most 8
+nj=0                 # number of jobs; 0 for one to every four cores here, or one a core on a cluster; at most 8
 cmd=run-jobs         # job runner: run-jobs, run-slurm-jobs, or Kaldi's run.pl, queue.pl or slurm.pl
 num_threads=0        # threads a job; 0 shares out this machine's cores, or is 1 on a cluster
 stage=               # keep what earlier stages left and redo the rest; by default, redo only what is out of date
@@ -46,7 +46,9 @@ start_recipe() {
   done
   cores=${SPKCLUST_NUM_THREADS:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
   [[ ${runner[0]} == *run-jobs || ${runner[0]} == *run.pl ]] && shared=$cores || shared=1
-  ((nj)) || nj=$((num_threads ? (cores > num_threads ? cores / num_threads : 1) : cores < 8 ? cores : 8))
+  # A job's own threads keep four cores busy, and one job needs no process of its own.
+  ((nj || num_threads == 0)) || nj=$((cores > num_threads ? cores / num_threads : 1))
+  ((nj)) || nj=$((shared > 1 ? (cores + 3) / 4 : cores)) nj=$((nj < 8 ? nj : 8))
   job_threads=$((num_threads ? num_threads : shared > nj ? shared / nj : 1))
   # A scheduler has to reserve the cores too.
   ((shared > 1 || num_threads < 2)) || runner+=(--num-threads "$num_threads")
@@ -77,26 +79,50 @@ _quote() {
   done
 }
 
-# _run_alone LOG WORD...: what run-jobs does for one job, without the time that Python takes to start.
+# _request OUTPUT LOG THREADS TERMINAL COMMAND...: runs one of our commands in a process that stays for the next, since
+# starting takes longer than most of them. That process ends with the first failure, and has its status.
+_request() {
+  if [[ -z ${stages_PID:-} ]]; then
+    coproc stages { exec spkclust run-stages; }
+    trap '[[ -z ${stages_PID:-} ]] || { eval "exec ${stages[1]}>&-" && wait; }' EXIT # it holds the lock too
+  fi
+  local process=${stages_PID:?}
+  [[ $5 != spkclust ]] || set -- "${@:1:4}" "${@:6}"
+  printf '%s\0' $# "$@" >&"${stages[1]}"
+  read -r <&"${stages[0]}" || wait "$process"
+}
+
+# here OUTPUT LOG COMMAND...: one of our commands, on this machine. With no LOG, its messages are shown.
+here() {
+  local file
+  for file in "$1" "$2"; do [[ -z $file ]] || : >"$file"; done
+  _request "$1" "$2" "" "" "${@:3}"
+}
+
+# _run_alone THREADS LOG COMMAND...: what run-jobs does for one job.
 _run_alone() {
-  local status=0 start=$SECONDS line=${*:2}
-  printf '# %s\n' "$line" "Started at $(date)" >"$1"
-  "$BASH" -c "$line" >>"$1" 2>&1 </dev/null 9>&- || status=$?
-  echo "# Ended with status $status after $((SECONDS - start)) s" >>"$1"
+  local status=0 start=$SECONDS
+  printf '# %s\n' "${*:3}" "Started at $(date)" >"$2"
+  _request "$2" "$2" "$1" "$terminal" "${@:3}" || status=$?
+  echo "# Ended with status $status after $((SECONDS - start)) s" >>"$2"
   return "$status"
 }
 
 # Runners join their words into a shell line, so each word but a lone | is quoted.
 _submit() {
-  local threads=$1 range=$2 log=$3 word words=() status=0 quoted launcher=("${runner[@]}")
+  local threads=$1 range=$2 log=$3 word words=() status=0 quoted needs_shell=false
   shift 3
-  [[ $range || ${runner[*]} != run-jobs ]] || launcher=(_run_alone)
   for word; do
-    if [[ $word == '|' ]]; then quoted=$word; else _quote "$word"; fi
+    if [[ $word == '|' ]]; then quoted=$word needs_shell=true; else _quote "$word"; fi
     words+=("$quoted")
   done
-  stoppable "${launcher[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
-    "SPKCLUST_ALLOW_COMMANDS=$allow_commands" "SPKCLUST_TERMINAL=$terminal" \; "${words[@]}" || status=$?
+  if [[ ${runner[*]} == run-jobs && ${range:-JOB=1:1} == JOB=1:1 && $needs_shell == false && $1 != bash ]]; then
+    [[ -z $range ]] || set -- "${@//JOB/1}"
+    _run_alone "$threads" "${log//JOB/1}" "$@" || status=$?
+  else
+    stoppable "${runner[@]}" ${range:+"$range"} "$log" set -o pipefail \; export "SPKCLUST_NUM_THREADS=$threads" \
+      "SPKCLUST_ALLOW_COMMANDS=$allow_commands" "SPKCLUST_TERMINAL=$terminal" \; "${words[@]}" || status=$?
+  fi
   ((status)) || return 0
   for word in $(seq "$nj"); do
     [[ -f ${log//JOB/$word} ]] || continue
@@ -186,7 +212,7 @@ step() {
 # logged NAME COMMAND...: a quick command that runs here, every time; its warnings and errors are shown.
 logged() {
   local log=$exp/log/$1.log status=0
-  stoppable "${@:2}" 2>"$log" || status=$?
+  here "" "$log" "${@:2}" || status=$?
   ((status == 0)) || { cat "$log" >&2 && exit "$status"; }
   grep ': warning: ' "$log" >&2 || true
 }

@@ -93,3 +93,16 @@ def test_a_pause_is_bridged_unless_it_is_the_turn_of_another_or_may_be_on_anothe
     assert [x.speaker for x in rebuild_turns(subsegments, labels)] == list("aba")
     sides = {"r": ("call", "1"), "s": ("call", "2")}
     assert [x.speaker for x in rebuild_turns(subsegments, labels, sides=sides)] == list("aaba")
+
+
+def test_a_stretch_that_two_windows_find_is_embedded_once_and_keeps_both_their_votes():
+    subsegments = list(find_subsegments("r", [recording(30)], 16000, KnowingNetwork()))
+    twins = [x for x in subsegments if min(x.local_speakers) >= 0]
+    assert twins
+    assert all(np.diff(np.array(x.local_speakers) // 3) == 1 for x in twins)
+    heard = np.bincount([frame for x in subsegments for frame in x.embedded_frames])
+    assert heard.sum() < 1.5 * np.count_nonzero(heard)
+    frames = np.concatenate([x.first_frame + np.arange(len(x.activity)) for x in subsegments])
+    votes = np.bincount(frames, np.concatenate([x.activity[:, 0] for x in subsegments]))
+    talking = [sum(x.start < frame_time(frame) < x.end for x in TRUTH) for frame in range(len(votes))]
+    assert np.mean(np.abs(votes - talking) < 1e-3) > 0.99

@@ -29,7 +29,7 @@ first_use.embed_pack = lambda *given, **options: print("measuring") or embed(*gi
 spkclust.load_model("x.onnx")
 """)
     at_once = "export XDG_CACHE_HOME=$PWD/cache; python count.py & python count.py & python count.py; wait"
-    assert sh(at_once, afresh=True).stdout == "measuring\n"
+    assert sh(at_once).stdout == "measuring\n"
     sh("XDG_CACHE_HOME=$PWD/cache label-folder --settle=0 --model=x.onnx in state.db")
     sh("export XDG_CACHE_HOME=$PWD/empty; recluster-state state.db; spkclust status state.db")
     assert len(stored()) == 1

@@ -1,10 +1,11 @@
 import csv
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import ROOT, conversation, json_of, melody, refused, sh, write_wav
+from helpers import ROOT, conversation, json_of, melody, need, refused, sh, write_wav
 from networks import segmentation_network
 from spkclust import diarize_files, load_vectors, score_diarization
 from spkclust.formats.rttm import Turn, read_rttm, rttm_bytes
@@ -90,3 +91,17 @@ def test_one_call_from_files_to_turns(reference):
     turns = diarize_files(["in/monday.wav"], num_clusters=3)
     assert {turn.speaker for turn in turns} == {"1", "2", "3"}
     assert {turn.recording for turn in turns} == {"in/monday.wav"}
+
+
+def test_the_hubs_segmentation_network_finds_turns_and_overlap(long_clips):
+    need(network := os.environ.get("PYTEST_SEGMENTATION"), "the hub's segmentation network, which `make test` fetches")
+    samples, spans = conversation(long_clips, ["so0024", "so0981"], 10)
+    interruption = long_clips["so0981"][-1][:32000]
+    start = spans[4][0]
+    samples[round(16000 * start) :][:32000] += interruption
+    write_wav("in/talk.wav", samples)
+    sh(f"{RUN} --segmentation {network} --report false in exp")
+    found = read_rttm("exp/rttm")
+    reference = [Turn("talk", *x) for x in [*spans, (start, start + 2, "so0981")]]
+    assert score_diarization(reference, found, collar=0.25).der < 0.15
+    assert len({x.speaker for x in found if x.start < start + 1.2 < x.end}) == 2

@@ -70,7 +70,7 @@ datasets.Audio.encode_example = lambda self, path: {{"path": path, "bytes": None
 parts = datasets.load_dataset("audiofolder", data_dir="{folder}", cache_dir="cache")
 print(json.dumps({{x: own.remove_columns("audio").to_list() for x, own in parts.items()}}))
 """)
-    return json.loads(sh(f"HF_HOME={os.getcwd()}/hf {sys.executable} load.py", afresh=True).stdout)
+    return json.loads(sh(f"HF_HOME={os.getcwd()}/hf {sys.executable} load.py").stdout)
 
 
 def test_hugging_face_reads_the_audio_folder_and_the_parts_of_its_split(interview):

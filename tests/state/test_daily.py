@@ -224,3 +224,10 @@ def test_a_short_file_with_two_voices_gets_its_turns(clusterer, long_clips):
     assert float(rows[1][5]) == pytest.approx(7, abs=1)
     write_wav("other/short.wav", np.concatenate(parts[::-1]))
     assert len(rows_of(f"{JOB} --diarize-above=0 other state.db")) == 1
+
+
+def test_a_long_file_with_no_speech_gets_no_speaker():
+    write_wav("in/hiss.wav", np.random.default_rng(0).normal(0, 30, 16000 * 25))
+    events = [json.loads(x) for x in sh(f"{JOB} --json in state.db").stdout.splitlines()]
+    assert [x["event"] for x in events] == ["skip"]
+    assert not stored()

@@ -239,3 +239,18 @@ def test_algorithm_4_over_the_surroundings_gives_the_labels_of_the_exact_search(
     assert labels[0] == labels[1]
     assert score_purity(voices([20] * 40, psi=3.0)[1], labels[0]).acp > 0.97
     assert len(set(labels[0])) < 160
+
+
+def test_a_large_state_that_is_resumed_at_any_count_answers_as_an_unbroken_one():
+    vectors, _ = voices([14] * 300, psi=1.5)
+    arrivals = [Arrival(key, vector) for key, vector in keyed(vectors).items()]
+    backend = true_backend(psi=1.5)
+    answers = []
+    for stops in ([4200], [4101, 4112, 4157, 4200]):
+        with Store(None) as store:
+            IncrementalClusterer(store, backend).add_offline(arrivals[:4090])
+            for stop in stops:
+                runs = list(IncrementalClusterer(store, recluster_every=0).add(arrivals[4090:stop]))
+            answers.append(np.array([(x.speaker, x.confidence) for run in runs for x in run]))
+    assert np.ptp(answers[0][:, 1]) > 0.3
+    np.testing.assert_allclose(*answers, atol=1e-4)

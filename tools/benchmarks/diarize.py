@@ -122,6 +122,16 @@ def speed(speech):
     show("The English talks, from audio to RTTM", ("system", "seconds"), [row[:2] for row in rows])
 
 
+def one_file(speech):
+    """The whole recipe with its report, from the shell."""
+    run(f"rm -rf single; mkdir -p single/audio; cp {speech}/meetings/ref.rttm single")
+    run(f"cp {min((speech / 'meetings' / 'audio').iterdir())} single/audio")
+    models = {"CAM++": f"{campplus(speech)} --report=true"}
+    runs = [_beside_sherpa(speech, Path("single"), SHERPA_THRESHOLDS[:1], models) for _ in range(5)]
+    rows = [(own[0][0], np.median([float(x[1]) for x in own])) for own in zip(*runs, strict=True)]
+    show("One file of 30 s; the median of 5", ("system", "seconds"), rows)
+
+
 def _mean_der(reference, name):
     """The daily job calls a recording by its file's whole name."""
     turns = [replace(x, recording=Path(x.recording).stem) for x in read_rttm(name)]
@@ -159,7 +169,7 @@ def long_recording(speech):
     show("An hour of four voices", ("model", "seconds", "MB", "speakers found"), rows)
 
 
-SECTIONS = {section.__name__: section for section in (talks, hard_cases, sherpa, speed, daily, long_recording)}
+SECTIONS = {section.__name__: section for section in (talks, hard_cases, sherpa, speed, one_file, daily, long_recording)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

@@ -41,13 +41,6 @@ def hundred_thousand(_):
     )
 
 
-def million(_):
-    simulate("1m", 1_000_000, 30_000, 100, backend=True)
-    show(
-        "1,000,000 x 100 from 30,000 speakers", CLUSTERING, [clustering_row("", "1m", "cluster-speakers --backend=1m")]
-    )
-
-
 def lctd(_):
     simulate("30k", 30_000, 40, 64)
     show("30,000 x 64", CLUSTERING, [clustering_row("LCTD-1 + SVD", "30k", "cluster-lctd --num-clusters=40")])
@@ -114,7 +107,7 @@ def trials(_):
     )
 
 
-SECTIONS = {x.__name__: x for x in (hundred_thousand, million, lctd, memory, paper_size, trials)}
+SECTIONS = {x.__name__: x for x in (hundred_thousand, lctd, memory, paper_size, trials)}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from contextlib import contextmanager
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from spkclust.kaldi.objects import encode_array
 from spkclust.kaldi.tables import load_vectors
 
 _PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
+WAITS = ("start to first label, s", "median, ms", "99th percentile, ms", "longest, ms")
 
 
 def _beside(title, peer, theirs, ours, repeats):
@@ -68,22 +70,28 @@ def live(speech):
     show("From the end of a live transmission of 3 s to its label", ("median, s", "longest, s"), [cells])
 
 
-def long_audio(speech):
-    """The file takes 7 GB, and is deleted afterwards."""
+@contextmanager
+def ten_hours():
+    """A folder with one file at 48 kHz in stereo. It takes 7 GB, and is deleted afterwards."""
     clips = np.concatenate([x for _, x in map_folder(lambda _, x, rate: resample(x, rate, 48000), str(ROOT / "demo"))])
     minutes = np.repeat(clips[: len(clips) // 2_880_000 * 2_880_000, None], 2, axis=1).astype(np.int16)
     run("rm -rf ten-hours ten-cut ten-exp; mkdir ten-hours; echo day ten-hours/day.w64 >ten.scp")
     with soundfile.SoundFile("ten-hours/day.w64", "w", 48000, 2, "PCM_16") as file:
         for minute in range(600):
             file.write(minutes[minute * 2_880_000 % len(minutes) :][:2_880_000])
+    yield "ten-hours"
+    run("rm -rf ten-hours ten-exp")
+
+
+def long_audio(_):
     lines = {
         "compute-mfcc": "compute-mfcc scp:ten.scp ark:/dev/null",
         "cut-segments": "cut-segments --speech-only ten-hours ten-cut",
         "the cluster recipe, on those segments": f"{ROOT}/recipes/cluster/run.sh --model starter ten-cut ten-exp",
-        "the diarize recipe, with the starter": f"rm -r ten-exp; {ROOT}/recipes/diarize/run.sh --model starter ten-hours ten-exp",
     }
-    show("Ten hours at 48 kHz in stereo", ("", "seconds", "MB"), [(x, *run(line).cells()) for x, line in lines.items()])
-    run("rm -r ten-hours ten-exp")
+    with ten_hours():
+        rows = [(x, *run(line).cells()) for x, line in lines.items()]
+    show("Ten hours at 48 kHz in stereo", ("", "seconds", "MB"), rows)
 
 
 def _waits(command, requests):
@@ -116,15 +124,26 @@ def _review():
     show("The review page's views of that state; the slowest of 3", ("view", "seconds"), rows)
 
 
-def _large_state(count, rules):
+def simulated_entries(count):
+    """Those of an archive, with 12,000 to spare."""
     simulate("live", count + 12_000, count * 3 // 100, 100, backend=True)
     keys, vectors = load_vectors("ark:live.ark")
-    entries = [key.encode() + b" \0B" + encode_array(vector) for key, vector in zip(keys, vectors, strict=True)]
-    Path("stored.ark").write_bytes(b"".join(entries[:count]))
+    return [key.encode() + b" \0B" + encode_array(vector) for key, vector in zip(keys, vectors, strict=True)]
 
-    def sent(entries, *options):
-        requests = (lambda process, entry=entry: process.stdin.write(entry) for entry in entries)
-        return _waits(["cluster-incremental", *options, "live.db", "ark:-", "-"], requests)
+
+def _sent(entries):
+    requests = (lambda process, entry=entry: process.stdin.write(entry) for entry in entries)
+    return _waits(["cluster-incremental", "live.db", "ark:-", "-"], requests)
+
+
+def label_waits(backend, stored, sent, rule="posterior"):
+    Path("stored.ark").write_bytes(b"".join(stored))
+    run(f"rm -f live.db*; cluster-incremental --backend={backend} --rule={rule} --offline live.db ark:stored.ark labels")
+    return _sent(sent)
+
+
+def _large_state(count, rules):
+    entries = simulated_entries(count)
 
     def until_reclustered():
         with subprocess.Popen(["recluster-state", "live.db"], **_PIPES) as other:
@@ -136,13 +155,9 @@ def _large_state(count, rules):
             yield entry
             time.sleep(0.02)
 
-    rows = []
-    for rule in rules:
-        run(f"rm -f live.db*; cluster-incremental --backend=live --rule={rule} --offline live.db ark:stored.ark labels")
-        rows.append((rule, *sent(entries[count : count + 1000])))
-    rows.append(("posterior, during re-clustering, with pauses of 20 ms", *sent(until_reclustered())))
-    header = ("rule", "start to first label, s", "median, ms", "99th percentile, ms", "longest, ms")
-    show(f"Vectors through a pipe, one at a time, with {count:,} stored", header, rows)
+    rows = [(rule, *label_waits("live", entries[:count], entries[count:][:1000], rule)) for rule in rules]
+    rows.append(("posterior, during re-clustering, with pauses of 20 ms", *_sent(until_reclustered())))
+    show(f"Vectors through a pipe, one at a time, with {count:,} stored", ("rule", *WAITS), rows)
 
 
 def large_state(_):

@@ -20,12 +20,13 @@ from spkclust.scoring.measuring import CLEAN
 from spkclust.scoring.profile import Profile
 from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 
-_FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 13, 1  # of each source
+_FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 10, 1  # of each source
 _EPISODES_A_VIEW = 10
 _VIEWS_A_CROWD = 2
 _SEGMENTS_AN_EPISODE = 80
-_ALLOWANCES = np.arange(4) * 1.2
-_RECORDED_A_VIEW = 6
+_ALLOWANCES = np.array([0, 0.6, 1.2, 1.8])
+_SIZE_REWARDS = np.array([0, 0.025, 0.05, 0.075, 0.1])
+_RECORDED_A_VIEW = 5
 _SUBSETS_A_PACK = 12
 _FALSE_ACCEPT = 0.01
 
@@ -93,17 +94,22 @@ def _ahc(model, profile, embeddings):
     return Ahc(embeddings, Scorer(model, profile), Constraints.none(len(embeddings)))
 
 
-def best_allowance(speech, model, sources, rng):
+def with_best_allowance(speech, model, sources, rng):
     """By K on the sets as they were recorded. The top is flat, so its centre is taken and not its highest point."""
-    models = [replace(model, session_allowance=x) for x in _ALLOWANCES]
+    grid = [(steps, reward) for steps in range(1, len(_ALLOWANCES)) for reward in _SIZE_REWARDS]
     scores = []
     for view in (draw_view(source_of(speech, *x), rng) for x in sources):
         profile = _profile_of(view.levels, view.pack, model, rng)
         for embeddings, speakers in (recorded_episode(view, rng) for _ in range(_RECORDED_A_VIEW)):
-            labels = _ahc(model, profile, embeddings).merge(np.arange(len(speakers)))
-            scores.append([k_value(speakers, _ahc(x, profile, embeddings).join_sessions(labels)) for x in models])
+            ahc = _ahc(model, profile, embeddings)
+            start = replace(ahc, allowance=-_ALLOWANCES[2]).merge(np.arange(len(speakers)))
+            tried = ahc.coarser(start, _ALLOWANCES)
+            clarity, reached = ahc.clarity(tried), [k_value(speakers, x) for x in tried]
+            scores.append([reached[(clarity[: steps + 2] @ (1, reward)).argmax()] for steps, reward in grid])
     means = np.mean(scores, axis=0)
-    return float(np.average(_ALLOWANCES, weights=np.exp((means - means.max()) / 0.005)))
+    settings = [(_ALLOWANCES[steps], reward) for steps, reward in grid]
+    allowance, reward = np.average(settings, axis=0, weights=np.exp((means - means.max()) / 0.005)).tolist()
+    return replace(model, session_allowance=allowance, size_reward=reward)
 
 
 def _confidence_trials(model, episodes, rng):
@@ -139,6 +145,6 @@ def fit_for_clips(speech, trials, seed):
     model = model_of(Classifier.fit(Trials.joined(list(trials.values())), seed=seed))
     episodes = [x for source in trials for x in episodes_of(speech, source, _VIEWS_FOR_DECISIONS, rng, model)]
     model = replace(model, pack_margin=_pack_margin(speech, model, list(trials), rng))
-    model = replace(model, session_allowance=best_allowance(speech, model, list(trials), rng))
+    model = with_best_allowance(speech, model, list(trials), rng)
     confidence = Classifier.fit(_confidence_trials(model, episodes, rng), seed=seed, networks=2)
     return replace(model, confidence=confidence)

@@ -21,8 +21,8 @@ from spkclust.scoring.measuring import CLEAN, KnownSpeech
 from spkclust.scoring.profile import Profile
 from spkclust.scoring.same_speaker import Scorer
 
-SEGMENTATIONS = {"resemblyzer": "pyannote", "starter": "none"}
-_DRAWS_A_ROUND = (4, 16)  # of an embedder, for each source
+_SYSTEMS = (("resemblyzer", "pyannote"), ("resemblyzer", "none"), ("starter", "none"))
+_DRAWS_A_ROUND = (3, 12)  # of an embedder, for each source
 _EPISODES_A_DRAW = 12
 _STRONGEST_CHANNEL = 0.7
 
@@ -52,8 +52,8 @@ class LabelledTalk:
         return replace(self, subsegments=self.subsegments[rows], shares=self.shares[rows])
 
 
-def labelled_talks(speech, name, embedder):
-    found = embedded_talks(speech, name, "fitting", embedder, SEGMENTATIONS[embedder])
+def labelled_talks(speech, embedder, name, segmentation):
+    found = embedded_talks(speech, name, "fitting", embedder, segmentation)
     return [LabelledTalk.of(x) for x in found if any(y.segment.key in x.vectors for y in x.subsegments)]
 
 
@@ -79,7 +79,7 @@ def _with_variants(talk, count, is_denser, rng):
     points = unit_rows(points + rng.uniform(0.15, 0.5) * unit_rows(rng.standard_normal(points.shape)))
     times = own.times[rows]
     shift = lean * (own.times.starts[following] - times.starts) if is_denser else copy * (times.ends.max() + 10)
-    local = np.where(times.local_speakers < 0, -1, times.local_speakers + 3000 * copy)
+    local = np.where(times.local_speakers < 0, -1, times.local_speakers + 3000 * copy[:, None])
     times = replace(times, starts=times.starts + shift, ends=times.ends + shift, local_speakers=local)
     weights = own.weights[rows] / (count if is_denser else 1)
     return replace(talk[rows], subsegments=replace(own[rows], vectors=points, times=times, weights=weights))
@@ -123,11 +123,11 @@ class _Answers(Conversation):
 
 def _trials_of(speech, source, model, draws, seed):
     rng = np.random.default_rng(seed)
-    talks = labelled_talks(speech, *source[::-1])
+    talks = labelled_talks(speech, *source)
     has_classifier = model.conversation is not model.classifier
     found = []
     for _ in range(draws):
-        levels, points_of, _ = draw_embedder(source_of(speech, *source), rng)
+        levels, points_of, _ = draw_embedder(source_of(speech, *source[:2]), rng)
         scorer = Scorer(model, Profile(levels=levels))
         for number in rng.integers(len(talks), size=_EPISODES_A_DRAW):
             talk = _episode(_as_points(talks[number], points_of), rng)
@@ -155,10 +155,9 @@ def with_conversation(model, trials, seed):
 
 def talk_trials_by_source(speech, model, seed):
     """The model only chooses the pairs that are met. The second round meets the clusters of the first's classifier."""
-    model = replace(model, session_allowance=0)  # the leniency is drawn
-    sources = [(x, name) for x in SEGMENTATIONS for name in FITTING_SETS if x != "starter" or name in TEST_SETS]
-    for embedder, name in sources:
-        embedded_talks(speech, name, "fitting", embedder, SEGMENTATIONS[embedder])
+    sources = [(x, name, how) for x, how in _SYSTEMS for name in FITTING_SETS if x != "starter" or name in TEST_SETS]
+    for embedder, name, segmentation in sources:
+        embedded_talks(speech, name, "fitting", embedder, segmentation)
 
     def gathered(draws, model):
         each = delayed(_trials_of)

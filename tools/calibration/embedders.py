@@ -36,6 +36,9 @@ class Stronger:
     bending: np.ndarray
     damage: float
     """How much of it a channel can take."""
+    echo: float
+    """The share of its noise that follows the real vector: a network errs alike on clips that sound alike."""
+    hearing: np.ndarray
     mixing: np.ndarray
 
     @classmethod
@@ -46,7 +49,9 @@ class Stronger:
         bending = rng.uniform(0.2, 1.3) * rng.standard_normal((dim, added))
         mixing = np.linalg.qr(rng.standard_normal((dim + added, rng.choice([96, 128, 160, 192]))))[0]
         share, half_seconds = rng.uniform(0.15, 0.75), _log_uniform(rng, 0.4, 2)
-        return cls(share, half_seconds, spectrum, rng.uniform(0.4, 1), likeness, bending, rng.uniform(0.2, 0.7), mixing)
+        kinship, damage = rng.uniform(0.4, 1), rng.uniform(0.2, 0.7)
+        echo, hearing = rng.uniform(0.3, 1) * (rng.random() < 0.6), rng.standard_normal((2, dim, added))
+        return cls(share, half_seconds, spectrum, kinship, likeness, bending, damage, echo, hearing, mixing)
 
     def of(self, speech: KnownSpeech, rng, mismatch=0.0, shares=None):
         """For speech whose vectors are centred directions. With `mismatch`, it does better or worse than usual.
@@ -65,7 +70,9 @@ class Stronger:
         )
         kept = np.where(speech.conditions == "clean", 1, 1 - self.damage * rng.random(conditions.max() + 1)[conditions])
         clear = kept * speech.seconds / (speech.seconds + self.half_seconds * np.exp(rng.normal(0, 0.3, len(kept))))
-        noise = unit_rows(self.spectrum**0.5 * rng.standard_normal(voices.shape))
+        heard = (speech.vectors @ self.hearing).prod(axis=0)
+        noise = self.echo**0.5 * heard + (1 - self.echo) ** 0.5 * rng.standard_normal(voices.shape)
+        noise = unit_rows(self.spectrum**0.5 * noise)
         added = np.sqrt(clear)[:, None] * voices + np.sqrt(1 - clear)[:, None] * noise
         odds = self.share / (1 - self.share) * np.exp(mismatch * (rng.normal() + 0.5 * rng.standard_normal(count)))
         joined = np.hstack([speech.vectors, np.sqrt(odds)[speakers, None] * added])

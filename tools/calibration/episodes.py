@@ -15,7 +15,8 @@ _SHARE_MADE_STRONGER = 0.65
 _SHARE_WITH_NO_PROFILE = 0.27
 _SIZES = {"one": 0.07, "few": 0.13, "large": 0.3, "any": 0.5}
 """The shares of sets with all the clips of one speaker or of a few, with most of a corpus, and of any shape."""
-_SHARE_OF_STRANGERS = 0.15  # of the sets from a corpus with many speakers
+_SHARE_OF_STRANGERS = 0.25  # of the sets from a corpus with many speakers
+_WORD_SECONDS = 0.6
 _MISMATCH = 0.4  # between the pack and a user's speech: the deviation of the log-odds of `Stronger.share`
 
 
@@ -149,7 +150,9 @@ def _in_sessions(points, seconds, speakers, rng, size):
     in_common = rng.uniform(0, 0.8)
     offsets = in_common**0.5 * common + (1 - in_common) ** 0.5 * private
     # A sitting changes the voice. A word that is said again repeats what is else noise.
-    of_voice, of_noise = rng.uniform(0, 0.35), rng.uniform(0, 0.65) * (rng.random() < 0.6)
+    # Both matter most in the briefest clips, which hold few sounds.
+    briefness = min(1, _WORD_SECONDS / np.median(seconds))
+    of_voice, of_noise = rng.uniform(0, 0.2 + 0.3 * briefness), rng.uniform(0, 0.8 * briefness)
     # So many clips would draw the same noise twice, and be copies.
     if size != "any":
         axes = np.linalg.qr(noise / len(noise) ** 0.5, "r")
@@ -262,7 +265,6 @@ def draw_episode(view, rng, *, is_crowd=False):
         rows = (rng.random(speakers.max() + 1) < rng.uniform(0.3, 0.7))[speakers]
         if rows.any():
             points[rows] = with_shared_channel(points[rows], seconds[rows], rng.uniform(0.4, 1.2), rng)
-    # A clear word can say as much of a voice as a longer piece of a sentence.
     is_timed = rng.random() < (0.94 if view.levels.is_measured else 0.6)
-    seconds = seconds * np.exp(rng.normal(0, 0.2) - rng.exponential(0.7) * (rng.random() < 0.3)) if is_timed else None
+    seconds = seconds * np.exp(rng.normal(0, 0.3)) if is_timed else None
     return view.levels.weighted(points.astype(np.float32), seconds, weights), speakers

@@ -24,7 +24,8 @@ def held_out_file(corpus, embedders):
 
 
 def _kept(trials, corpus, embedders):
-    return {(x, name): own for (x, name), own in trials.items() if SETS[name].corpus != corpus and x not in embedders}
+    """Their keys start with an embedder and a set."""
+    return {x: own for x, own in trials.items() if x[0] not in embedders and SETS[x[1]].corpus != corpus}
 
 
 def _write_starters_profiles(speech, model):

@@ -22,5 +22,5 @@ def source_of(speech, embedder, name):
 
 
 def source_names():
-    """(embedder, set). The starters were trained on the sets that are not for testing."""
-    return [(x, name) for x in REAL for name in (SETS if x == "resemblyzer" else TEST_SETS)]
+    """(embedder, set). The starters were trained on the sets in the other folders."""
+    return [(x, name) for x in REAL for name in SETS if x == "resemblyzer" or SETS[name].folder in TEST_SETS]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.conditions import CONDITIONS, MAIN_CONDITIONS, RATE, Seeds
+from calibration.conditions import CONDITIONS, MAIN_CONDITIONS, RATE, Seeds, generator_for
 from spkclust import InputError, load_model
 from spkclust.arrays import compact_labels
 from spkclust.audio.folders import read_data
@@ -24,6 +24,7 @@ from spkclust.resources import STARTERS
 from spkclust.scoring.measuring import KnownSpeech
 
 _CLIPS_IN_OTHER_CONDITIONS = 720  # embedding takes most of the time
+_BRIEF_SECONDS = (0.25, 0.7)
 _COLUMNS = ("keys", "speakers", "seconds", "vectors")
 
 
@@ -36,6 +37,8 @@ class SpeechSet:
     prefix: str = ""
     most_clips: int = 10_000
     most_clips_a_speaker: int = 10_000
+    is_brief: bool = False
+    """Whether each clip is cut down to a syllable or two, as a word or a reply is when it is trimmed."""
 
 
 SETS = {
@@ -48,6 +51,10 @@ SETS = {
     "speech-commands": SpeechSet("Speech Commands", "speech-commands"),
     "librispeech": SpeechSet("LibriSpeech", "train", "ls", 1800, 12),
     "wild-train": SpeechSet("Common Voice", "wild-train", "", 1600, 12),
+    "brief-arabic": SpeechSet("Arabic Speech Commands", "arabic-commands", is_brief=True),
+    "brief-commands": SpeechSet("Speech Commands", "speech-commands", most_clips=900, is_brief=True),
+    "brief-emotions": SpeechSet("Berlin emotions", "emotions", is_brief=True),
+    "brief-persian": SpeechSet("Common Voice", "wild-persian", is_brief=True),
 }
 TEST_SETS = tuple(SETS)[:7]
 
@@ -65,6 +72,12 @@ def _chosen(speakers, most_clips, most_clips_a_speaker):
     return chosen
 
 
+def _loudest_part(samples, key):
+    size = min(len(samples), int(RATE * generator_for(key).uniform(*_BRIEF_SECONDS)))
+    energy = np.cumsum(np.append(0, np.abs(samples)), dtype=float)
+    return samples[(energy[size:] - energy[:-size]).argmax() :][:size]
+
+
 @lru_cache(1)
 def decoded(speech, name):
     """({key: samples in [-1, 1]} in the order of their drawing, {key: speaker})"""
@@ -75,7 +88,7 @@ def decoded(speech, name):
     data.segments = [segment for segment in data.segments if segment.key in clips]
     for segment, _, samples in map_data(lambda key, blocks, rate: resample(joined(blocks), rate, RATE), data):
         clips[segment.key] = samples / np.float32(FULL_SCALE)
-    return clips, speakers
+    return {key: _loudest_part(x, key) if part.is_brief else x for key, x in clips.items()}, speakers
 
 
 def embedded(speech, name, condition, model_name):

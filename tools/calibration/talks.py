@@ -17,7 +17,7 @@ from spkclust.diarize.subsegments import runs_of
 from spkclust.formats.keys import generator_for
 from spkclust.formats.rttm import Turn, read_rttm, rttm_bytes
 
-FITTING_SETS = tuple(name for name in SETS if not name.endswith("-commands"))
+FITTING_SETS = tuple(name for name, x in SETS.items() if not name.endswith("-commands") and not x.is_brief)
 TESTING_SETS = ("wild-english", "wild-persian", "emotions", "eval")
 _TALKS_A_SET = {"fitting": 32, "testing": 26}
 _FRAME = RATE // 50

@@ -183,30 +183,37 @@ class Command(click.Command):
             os.environ["SPKCLUST_ALLOW_COMMANDS"] = str(allowed).lower()
         return super().invoke(ctx)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def run(self, words: list[str]) -> int:
+        """Its exit status, once any failure is reported. A negative one is a signal to die of."""
         warnings.showwarning = warn  # type: ignore[assignment]
         warnings.simplefilter("always", UserWarning)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, _raise_stopped)
         try:
             try:
-                with self.make_context(self.name, sys.argv[1:]) as context:
+                with self.make_context(self.name, words) as context:
                     self.invoke(context)
             except click.exceptions.NoArgsIsHelpError as bare:
                 print(bare.format_message())
-            except click.exceptions.Exit:
-                pass
+            except click.exceptions.Exit as leaving:
+                if leaving.exit_code:
+                    return leaving.exit_code
             sys.stdout.flush()
         except (_Stopped, KeyboardInterrupt):  # the folder watcher raises the second in place of the first
-            _leave(-_last_signal)
+            return -_last_signal
         except BrokenPipeError:
-            _leave(-signal.SIGPIPE)
+            return -signal.SIGPIPE
         except Exception as error:
             if (line := _describe(error)) is None:
                 raise
             log(f"error: {line}")
-            _leave(2 if isinstance(error, click.UsageError) else 1)
+            return 2 if isinstance(error, click.UsageError) else 1
+        return 0
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, _raise_stopped)
+        if status := self.run(sys.argv[1:]):
+            _leave(status)
         sys.exit(0)
 
 

@@ -1,11 +1,11 @@
 """Agglomerative clustering in rounds: near clusters merge if they are judged one speaker, and segments move."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from spkclust.arrays import Labels, Vector, compact_labels
+from spkclust.arrays import Labels, Matrix, Vector, compact_labels
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.evidence import Evidence
 from spkclust.parallel import map_blocks
@@ -19,10 +19,6 @@ _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
-_WARY_SHARE = -0.5  # of the fitted allowance
-_ALLOWANCE_SHARES = (0, 0.25, 0.5, 0.75, 1)
-UNCHECKED_SHARE = 0.5
-"""Of that allowance: what is given where no silhouette can be had."""
 _SILHOUETTE_SAMPLE = 5000
 _BLOCK_ROWS = 1 << 13
 
@@ -75,10 +71,10 @@ class Ahc:
 
         def judged(rows: slice) -> Vector:
             inputs = self.scorer.inputs(background, members[pairs[rows, 0]], members[pairs[rows, 1]])
-            margins = self.scorer.log_odds_of(inputs) + self.allowance * (1 - singleness(inputs))
+            margins = self.scorer.log_odds_of(inputs)
             for evidence in self.evidence:
                 margins = evidence.weigh(labels, pairs[rows], inputs, margins)
-            return margins
+            return margins + self.allowance * (1 - singleness(inputs))
 
         return np.concatenate([[], *map_blocks(judged, len(pairs), _BLOCK_ROWS)])
 
@@ -130,30 +126,38 @@ class Ahc:
         return own, scores[:, 0], rivals[:, 0]
 
     def _silhouette(self, space: Background, labels: Labels) -> float:
-        """The mean for two or more clusters, by the cosine with their means in that space. A lone segment has 0."""
+        """The mean, by the cosine with the clusters' means in that space. A lone segment has 0."""
+        if not labels.any():  # nothing speaks against one cluster
+            return np.inf
         background = space.regrouped(ClusterStatistics.of(self.embeddings, labels))
         sample = np.arange(0, len(labels), 1 + len(labels) // _SILHOUETTE_SAMPLE)
         own, rival, _ = self._placement(background, labels, sample[np.bincount(labels)[labels[sample]] > 1])
         return float(np.sum((own - rival) / (1 + 1e-6 - np.minimum(own, rival)))) / len(sample)
 
+    def coarser(self, labels: Labels, allowances: Iterable[float]) -> list[Labels]:
+        """These labels, and those that each allowance in turn leads to."""
+        tried = [labels]
+        for allowance in allowances:
+            tried.append(replace(self, allowance=allowance).merge(tried[-1]))
+        return tried
+
+    def clarity(self, tried: list[Labels]) -> Matrix:
+        """(len(tried), 2): the silhouette of each, and the mean logarithm of a segment's cluster's size."""
+        # In one space for all, since WCCN by their own clusters would flatter those that join two people.
+        space = self.background(tried[0])
+        return np.array([(self._silhouette(space, x), np.log(np.bincount(x))[x].mean()) for x in tried])
+
     def join_sessions(self, labels: Labels) -> Labels:
-        """Merge on at a growing allowance, and keep the clusters with the best silhouette.
+        """Merge on at a growing allowance, and keep the clearest clusters.
 
         A speaker's sessions, moods or words are each other's rivals, so no two look like one speaker until most have
-        joined. The set as a whole shows whether they were.
+        joined. The set as a whole shows whether they were. One session is always tighter than its speaker, so size
+        counts beside the silhouette.
         """
-        most = max(0.0, self.scorer.model.session_allowance - max(0.0, self.scorer.strictness))  # or it undoes --scale
-        tried = [labels]
-        for share in _ALLOWANCE_SHARES:
-            merged = replace(self, allowance=share * most).merge(tried[-1])
-            if not merged.any():  # one cluster has no silhouette to speak for it
-                if share <= UNCHECKED_SHARE:
-                    return merged
-                break
-            if merged.max() < tried[-1].max():
-                tried.append(merged)
-        # In one space for all, since WCCN by their own clusters would flatter those that join two people.
-        return max(tried, key=partial(self._silhouette, self.background(labels))) if len(tried) > 1 else labels
+        model = self.scorer.model
+        most = max(0.0, model.session_allowance - max(0.0, self.scorer.strictness))  # or it undoes --scale
+        tried = list({x.max(): x for x in self.coarser(labels, (0, most / 2, most))}.values())
+        return tried[(self.clarity(tried) @ (1, model.size_reward)).argmax()] if len(tried) > 1 else labels
 
     def moves(self, labels: Labels) -> tuple[Labels, Labels]:
         """(the segments that are nearer to another cluster than to the rest of their own, those clusters)"""
@@ -188,8 +192,20 @@ class Ahc:
         labels[is_stray] = np.where(joins, numbers[nearest], labels[is_stray])
         return compact_labels(labels)
 
-    def run(self, labels: Labels) -> Labels:
-        """Large clusters at first need more than even odds, so that their closer calls go by the silhouette too."""
-        wary = replace(self, allowance=_WARY_SHARE * self.scorer.model.session_allowance)
-        labels = self.move(self._admit_strays(wary.merge(labels)))
-        return self.move(self._admit_strays(self.join_sessions(wary.merge(labels))))
+    def _tidied(self, labels: Labels) -> Labels:
+        return self.move(self._admit_strays(labels))
+
+    def settle(self, labels: Labels, allowance: float) -> Labels:
+        """Merge, let segments move, and merge again."""
+        ahc = replace(self, allowance=allowance)
+        return ahc.merge(self._tidied(ahc.merge(labels)))
+
+    def run(self, labels: Labels, *, are_subsegments: bool = False) -> Labels:
+        """Large clusters at first need more than even odds, so that their closer calls go by the silhouette too.
+
+        Overlapping windows flatter the silhouette of small clusters, so subsegments get the allowance without it.
+        """
+        allowance = self.scorer.model.session_allowance
+        if are_subsegments:
+            return self._tidied(self.settle(labels, allowance))
+        return self._tidied(self.join_sessions(self.settle(labels, -allowance)))

@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 from spkclust.arrays import Labels, Vector
-from spkclust.cluster.ahc import UNCHECKED_SHARE
 from spkclust.cluster.evidence import Evidence
 from spkclust.cluster.repeats import SegmentTimes
 from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.conversation import TimeGraphs
-from spkclust.scoring.profile import singleness
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import WeightedEmbeddings
 
@@ -29,6 +27,4 @@ class Conversation(Evidence):
         # The profile's corrections are of speakers in several sessions, and do not hold within one.
         by_sound = self.scorer.model.classifier.log_odds(inputs)
         inputs = {**inputs, **self.graphs.inputs(labels, pairs), "by_sound": by_sound}
-        # Overlapping windows flatter the silhouette of small clusters, so here the allowance does not wait for it.
-        allowance = UNCHECKED_SHARE * self.scorer.model.session_allowance * (1 - singleness(inputs))
-        return self.scorer.model.conversation.log_odds(inputs) + allowance - self.scorer.strictness
+        return self.scorer.model.conversation.log_odds(inputs) - self.scorer.strictness

@@ -23,6 +23,15 @@ from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
 _CANDIDATES = 3
 _RELIABILITY_PERIOD = 8  # segments
+_BITS_BETWEEN_BACKGROUNDS = 10
+
+
+def _since_background(count: int) -> int:
+    """How many of these segments came after the background was last taken: at most one in 500.
+
+    It goes by their count alone, so that a resumed run decides as an unbroken one does.
+    """
+    return count % (1 << max(0, count.bit_length() - _BITS_BETWEEN_BACKGROUNDS))
 
 
 class PosteriorRule:
@@ -52,7 +61,11 @@ class PosteriorRule:
         counted = np.ones(len(vectors), bool) if context.is_copy is None else ~context.is_copy
         counted |= ~np.isin(speakers, speakers[counted])  # a copy that was moved away is all that its speaker has
         anchors = np.zeros(len(vectors), bool) if context.anchors is None else context.anchors & counted
-        self._known = GrowingClusters(embeddings[counted], speakers[counted])
+        is_late = np.arange(len(vectors)) >= len(vectors) - _since_background(len(vectors))
+        self._known = GrowingClusters(embeddings[counted & ~is_late], speakers[counted & ~is_late])
+        self._taken: Background | None = None
+        for row in np.flatnonzero(counted & is_late).tolist():
+            self._follow(embeddings[row : row + 1], int(speakers[row]))
         self._anchors = GrowingClusters(embeddings[anchors], speakers[anchors])
         self._points = GrowingRows(embeddings.points)
         self._speakers = GrowingRows(speakers.astype(int))
@@ -81,9 +94,19 @@ class PosteriorRule:
         is_copy = len(point) >= LEAST_DIM_FOR_NEAR_COPIES and cosines.max() > COPY_COSINE
         return int(rows[cosines.argmax()]) if is_copy else None
 
+    @property
+    def _background(self) -> Background:
+        if self._taken is None:
+            self._taken = Background(self._known.statistics, self._adaptation.wccn, exact=True).settled()
+        return self._taken
+
+    def _follow(self, segment: WeightedEmbeddings, speaker: int) -> None:
+        background = self._background
+        self._known.add(segment, speaker)
+        background.follow(self._known.statistics, self._known.rows[speaker])
+
     def _placed(self, segment: WeightedEmbeddings) -> tuple[Background, Groups]:
-        background = Background(self._known.statistics, self._adaptation.wccn, exact=True)
-        return background, background.place(ClusterStatistics.of_each(segment))
+        return self._background, self._background.place(ClusterStatistics.of_each(segment))
 
     def _candidates(
         self, segment: WeightedEmbeddings, radio: Hashable | None, is_query: bool
@@ -128,8 +151,11 @@ class PosteriorRule:
         self._units.append(number_radios([clues.radio], self._unit_numbers)[0])
         self._points.append(segment.points[0])
         self._speakers.append(speaker)
+        is_due = not _since_background(len(self._speakers.all))
         if not is_copy:
-            self._known.add(segment, speaker)
+            (self._known.add if is_due else self._follow)(segment, speaker)
+        if is_due:
+            self._taken = None
 
     def cosines(self, vector: Vector, seconds: float | None = None) -> Vector:
         """How alike each remembered vector is to this one."""

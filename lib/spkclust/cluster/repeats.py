@@ -26,7 +26,10 @@ class SegmentTimes:
     starts: Vector
     ends: Vector
     local_speakers: Labels | None = None
-    """From a segmentation network: three times the number of its window, plus its speaker there; -1 for none."""
+    """From a segmentation network: three times the number of its window, plus its speaker there; -1 for none.
+
+    A segment that two windows heard has a row of two.
+    """
 
     def __getitem__(self, rows: Labels) -> "SegmentTimes":
         return SegmentTimes(*(None if column is None else column[rows] for column in vars(self).values()))  # type: ignore[arg-type]

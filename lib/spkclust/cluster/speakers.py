@@ -99,7 +99,8 @@ def cluster_speakers(
         units = units[np.unique(prepared.items, return_index=True)[1]]
         if reliability := reliability_of(prepared.ahc.embeddings.points, units):
             prepared.ahc = replace(prepared.ahc, evidence=(*prepared.ahc.evidence, UnitIds(units, reliability)))
-    labels = prepared.ahc.run(prepared.ahc.constraints.start())
+    are_subsegments = bool(prepared.times and prepared.times.are_subsegments)
+    labels = prepared.ahc.run(prepared.ahc.constraints.start(), are_subsegments=are_subsegments)
     if prepared.times:
         labels = resegment(prepared.ahc, labels, prepared.times)
     labels = fit_count(prepared.ahc, labels, least, most)

@@ -23,6 +23,9 @@ from spkclust.formats.rttm import Spans, Turn
 from spkclust.kaldi.data import DataFolder, Segment
 from spkclust.model import hub
 from spkclust.model.model import Model
+from spkclust.parallel import num_threads, parallel_map
+
+_RECORDINGS_A_THREAD = 4
 
 
 def load_segmentation(
@@ -80,22 +83,28 @@ def segment_recordings(
             yield block
             on_progress(len(block) / rate)
 
-    for key, location in recordings.items():
+    def cut(key: str) -> list[Subsegment] | InputError:
         try:
-            with open_audio(location) as reader:
+            with open_audio(recordings[key]) as reader:
                 blocks = watched(reader.segment_blocks(Segment(key, key), channel), reader.rate)
                 subsegments = list(
                     find_subsegments(key, blocks, reader.rate, network, None if marks is None else marks.get(key, []))
                 )
-            subsegments = subsegments if marks else without_bleed(location, subsegments)
+            return subsegments if marks else without_bleed(recordings[key], subsegments)
         except InputError as error:
+            return error
+
+    # Threads share out many recordings, or else each one's windows.
+    are_many = len(recordings) >= _RECORDINGS_A_THREAD * num_threads()
+    for key, found in zip(recordings, parallel_map(cut, recordings) if are_many else map(cut, recordings), strict=True):
+        if isinstance(found, InputError):
             if not on_skipped:
-                raise InputError(f"key {key} ({location}): {error}") from None
-            on_skipped(key, error)
+                raise InputError(f"key {key} ({recordings[key]}): {found}")
+            on_skipped(key, found)
             continue
-        if on_skipped and not subsegments:
+        if on_skipped and not found:
             on_skipped(key, NoSpeechError("no speech, but silence, noise or music"))
-        yield from subsegments
+        yield from found
 
 
 def embed_spans(

@@ -9,6 +9,7 @@ CUT_MARGIN_SECONDS = 0.7  # the least distance of that cut from the run's ends
 SILENCE_DB = 28  # below the louder frames of a run
 OWN_SUBSEGMENT_SECONDS = 0.3  # a run with this much speech alone is embedded by itself
 LEAST_ALONE_SECONDS = 0.3  # with less, a subsegment is embedded with its overlapped frames
+TWIN_SHARE = 0.6  # two windows' subsegments are one if they have this much of their frames in common
 JUDGED_SECONDS = 1.5  # a longer subsegment that gave no embedding was found to be no speech
 WINDOW_SECONDS = 1.5  # without the network; as in Kaldi's diarization recipes
 WINDOW_STEP_SECONDS = 0.75

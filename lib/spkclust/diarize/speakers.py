@@ -36,7 +36,7 @@ class EmbeddedSubsegments:
         weights = [max(0.1, x.activity[:, 0] @ x.activity[:, 1] / x.activity[:, 1].sum()) for x in subsegments]
         recordings = [x.segment.recording for x in subsegments]
         starts, ends = np.array([(x.segment.start, x.segment.end) for x in subsegments]).T
-        local_speakers = np.array([x.local_speaker for x in subsegments])
+        local_speakers = np.array([x.local_speakers for x in subsegments])
         times = SegmentTimes(compact_labels(np.array(recordings)), starts, ends, local_speakers)
         files = compact_labels(np.array([(sides or {}).get(x, (x,))[0] for x in recordings]))
         return cls(vectors, np.array([x.seconds for x in subsegments]), np.array(weights), times, files)

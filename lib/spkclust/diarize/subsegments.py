@@ -1,7 +1,7 @@
 """Cutting recordings into subsegments that each hold one speaker."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -31,7 +31,7 @@ class Subsegment:
 
     segment: Segment
     activity: Matrix
-    """(frames, 3): its vote for the speaker talking in each frame, 1 for a frame to embed, and its local speaker.
+    """(frames, 4): its vote for the speaker talking in each frame, 1 for a frame to embed, and its local speakers.
 
     The votes of all subsegments on a frame add up to the number of speakers that are expected in it.
     """
@@ -42,9 +42,13 @@ class Subsegment:
         return float(self.activity[:, 1].sum()) * FRAME_SECONDS
 
     @property
-    def local_speaker(self) -> int:
-        """As `SegmentTimes` numbers them. An activity with no such column has none."""
-        return int(self.activity[0, 2]) if self.activity.shape[1] > 2 else -1
+    def local_speakers(self) -> list[int]:
+        """One for each of the two windows that may have heard it, as `SegmentTimes` numbers them."""
+        return [*self.activity[0, 2:].astype(int).tolist(), -1, -1][:2]
+
+    @property
+    def embedded_frames(self) -> set[int]:
+        return set((self.first_frame + np.flatnonzero(self.activity[:, 1])).tolist())
 
     @property
     def first_frame(self) -> int:
@@ -74,9 +78,36 @@ def chosen_samples(samples: Vector, activity: Matrix) -> Vector:
 def _subsegment(recording: str, first: int, local_speaker: int, votes: Vector, embedded: Array) -> Subsegment:
     name = "w" if local_speaker < 0 else "abcdef"[local_speaker % 6]  # at most two windows share a frame
     segment = Segment(f"{recording}-{first:08d}-{name}", recording, frame_time(first), frame_time(first + len(votes)))
-    return Subsegment(
-        segment, np.column_stack([votes, embedded, np.full(len(votes), local_speaker)]).astype(np.float32)
-    )
+    local_speakers = np.full((len(votes), 2), (local_speaker, -1))
+    return Subsegment(segment, np.column_stack([votes, embedded, local_speakers]).astype(np.float32))
+
+
+def _as_one(twins: tuple[Subsegment, Subsegment]) -> Subsegment:
+    """With the votes of both. Its key and the frames to embed are those of the one that has more say."""
+    other, kept = sorted(twins, key=lambda x: x.activity[:, 0].sum())
+    first = min(x.first_frame for x in twins)
+    stop = max(x.first_frame + len(x.activity) for x in twins)
+    activity = np.zeros((stop - first, 4), np.float32)
+    activity[kept.first_frame - first :][: len(kept.activity), :2] = kept.activity[:, :2]
+    activity[other.first_frame - first :][: len(other.activity), 0] += other.activity[:, 0]
+    activity[:, 2:] = [x.local_speakers[0] for x in twins]
+    return Subsegment(replace(kept.segment, start=frame_time(first), end=frame_time(stop)), activity)
+
+
+def join_twins(windows: Iterable[list[Subsegment]]) -> Iterator[Subsegment]:
+    """Windows overlap, so two often find the same stretch. It is then embedded once, and is no evidence for itself."""
+    waiting: list[tuple[Subsegment, set[int]]] = []
+    for window in windows:
+        earlier, waiting = waiting, []
+        for subsegment in window:
+            frames = subsegment.embedded_frames
+            shares = [len(frames & x) / len(frames | x) for _, x in earlier]
+            if max(shares, default=0) > settings.TWIN_SHARE:
+                yield _as_one((earlier.pop(shares.index(max(shares)))[0], subsegment))
+            else:
+                waiting.append((subsegment, frames))
+        yield from (x for x, _ in earlier)
+    yield from (x for x, _ in waiting)
 
 
 def _marked(marks: Marks, first: int, count: int) -> Array:
@@ -176,7 +207,7 @@ def _network_subsegments(
             for x in _local_subsegments(recording, first, 3 * number + n, own, shares, alone, levels)
         ]
 
-    return chain.from_iterable(parallel_map(cut, enumerate(pairwise(chain(_windows(blocks), [None])))))
+    return join_twins(parallel_map(cut, enumerate(pairwise(chain(_windows(blocks), [None])))))
 
 
 def _detected_speech(samples: Vector) -> Array:

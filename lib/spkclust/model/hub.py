@@ -97,13 +97,14 @@ def _download(file: HubFile) -> Path:
 
 def fetch(name: str, file: HubFile) -> Path:
     """The file in the hub's cache, checked. Once it is there, no connection is needed or made."""
-    import huggingface_hub as hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
+    # The cache's documented layout. Asking the client would load its HTTP library, which takes a quarter of a second.
+    cached = Path(HF_HUB_CACHE, f"models--{file.repository.replace('/', '--')}", "snapshots", file.revision, file.path)
     way_out = f"or download {file.path} from huggingface.co/{file.repository} yourself and give its path"
     try:
-        cached = hub.try_to_load_from_cache(file.repository, file.path, revision=file.revision)
-        if isinstance(cached, str) and _is_intact(Path(cached), file):
-            return Path(cached)
+        if cached.is_file() and _is_intact(cached, file):
+            return cached
         path = _download(file)
     except Exception as error:  # those of its HTTP library share no base with the rest
         kind, cause = _failure(error)

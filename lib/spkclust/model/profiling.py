@@ -62,7 +62,7 @@ def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: 
     return replace(profile, corrections=_fitted_terms(start, correction_inputs(start, trials.inputs), trials, prior))
 
 
-def _corrected_for_queries(profile: Profile, model: SameSpeakerModel, trials: Trials) -> Profile:
+def corrected_for_queries(profile: Profile, model: SameSpeakerModel, trials: Trials) -> Profile:
     """These may go further than the other corrections: one wrong merge leads to the next, and an answer to none."""
     queries = trials[trials.inputs["is_query"] > 0]
     start = Scorer(model, profile).log_odds_of(queries.inputs)
@@ -97,7 +97,7 @@ def measure_profile(speech: KnownSpeech, backend: Backend | None, model: SameSpe
     space, points = measure_space(speech, backend)
     profile = Profile(space, measure_levels(points))
     trials = trials_on(Scorer(model, profile), points, rng)
-    profile = _corrected_for_queries(corrected(profile, model, trials), model, trials)
+    profile = corrected_for_queries(corrected(profile, model, trials), model, trials)
     impostors = impostor_inputs(Scorer(model, profile), points, rng)
     log_odds = model.classifier.log_odds(impostors) + model.pack_margin
     return with_thresholds(profile, profile.corrected(log_odds, impostors))

@@ -61,29 +61,49 @@ class Background:
 
     Args:
         exact: whether the search for neighbours is; None leaves it to their number.
+        centre: by default a share of the clusters' own mean.
     """
 
-    def __init__(self, clusters: ClusterStatistics, wccn: Matrix | None = None, *, exact: bool | None = None) -> None:
-        self.clusters = clusters
+    def __init__(
+        self,
+        clusters: ClusterStatistics,
+        wccn: Matrix | None = None,
+        *,
+        exact: bool | None = None,
+        centre: Vector | None = None,
+    ) -> None:
         self.wccn = wccn
         self._exact = exact
+        self._count_votes(clusters)
+        others = max(0, len(clusters) - 2)
+        share = _CENTRING * others / (others + _CLUSTERS_FOR_HALF_CENTRING)
+        self._centre = self.voted_sum * np.float32(share / self.votes.sum()) if centre is None else centre
+        self.adapted = self.adapt(clusters)
+
+    def _count_votes(self, clusters: ClusterStatistics) -> None:
+        self.clusters = clusters
         self.votes = np.sqrt(clusters.sizes)
         """What each counts for in the set's mean, so that one talkative speaker is not taken for the channel."""
         self.voted_sum = (self.votes / clusters.weight).astype(np.float32) @ clusters.sums
-        others = max(0, len(clusters) - 2)
-        share = _CENTRING * others / (others + _CLUSTERS_FOR_HALF_CENTRING)
-        self._centre = self.voted_sum * np.float32(share / self.votes.sum())
-        self.adapted = self.adapt(clusters)
 
     def __len__(self) -> int:
         return len(self.clusters)
 
     def regrouped(self, clusters: ClusterStatistics) -> "Background":
         """Other clusters of the same segments, under this centring and WCCN."""
-        other = Background(clusters, self.wccn, exact=self._exact)
-        other._centre = self._centre
-        other.adapted = self.adapt(clusters)
-        return other
+        return Background(clusters, self.wccn, exact=self._exact, centre=self._centre)
+
+    def settled(self) -> "Background":
+        """Itself, with the set's scores taken now, before `follow` changes its clusters."""
+        _ = self.cohesion, self.between
+        return self
+
+    def follow(self, clusters: ClusterStatistics, row: int) -> None:
+        """One cluster has grown, or is new. The centre and the set's scores stay as they were."""
+        if row == len(self.adapted):
+            self.adapted = np.pad(self.adapted, ((0, 1), (0, 0)))
+        self.adapted[row] = self.adapt(clusters[row : row + 1])[0]
+        self._count_votes(clusters)
 
     def adapt(self, groups: ClusterStatistics) -> Matrix:
         adapted = np.empty(groups.sums.shape, np.float32)

@@ -6,9 +6,8 @@ for two groups are the weight of its edges between them.
 """
 
 import numpy as np
-import scipy
 
-from spkclust.arrays import Labels, Vector
+from spkclust.arrays import Labels, Matrix, Vector
 from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.statistics import WeightedEmbeddings
 
@@ -40,14 +39,19 @@ class TimeGraphs:
         self, embeddings: WeightedEmbeddings, recordings: Labels, starts: Vector, ends: Vector, local: Labels | None
     ) -> None:
         self._seconds = embeddings.seconds * embeddings.weights
-        local = np.full(len(starts), -1) if local is None else local
+        local = np.full((len(starts), 1), -1) if local is None else local.reshape(len(starts), -1)
         self._has_local_speakers = bool((local >= 0).any())
-        self._pairs = first, second = _near_pairs(recordings, starts)
+        # One that two windows heard is a node in each, at half its weight.
+        rows, places = np.nonzero((local >= 0) | (np.arange(local.shape[1]) == 0))
+        weights = (embeddings.weights / np.bincount(rows))[rows]
+        local, starts, ends = local[rows, places], starts[rows], ends[rows]
+        first, second = pairs = _near_pairs(recordings[rows], starts)
+        self._pairs = rows[pairs]
         shared = np.nan_to_num(np.minimum(ends[first], ends[second]) - starts[second], nan=-_WINDOW_SECONDS)
         in_one_window = (local[first] >= 0) & (local[first] // _LOCAL_SPEAKERS == local[second] // _LOCAL_SPEAKERS)
         are_two = in_one_window & (local[first] != local[second])
-        counts = embeddings.weights[first] * embeddings.weights[second]
-        shorter = np.minimum(embeddings.seconds[first], embeddings.seconds[second])
+        counts = weights[first] * weights[second]
+        shorter = embeddings.seconds[self._pairs].min(axis=0)
         self._edges = counts * np.array(
             [
                 shared.clip(0) * ~are_two,
@@ -58,27 +62,36 @@ class TimeGraphs:
             ]
         )
 
-    def _between(self, edges: Vector, labels: Labels) -> "scipy.sparse.csr_array":
-        count = labels.max() + 1
-        graph = scipy.sparse.csr_array((edges, (labels[self._pairs[0]], labels[self._pairs[1]])), shape=(count, count))
-        return graph + graph.T
+    def _between(self, labels: Labels) -> tuple[Labels, Matrix]:
+        """Both ways round: (the pairs of clusters with an edge, as rising numbers; (graphs, pairs) weights)"""
+        ends = labels[self._pairs]
+        codes, places = np.unique((ends * len(labels) + ends[::-1]).ravel(), return_inverse=True)
+        return codes, np.array([np.bincount(places, np.tile(x, 2), len(codes)) for x in self._edges])
 
     def best_partners(self, labels: Labels) -> Labels:
         """For each cluster, the other with which it shares most speech and local speakers; -1 for none."""
-        is_across = np.not_equal(*labels[self._pairs])
-        graph = self._between((self._edges[0] + self._edges[3]) * is_across, labels)
-        return np.where(graph.sum(axis=1) > 0, graph.argmax(axis=1), -1)
+        codes, graphs = self._between(labels)
+        clusters, others = np.divmod(codes, len(labels))
+        weights = (graphs[0] + graphs[3]) * (clusters != others)
+        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        best = order[np.unique(clusters[order], return_index=True)[1]]
+        partners = np.full(labels.max() + 1, -1)
+        partners[clusters[best]] = others[best]
+        return partners
 
     def inputs(self, labels: Labels, pairs: Labels) -> Inputs:
         """For pairs of clusters. Swapping the two changes nothing."""
         seconds = np.bincount(labels, self._seconds)
         smaller, larger = np.take_along_axis(pairs, np.argsort(seconds[pairs], axis=1), 1).T
-        graphs = [self._between(edges, labels) for edges in self._edges]
-        across = np.array([graph[smaller, larger] for graph in graphs])
-        totals = np.array([graph.sum(axis=1) for graph in graphs])
+        codes, graphs = self._between(labels)
+        clusters, others = np.divmod(codes, len(labels))
+        asked = smaller * len(labels) + larger
+        places = np.searchsorted(codes, asked)
+        across = np.pad(graphs, ((0, 0), (0, 1)))[:, places] * (np.append(codes, -1)[places] == asked)
+        totals = np.array([np.bincount(clusters, graph, len(seconds)) for graph in graphs])
         as_one, as_two = across[-2:]
         # How often the network has parted what is now one cluster shows what its word is worth here.
-        within_one, within_two = (graph.diagonal().sum() for graph in graphs[-2:])
+        within_one, within_two = graphs[-2:, clusters == others].sum(axis=1)
         return {
             **dict(zip(_GRAPHS, np.log1p(across), strict=True)),
             **dict(zip([f"{x}_share" for x in _GRAPHS], across / (totals[:, smaller] + 0.1), strict=True)),

@@ -81,8 +81,6 @@ def pair_inputs(
         "is_query": is_query,
         "is_measured": levels.is_measured,
         "set_cohesion": usual,
-        "set_support": np.log1p(support),
-        "set_size": np.log(background.clusters.sizes.mean()),
         "set_mean": between.mean / levels.target,
         "set_nearest": between.nearest / levels.target,
         "set_spread": between.spread / levels.long_spread,

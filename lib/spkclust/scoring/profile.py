@@ -22,6 +22,7 @@ USUAL_SECONDS = 3.0
 """Taken for segments whose durations are not given."""
 FALSE_ACCEPT_RATES = np.geomspace(0.001, 0.5, 28)
 _LEAST_SECONDS = 0.05
+_DOUBTFUL_SCORE = 0.6  # of the target; chosen by K with the starter and Resemblyzer, on sets with and without repeats
 _BLOCK_ROWS = 1 << 14
 
 
@@ -98,10 +99,12 @@ def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
     """(pairs, 3): for an offset, a steeper slope, and an allowance among few clusters.
 
     The pack shows how an embedder's single segments vary, and little of its sessions. So the offset fades as the
-    smaller group grows, and does not join two large ones.
+    smaller group grows, and does not join two large ones. It is for scores near the pack's own target, and turns
+    against low ones: among strangers, each wrong merge would else lower the level that the next has to reach.
     """
+    nearness = np.clip(2 * (inputs["score"] / inputs["reliability"] ** 2 - _DOUBTFUL_SCORE), -1, 1)
     among_few = 2 * inputs["fewness"] ** 2 * (1 - inputs["is_query"])
-    return np.column_stack([singleness(inputs), _slope(log_odds), among_few])
+    return np.column_stack([singleness(inputs) * nearness, _slope(log_odds), among_few])
 
 
 def query_correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:

@@ -31,4 +31,12 @@ def stop_jobs() -> None:
     stop_descendants(os.getppid())
 
 
-COMMANDS = (options, lock, stop_jobs)
+@click.command()
+def run_stages() -> None:
+    """Run a recipe's commands in this one process, and end as the first that fails does."""
+    from spkclust.cli.in_process import run_requests
+
+    raise click.exceptions.Exit(run_requests())
+
+
+COMMANDS = (options, lock, stop_jobs, run_stages)

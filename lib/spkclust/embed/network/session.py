@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def mended_graph(path: Path) -> Path | bytes:
     return model.SerializeToString()
 
 
-def _session(path: Path, device: str, graph: Path | bytes | None = None) -> Any:
+def _session(path: Path, device: str, graph: bytes | None = None) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it starts on import, and leaves a device id in the user's cache
     import onnxruntime
 
@@ -60,14 +61,25 @@ def _session(path: Path, device: str, graph: Path | bytes | None = None) -> Any:
     options.log_severity_level = 4
     options.enable_mem_pattern = False  # it would plan and keep memory for every length of input
     onnxruntime.disable_telemetry_events()
-    graph = graph or mended_graph(path)
+    mended = graph or mended_graph(path)
     try:
-        session = onnxruntime.InferenceSession(graph, options, providers=[DEVICES[device]])
+        session = onnxruntime.InferenceSession(mended, options, providers=[DEVICES[device]])
     except Exception as error:  # onnxruntime's errors share no other base
         raise _not_whole(path, error) from None
     if session.get_providers()[0] != DEVICES[device]:
         raise InputError(f"--device={device} did not start: check its driver and libraries, or use --device=cpu")
     return session
+
+
+@lru_cache(4)
+def _digest(path: Path, stamp: tuple[int, ...]) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@lru_cache(2)
+def _shared_session(path: Path, digest: str, device: str) -> Any:
+    """A recipe's stages run in one process, and each opens the same two networks."""
+    return _session(path, device)
 
 
 def _agree(first: Any, second: Any, batches: list[Array]) -> bool:
@@ -82,15 +94,16 @@ class Network:
     def __init__(self, path: str | Path, *, device: str = "cpu") -> None:
         self.path = Path(path)
         with open_input(self.path) as file:
-            self.digest = hashlib.sha256(file.read()).hexdigest()
+            status = os.fstat(file.fileno())
+        self.digest = _digest(self.path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns))
         self._kept = cache_folder() / f"{self.digest}-{_REWRITING}.onnx"
         """The rewritten graph, or an empty file for a network that has none."""
         self._session: Any = None
         if device == "cpu" and os.path.exists(self._kept):
             with suppress(InputError):
-                self._session = _session(self.path, device, self._kept)
+                self._session = _shared_session(self._kept, self.digest, device)
         self._is_rewritten = self._session is not None
-        self._session = self._session or _session(self.path, device)
+        self._session = self._session or _shared_session(self.path, self.digest, device)
         self.inputs: list[Any] = self._session.get_inputs()
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
