@@ -169,7 +169,9 @@ def long_recording(speech):
     show("An hour of four voices", ("model", "seconds", "MB", "speakers found"), rows)
 
 
-SECTIONS = {section.__name__: section for section in (talks, hard_cases, sherpa, speed, one_file, daily, long_recording)}
+SECTIONS = {
+    section.__name__: section for section in (talks, hard_cases, sherpa, speed, one_file, daily, long_recording)
+}
 
 if __name__ == "__main__":
     arguments = start(__doc__, SECTIONS)

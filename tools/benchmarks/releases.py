@@ -19,7 +19,9 @@ def _commands_of(commit):
     """Puts them first on PATH."""
     folder = ROOT if commit == HERE else Path("releases", commit).absolute()
     if not (folder / ".venv").exists():
-        run(f"mkdir -p {folder}; git -C {ROOT} archive {commit} | tar -x -C {folder}; PYTHONPATH= make -C {folder} setup")
+        run(
+            f"mkdir -p {folder}; git -C {ROOT} archive {commit} | tar -x -C {folder}; PYTHONPATH= make -C {folder} setup"
+        )
     before = dict(os.environ)
     os.environ.update(PATH=f"{folder}/bin:{folder}/.venv/bin:{before['PATH']}", PYTHONPATH=f"{folder}/lib")
     try:

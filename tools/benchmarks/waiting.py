@@ -138,7 +138,9 @@ def _sent(entries):
 
 def label_waits(backend, stored, sent, rule="posterior"):
     Path("stored.ark").write_bytes(b"".join(stored))
-    run(f"rm -f live.db*; cluster-incremental --backend={backend} --rule={rule} --offline live.db ark:stored.ark labels")
+    run(
+        f"rm -f live.db*; cluster-incremental --backend={backend} --rule={rule} --offline live.db ark:stored.ark labels"
+    )
     return _sent(sent)
 
 

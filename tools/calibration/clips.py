@@ -17,7 +17,7 @@ from spkclust.evaluate.purity import well_placed
 from spkclust.model.profiling import corrected, impostor_log_odds, trials_on
 from spkclust.scoring.classifier import Classifier, Trials
 from spkclust.scoring.measuring import CLEAN
-from spkclust.scoring.profile import Profile
+from spkclust.scoring.profile import REPEATS, Profile
 from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 
 _FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 10, 1  # of each source
@@ -72,7 +72,7 @@ def _trials_of(speech, source, views, classifier, seed):
             embeddings, speakers, scorer, rng, is_guided=classifier is _ByScore and rng.random() < 0.7
         )
         found.append(trials)
-    return Trials.joined(found)
+    return Trials.joined(found).without(REPEATS)
 
 
 def trials_by_source(speech, seed):

@@ -18,7 +18,7 @@ from spkclust.diarize.speakers import EmbeddedSubsegments
 from spkclust.diarize.subsegments import FRAME_SECONDS
 from spkclust.scoring.classifier import Classifier, Trials
 from spkclust.scoring.measuring import CLEAN, KnownSpeech
-from spkclust.scoring.profile import Profile
+from spkclust.scoring.profile import REPEATS, Profile
 from spkclust.scoring.same_speaker import Scorer
 
 _SYSTEMS = (("resemblyzer", "pyannote"), ("resemblyzer", "none"), ("starter", "none"))
@@ -143,7 +143,7 @@ def _trials_of(speech, source, model, draws, seed):
             answers = _Answers(graphs_of(embeddings, own.times), scorer, seconds, *how)
             Ahc(embeddings, scorer, Constraints.none(len(points)), evidence=(answers,)).merge(np.arange(len(points)))
             found.append(thinned(Trials.joined(answers.met), rng))
-    return Trials.joined(found)
+    return Trials.joined(found).without(REPEATS)
 
 
 def with_conversation(model, trials, seed):

@@ -19,6 +19,7 @@ _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
+_SESSION_SIZE = 10  # smaller clusters are rarely sessions, and their silhouette can be trusted
 _SILHOUETTE_SAMPLE = 5000
 _BLOCK_ROWS = 1 << 13
 
@@ -142,10 +143,12 @@ class Ahc:
         return tried
 
     def clarity(self, tried: list[Labels]) -> Matrix:
-        """(len(tried), 2): the silhouette of each, and the mean logarithm of a segment's cluster's size."""
+        """(len(tried), 2): the silhouette of each, and the mean of log(1 + n / 10) for a segment in a cluster of n."""
         # In one space for all, since WCCN by their own clusters would flatter those that join two people.
         space = self.background(tried[0])
-        return np.array([(self._silhouette(space, x), np.log(np.bincount(x))[x].mean()) for x in tried])
+        return np.array(
+            [(self._silhouette(space, x), np.log1p(np.bincount(x) / _SESSION_SIZE)[x].mean()) for x in tried]
+        )
 
     def join_sessions(self, labels: Labels) -> Labels:
         """Merge on at a growing allowance, and keep the clearest clusters.

@@ -17,9 +17,7 @@ from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
 from spkclust.scoring.statistics import ClusterStatistics
 
 _SUBSETS = 80
-# Both were chosen by K and naming with the starter, and Resemblyzer, left out of the fit.
-_PACK_PRIOR = 0.07
-_PACK_QUERY_PRIOR = 0.02
+_PACK_PRIOR = 0.02  # chosen by K and naming with the starter, and Resemblyzer, left out of the fit
 _ENROLLED = 200
 
 
@@ -63,10 +61,9 @@ def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: 
 
 
 def corrected_for_queries(profile: Profile, model: SameSpeakerModel, trials: Trials) -> Profile:
-    """These may go further than the other corrections: one wrong merge leads to the next, and an answer to none."""
     queries = trials[trials.inputs["is_query"] > 0]
     start = Scorer(model, profile).log_odds_of(queries.inputs)
-    terms = _fitted_terms(start, query_correction_inputs(start, queries.inputs), queries, _PACK_QUERY_PRIOR)
+    terms = _fitted_terms(start, query_correction_inputs(start, queries.inputs), queries, _PACK_PRIOR)
     return replace(profile, query_corrections=terms)
 
 

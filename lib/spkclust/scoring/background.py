@@ -151,6 +151,12 @@ class Background:
         weights = self.clusters.pair_share * self.votes
         return float(weights @ (self.clusters.target_scores / self.clusters.reliability**2)), float(weights.sum())
 
+    @property
+    def repeats(self) -> float:
+        """The share of the segments that are not alone."""
+        sizes = self.clusters.sizes
+        return float(sizes @ (sizes > 1.01) / sizes.sum())
+
     @cached_property
     def between(self) -> Between:
         rows = slice(None, None, 1 + len(self) // _SPREAD_SAMPLE)

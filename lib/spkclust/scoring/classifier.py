@@ -30,6 +30,9 @@ class Trials:
         inputs = {name: np.concatenate([x.inputs[name] for x in parts], dtype=np.float32) for name in parts[0].inputs}
         return cls(inputs, np.concatenate([x.targets for x in parts]), np.concatenate([x.weights for x in parts]))
 
+    def without(self, name: str) -> "Trials":
+        return Trials({x: values for x, values in self.inputs.items() if x != name}, self.targets, self.weights)
+
     def __getitem__(self, rows: Array) -> "Trials":
         return Trials({name: x[rows] for name, x in self.inputs.items()}, self.targets[rows], self.weights[rows])
 

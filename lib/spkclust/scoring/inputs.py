@@ -8,7 +8,7 @@ import numpy as np
 from spkclust.arrays import Vector
 from spkclust.scoring.background import Background, Groups
 from spkclust.scoring.classifier import Inputs
-from spkclust.scoring.profile import Levels
+from spkclust.scoring.profile import REPEATS, Levels
 
 _PRIOR_SUPPORT = 0.5  # in pairs of segments: what an expected score counts for against those that are seen
 _LEAST_SHARE = 0.05  # of the profile's target, in a divisor
@@ -80,6 +80,7 @@ def pair_inputs(
     of_set = {
         "is_query": is_query,
         "is_measured": levels.is_measured,
+        REPEATS: background.repeats,
         "set_cohesion": usual,
         "set_mean": between.mean / levels.target,
         "set_nearest": between.nearest / levels.target,

@@ -20,9 +20,10 @@ from spkclust.scoring.statistics import WeightedEmbeddings
 
 USUAL_SECONDS = 3.0
 """Taken for segments whose durations are not given."""
+REPEATS = "repeats"
+"""The input that is the share of a set's segments that are not alone. Only the corrections see it."""
 FALSE_ACCEPT_RATES = np.geomspace(0.001, 0.5, 28)
 _LEAST_SECONDS = 0.05
-_DOUBTFUL_SCORE = 0.6  # of the target; chosen by K with the starter and Resemblyzer, on sets with and without repeats
 _BLOCK_ROWS = 1 << 14
 
 
@@ -95,16 +96,29 @@ def _slope(log_odds: Vector) -> Vector:
     return np.clip(log_odds, -4, 4) / 3
 
 
+def _ramp(values: Vector, zero: float, one: float, least: float = 0) -> Vector:
+    return np.clip((values - zero) / (one - zero), least, 1)
+
+
+def _likeness_to_pack(inputs: Inputs) -> Vector:
+    """How far the pack's offset holds: for scores near the target, in sets where people are heard more than once.
+
+    Among strangers it would make wrong merges, and each of those lowers the level that the next has to reach.
+    The ramps were chosen by K with the starter and Resemblyzer, on whole sets, on few speakers and on strangers.
+    """
+    score, set_mean = (inputs[name] / inputs["reliability"] ** 2 for name in ("score", "set_mean"))
+    has_repeats = _ramp(inputs[REPEATS], 0, 2 / 3) + _ramp(set_mean, 0.3, 0.7)
+    return _ramp(score, 0.4, 0.9, least=-1) * np.minimum(has_repeats, 1)
+
+
 def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
     """(pairs, 3): for an offset, a steeper slope, and an allowance among few clusters.
 
     The pack shows how an embedder's single segments vary, and little of its sessions. So the offset fades as the
-    smaller group grows, and does not join two large ones. It is for scores near the pack's own target, and turns
-    against low ones: among strangers, each wrong merge would else lower the level that the next has to reach.
+    smaller group grows, and does not join two large ones.
     """
-    nearness = np.clip(2 * (inputs["score"] / inputs["reliability"] ** 2 - _DOUBTFUL_SCORE), -1, 1)
     among_few = 2 * inputs["fewness"] ** 2 * (1 - inputs["is_query"])
-    return np.column_stack([singleness(inputs) * nearness, _slope(log_odds), among_few])
+    return np.column_stack([singleness(inputs) * _likeness_to_pack(inputs), _slope(log_odds), among_few])
 
 
 def query_correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:

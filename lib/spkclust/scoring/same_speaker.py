@@ -34,7 +34,7 @@ class SameSpeakerModel:
     session_allowance: float = 0.0
     """How far below even odds two large clusters may merge, if the set is the clearer for it: `Ahc.join_sessions`."""
     size_reward: float = 0.0
-    """What the logarithm of the clusters' size counts for there, beside their silhouette."""
+    """What the clusters' size counts for there, beside their silhouette."""
     pack_margin: float = 0.0
     """How much higher impostors' log-odds reach in other speech than in the pack, where each has their own device."""
 
