@@ -7,6 +7,7 @@ from joblib import Parallel, delayed
 
 from calibration.episodes import draw_embedder, draw_episode, draw_view, gaussian_episode, recorded_episode
 from calibration.sources import source_names, source_of
+from calibration.speech import SETS
 from spkclust.arrays import compact_labels
 from spkclust.cluster.agreement import k_value
 from spkclust.cluster.ahc import Ahc
@@ -130,13 +131,15 @@ def _confidence_trials(model, episodes, rng):
 
 def _pack_margin(speech, model, sources, rng):
     """That at which as many impostors pass in the sets as they were recorded, on average, as were asked for."""
-    beyond = []
-    for source in (source_of(speech, *x) for x in sources):
+    beyond = {}
+    for embedder, name in sources:
+        source = source_of(speech, embedder, name)
         levels, points_of, pack = draw_embedder(source, rng, True)
         scorer = Scorer(model, Profile(levels=levels))
         own = impostor_log_odds(scorer, points_of(source.speech[source.speech.conditions == CLEAN]), rng)
-        beyond.append(own - np.quantile(impostor_log_odds(scorer, pack, rng), 1 - _FALSE_ACCEPT))
-    return float(np.quantile(np.concatenate(beyond), 1 - _FALSE_ACCEPT))
+        beyond[embedder, name] = own - np.quantile(impostor_log_odds(scorer, pack, rng), 1 - _FALSE_ACCEPT)
+    recorded = [x for (_, name), x in beyond.items() if not SETS[name].is_brief]
+    return float(np.quantile(np.concatenate(recorded), 1 - _FALSE_ACCEPT))
 
 
 def fit_for_clips(speech, trials, seed):

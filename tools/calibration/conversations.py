@@ -25,6 +25,8 @@ _SYSTEMS = (("resemblyzer", "pyannote"), ("resemblyzer", "none"), ("starter", "n
 _DRAWS_A_ROUND = (3, 12)  # of an embedder, for each source
 _EPISODES_A_DRAW = 12
 _STRONGEST_CHANNEL = 0.7
+_STRONGEST_MANNER = 0.6
+_MANNERS = 3
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,14 @@ def _episode(talk, rng):
     return _with_variants(talk, 3, True, rng) if draw > 0.8 and times.local_speakers.max() < 0 else talk
 
 
+def _with_manners(points, talk, rng):
+    """People in a real talk lean back, laugh and mutter. Each has a few such manners, and keeps one for seconds."""
+    stretches = (talk.subsegments.times.starts / rng.uniform(2, 8)).astype(int)
+    manners = rng.integers(_MANNERS, size=stretches.max() + 1)[stretches]
+    offsets = unit_rows(rng.standard_normal((talk.shares.shape[1], _MANNERS, points.shape[1])))
+    return unit_rows(points + rng.uniform(0, _STRONGEST_MANNER) * offsets[talk.shares.argmax(axis=1), manners])
+
+
 @dataclass(frozen=True)
 class _Answers(Conversation):
     """Notes each pair that is judged, with the right answer."""
@@ -134,7 +144,7 @@ def _trials_of(speech, source, model, draws, seed):
             own = talk.subsegments
             if len(own.seconds) < 2:
                 continue
-            points = own.vectors
+            points = _with_manners(own.vectors, talk, rng) if rng.random() < 0.5 else own.vectors
             if rng.random() < 0.5:  # a real line or room is none of the pack's
                 points = with_shared_channel(points, own.seconds, rng.uniform(0, _STRONGEST_CHANNEL), rng)
             embeddings = levels.weighted(points.astype(np.float32), own.seconds, own.weights)
