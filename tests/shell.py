@@ -14,7 +14,7 @@ _QUOTED = r"""(?:'[^']*'|"[^"$`\\]*")"""
 # Unquoted, these tie statements to each other, or to the shell that runs them.
 _SCRIPT = re.compile(
     r"""[$`(){}\\"'!#]|<<|\|\||\|\s*\n|(?<![&>])&(?!&)"""
-    r"|(^|[;&\n])\s*(\w+=|(cd|export|umask|ulimit|set|exec|for|while|until|if|\.) )"
+    r"|(^|[;&\n])\s*(\w+=|(cd|export|unset|umask|ulimit|set|exec|for|while|until|if|\.) )"
 )
 _NEEDS_A_PROCESS = re.compile(r"[|<>*?\[~]|--num-threads|--watch|\b(run-jobs|run-slurm-jobs|listen|review)\b")
 

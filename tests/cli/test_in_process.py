@@ -22,7 +22,7 @@ def test_commands_run_in_turn_until_one_fails_and_the_process_ends_as_that_does(
     ]
     done = sh("spkclust run-stages", input="".join(requests), check=False)
     assert (done.returncode, done.stdout, done.stderr) == (2, "\n", "")
-    assert Path("first").read_text().split() == ["key", "[", "1", "2", "]"]
+    assert Path("first").read_text().split() == ["key", "[", "1.0", "2.0", "]"]
     assert Path("second.log").read_text().startswith("copy-table: error: ")
     assert not Path("third").exists()
 

@@ -12,6 +12,7 @@ from helpers import DEMO, contents, refused, sh, write_wav
 from networks import miniature_campplus, save_graph, segmentation_network, speaker_network
 from spkclust import cluster_files, load_model
 from spkclust.arrays import unit_rows
+from spkclust.embed.network import session
 from spkclust.embed.network.embedder import NetworkEmbedder
 from spkclust.embed.network.session import Network
 from spkclust.features import compute_features
@@ -179,6 +180,7 @@ def test_a_rewritten_campplus_gives_nearly_the_same_vectors_and_is_kept(campplus
         (kept,) = Path("cache/spkclust").iterdir()
         assert "AveragePool" not in {node.op_type for node in onnx.load(kept).graph.node}
         kept.write_bytes(kept.read_bytes()[: 100 if frames == 100 else None])
+        session._shared_session.cache_clear()  # as in the next process
 
 
 @pytest.mark.parametrize("spread", [0, 0.01, 30, 1000])

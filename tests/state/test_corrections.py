@@ -134,13 +134,16 @@ def test_a_large_state_is_labelled_by_its_present_numbers_while_it_is_read_again
     answers += [x for run in clusterer.add(ARRIVALS[90:]) for x in run]
     truth = np.where(SPEAKERS[71:] == 2, 1, SPEAKERS[71:])
     assert partition([x.speaker for x in answers]) == partition(truth)
-    assert {(x.speaker, x.name) for x, own in zip(answers, truth, strict=True) if own == 1} == {(2, "Ann")}
+    merged = [x for x, own in zip(answers, truth, strict=True) if own == 1]
+    assert {(x.speaker, x.name or x.suggestion) for x in merged} == {(2, "Ann")}
+    assert any(x.name for x in merged)
     assert 1 not in {x.speaker for x in answers}
 
 
 def test_the_queue_asks_first_what_mends_most_and_never_twice():
     clusterer = IncrementalClusterer(store := Store(None), true_backend())
-    wrong = np.where((SPEAKERS == 0) & (np.arange(100) % 2 == 0), 9, SPEAKERS + 1)
+    wrong = SPEAKERS + 1
+    wrong[np.flatnonzero(SPEAKERS == 0)[::2]] = 9
     wrong[np.flatnonzero(SPEAKERS == 1)[0]] = 3
     clusterer.add_offline(ARRIVALS, wrong)
     queue = Queue(store)

@@ -25,7 +25,8 @@ _FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 10, 1  # of each source
 _EPISODES_A_VIEW = 10
 _VIEWS_A_CROWD = 2
 _SEGMENTS_AN_EPISODE = 80
-_ALLOWANCES = np.array([0, 0.6, 1.2, 1.8])
+# These sets would take more, but then people who share a strong channel fall into a few clusters.
+_ALLOWANCES = np.array([0, 0.55, 1.1])
 _SIZE_REWARDS = np.array([0, 0.025, 0.05, 0.075, 0.1])
 _RECORDED_A_VIEW = 5
 _SUBSETS_A_PACK = 12

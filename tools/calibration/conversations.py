@@ -144,7 +144,9 @@ def _trials_of(speech, source, model, draws, seed):
             own = talk.subsegments
             if len(own.seconds) < 2:
                 continue
-            points = _with_manners(own.vectors, talk, rng) if rng.random() < 0.5 else own.vectors
+            # A segmentation network follows a speaker from one manner to the next; sliding windows do not.
+            has_manners = source[2] == "none" and rng.random() < 0.5
+            points = _with_manners(own.vectors, talk, rng) if has_manners else own.vectors
             if rng.random() < 0.5:  # a real line or room is none of the pack's
                 points = with_shared_channel(points, own.seconds, rng.uniform(0, _STRONGEST_CHANNEL), rng)
             embeddings = levels.weighted(points.astype(np.float32), own.seconds, own.weights)

@@ -49,10 +49,10 @@ def one_channel(samples: Matrix, channel: int = -1) -> Vector:
         raise InputError(f"there is no channel {channel}: the audio has {channels}, counted from 0")
     if channel >= 0 or channels == 1:
         return samples[:, max(channel, 0)].astype(np.float32)
-    floats = samples.astype(np.float32)
-    products = floats.T @ floats
+    floats = np.ascontiguousarray(samples.T, np.float32)
+    products = np.vecdot(floats[:, None], floats)
     signs = np.where((products.sum() < _CANCELLED * products.trace()) & (products[0] < 0), -1, 1)
-    return floats @ (signs / channels).astype(np.float32)
+    return (signs / channels).astype(np.float32) @ floats
 
 
 def on_pcm_scale(samples: Array) -> Vector:

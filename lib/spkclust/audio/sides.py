@@ -28,7 +28,9 @@ def _levels(location: str, frame_seconds: float = _FRAME_SECONDS) -> list[Vector
         size = round(frame_seconds * reader.rate)
         blocks = reader.blocks() if is_plain_file(location) else (one_channel(x)[:, None] for x in reader.blocks())
         chunks = (x[: len(x) // size * size] for x in chunks_of(blocks, 200 * size))
-        powers = [x.reshape(-1, size, x.shape[1]).astype(np.float32).var(axis=1) for x in chunks if len(x)]
+        powers = [
+            x.T.astype(np.float32, order="C").reshape(x.shape[1], -1, size).var(axis=2).T for x in chunks if len(x)
+        ]
     levels = 10 * np.log10(np.concatenate(powers).T + 1) if powers else []
     return [np.maximum(x, x.max() - _RANGE_DB) for x in levels]
 

@@ -20,6 +20,7 @@ _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely mo
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
 _SESSION_SIZE = 10  # smaller clusters are rarely sessions, and their silhouette can be trusted
+_SILHOUETTE_OF_ONE = 0.35  # one cluster has none; about what one speaker's own sessions reach
 _SILHOUETTE_SAMPLE = 5000
 _BLOCK_ROWS = 1 << 13
 
@@ -128,8 +129,8 @@ class Ahc:
 
     def _silhouette(self, space: Background, labels: Labels) -> float:
         """The mean, by the cosine with the clusters' means in that space. A lone segment has 0."""
-        if not labels.any():  # nothing speaks against one cluster
-            return np.inf
+        if not labels.any():
+            return _SILHOUETTE_OF_ONE
         background = space.regrouped(ClusterStatistics.of(self.embeddings, labels))
         sample = np.arange(0, len(labels), 1 + len(labels) // _SILHOUETTE_SAMPLE)
         own, rival, _ = self._placement(background, labels, sample[np.bincount(labels)[labels[sample]] > 1])
@@ -159,7 +160,11 @@ class Ahc:
         """
         model = self.scorer.model
         most = max(0.0, model.session_allowance - max(0.0, self.scorer.strictness))  # or it undoes --scale
-        tried = list({x.max(): x for x in self.coarser(labels, (0, most / 2, most))}.values())
+        tried = self.coarser(labels, (0, most / 2, most, 2 * most))
+        # The last step is for a talkative speaker in many parts. If it halves the count, it has joined men with men.
+        if 2 * (tried[-1].max() + 1) <= tried[-2].max() + 1:
+            tried.pop()
+        tried = list({x.max(): x for x in tried}.values())
         return tried[(self.clarity(tried) @ (1, model.size_reward)).argmax()] if len(tried) > 1 else labels
 
     def moves(self, labels: Labels) -> tuple[Labels, Labels]:
@@ -203,12 +208,13 @@ class Ahc:
         ahc = replace(self, allowance=allowance)
         return ahc.merge(self._tidied(ahc.merge(labels)))
 
-    def run(self, labels: Labels, *, are_subsegments: bool = False) -> Labels:
+    def run(self, labels: Labels, *, unchecked_share: float | None = None) -> Labels:
         """Large clusters at first need more than even odds, so that their closer calls go by the silhouette too.
 
-        Overlapping windows flatter the silhouette of small clusters, so subsegments get the allowance without it.
+        Args:
+            unchecked_share: of the allowance, to give throughout in place of that.
         """
         allowance = self.scorer.model.session_allowance
-        if are_subsegments:
-            return self._tidied(self.settle(labels, allowance))
+        if unchecked_share is not None:
+            return self._tidied(self.settle(labels, unchecked_share * allowance))
         return self._tidied(self.join_sessions(self.settle(labels, -allowance)))

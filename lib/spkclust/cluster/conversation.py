@@ -15,6 +15,13 @@ def graphs_of(embeddings: WeightedEmbeddings, times: SegmentTimes) -> TimeGraphs
     return TimeGraphs(embeddings, times.recordings, times.starts, times.ends, times.local_speakers)
 
 
+def allowance_share(times: SegmentTimes | None) -> float | None:
+    """For `Ahc.run`. Overlaps make small clusters look tight, and those of sliding windows most."""
+    if not times or not times.are_subsegments:
+        return None
+    return 0.5 if times.local_speakers is not None and times.local_speakers.max() >= 0 else 1.0
+
+
 @dataclass(frozen=True)
 class Conversation(Evidence):
     graphs: TimeGraphs

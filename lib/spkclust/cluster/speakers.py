@@ -9,6 +9,7 @@ from spkclust.arrays import Labels, Matrix, Vector, as_vectors, number_by_size
 from spkclust.backend.model import Backend, Calibration
 from spkclust.cluster.confidence import ClusterScores, assess
 from spkclust.cluster.constraints import Constraints
+from spkclust.cluster.conversation import allowance_share
 from spkclust.cluster.counts import fit_count
 from spkclust.cluster.options import CountOptions, SearchOptions
 from spkclust.cluster.prepared import PreparedSet
@@ -99,8 +100,7 @@ def cluster_speakers(
         units = units[np.unique(prepared.items, return_index=True)[1]]
         if reliability := reliability_of(prepared.ahc.embeddings.points, units):
             prepared.ahc = replace(prepared.ahc, evidence=(*prepared.ahc.evidence, UnitIds(units, reliability)))
-    are_subsegments = bool(prepared.times and prepared.times.are_subsegments)
-    labels = prepared.ahc.run(prepared.ahc.constraints.start(), are_subsegments=are_subsegments)
+    labels = prepared.ahc.run(prepared.ahc.constraints.start(), unchecked_share=allowance_share(prepared.times))
     if prepared.times:
         labels = resegment(prepared.ahc, labels, prepared.times)
     labels = fit_count(prepared.ahc, labels, least, most)

@@ -72,6 +72,8 @@ def runs_of(mask: Array, bridged: int = 0) -> Labels:
 
 def chosen_samples(samples: Vector, activity: Matrix) -> Vector:
     """The samples of a subsegment that its activity marks for embedding."""
+    if activity[:, 1].all():
+        return samples
     return samples[activity[np.arange(len(samples)) * len(activity) // max(1, len(samples)), 1] > 0.5]
 
 

@@ -86,13 +86,14 @@ def _is_intact(path: Path, file: HubFile) -> bool:
 
 
 def _download(file: HubFile) -> Path:
-    import huggingface_hub as hub
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import disable_progress_bars
 
     logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # it reports each retry
     if not sys.stderr.isatty():
-        hub.utils.disable_progress_bars()
+        disable_progress_bars()
     # The files are public, and a stale token would be refused.
-    return Path(hub.hf_hub_download(file.repository, file.path, revision=file.revision, token=False))
+    return Path(hf_hub_download(file.repository, file.path, revision=file.revision, token=False))
 
 
 def fetch(name: str, file: HubFile) -> Path:

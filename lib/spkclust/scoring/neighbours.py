@@ -10,6 +10,7 @@ EXACT_LIMIT = 20_000
 
 _GROUP = 16
 _MOST_BY_MAXIMA = 8  # up to this many, taking the maximum again and again is quicker than selection
+_MOST_READ_FOR_MAXIMA = 1 << 16  # and up to this many scores read for each row
 _BLOCK_SCORES = 1 << 22
 _BLOCK_CANDIDATES = 1 << 23
 _PROBED_VECTORS = 4000  # finds 96% of the four best neighbours among 100,000 simulated vectors
@@ -35,7 +36,7 @@ def _best_columns(scores: Matrix, k: int) -> Array:
 
 def _take_best(scores: Matrix, k: int) -> tuple[Matrix, Array]:
     """(scores, columns) of the k best in each row, the best first. The rows are spoilt."""
-    if k > _MOST_BY_MAXIMA:
+    if k > _MOST_BY_MAXIMA or k * scores.shape[1] > _MOST_READ_FOR_MAXIMA:
         columns = _best_columns(scores, k)
         found = np.take_along_axis(scores, columns, axis=1)
         order = np.argsort(-found, axis=1, kind="stable")

@@ -112,13 +112,12 @@ def _likeness_to_pack(inputs: Inputs) -> Vector:
 
 
 def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
-    """(pairs, 3): for an offset, a steeper slope, and an allowance among few clusters.
+    """(pairs, 2): for an offset and a steeper slope.
 
-    The pack shows how an embedder's single segments vary, and little of its sessions. So the offset fades as the
-    smaller group grows, and does not join two large ones.
+    The pack shows how an embedder's single segments vary, and little of its sessions. So both fade as the
+    smaller group grows, and do not join two large ones.
     """
-    among_few = 2 * inputs["fewness"] ** 2 * (1 - inputs["is_query"])
-    return np.column_stack([singleness(inputs) * _likeness_to_pack(inputs), _slope(log_odds), among_few])
+    return singleness(inputs)[:, None] * np.column_stack([_likeness_to_pack(inputs), _slope(log_odds)])
 
 
 def query_correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
@@ -132,7 +131,7 @@ class Profile:
 
     space: Space = Space()
     levels: Levels = Levels()
-    corrections: tuple[float, ...] = (0.0, 0.0, 0.0)
+    corrections: tuple[float, ...] = (0.0, 0.0)
     """What each of the `correction_inputs` adds to the same-speaker model's log-odds."""
     query_corrections: tuple[float, ...] = (0.0, 0.0)
     non_target_log_odds: Vector | None = None
