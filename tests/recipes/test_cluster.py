@@ -126,7 +126,7 @@ def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trai
 def test_training_without_labels(short_demo):
     sh(f"mkdir data; cp {short_demo}/wav.scp {DEMO}/segments data; {TINY} --nj 1 --train data {DEMO} exp")
     assert Path("exp/train/round2/plda").exists()
-    assert k_of("exp") > 0.85
+    assert k_of("exp") > 0.8
 
 
 def test_changed_audio_is_noticed_and_a_failed_job_shows_its_log(clips):

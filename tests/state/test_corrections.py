@@ -148,7 +148,9 @@ def test_the_queue_asks_first_what_mends_most_and_never_twice():
     clusterer.add_offline(ARRIVALS, wrong)
     queue = Queue(store)
     questions = queue.all_questions(store.snapshot())
-    assert [(x.kind, x.speaker, x.other) for x in questions[:2]] == [("same", 1, 9), ("clip", 3, 2)]
+    assert (questions[0].speaker, questions[0].other) == (1, 9)
+    questions = [x for x in questions if x.probability > 0.5]
+    assert [(x.kind, x.speaker, x.other) for x in questions] == [("same", 1, 9), ("clip", 3, 2)]
     queue.answer(questions[0], is_same=False)
     queue.answer(questions[1], is_same=True)
     assert not queue.unanswered(questions[:2], 2)

@@ -162,7 +162,8 @@ class Ahc:
         most = max(0.0, model.session_allowance - max(0.0, self.scorer.strictness))  # or it undoes --scale
         tried = self.coarser(labels, (0, most / 2, most, 2 * most))
         # The last step is for a talkative speaker in many parts. If it halves the count, it has joined men with men.
-        if 2 * (tried[-1].max() + 1) <= tried[-2].max() + 1:
+        before, after = (np.count_nonzero(np.bincount(x) > 1) for x in tried[-2:])
+        if before > 2 and 2 * after <= before:
             tried.pop()
         tried = list({x.max(): x for x in tried}.values())
         return tried[(self.clarity(tried) @ (1, model.size_reward)).argmax()] if len(tried) > 1 else labels

@@ -108,7 +108,8 @@ def _likeness_to_pack(inputs: Inputs) -> Vector:
     """
     score, set_mean = (inputs[name] / inputs["reliability"] ** 2 for name in ("score", "set_mean"))
     has_repeats = _ramp(inputs[REPEATS], 0, 2 / 3) + _ramp(set_mean, 0.3, 0.7)
-    return _ramp(score, 0.4, 0.9, least=-1) * np.minimum(has_repeats, 1)
+    is_too_small_to_tell = _ramp(inputs["fewness"], 1 / 3, 1)
+    return _ramp(score, 0.4, 0.9, least=-1) * np.minimum(has_repeats + is_too_small_to_tell, 1)
 
 
 def correction_inputs(log_odds: Vector, inputs: Inputs) -> Matrix:
