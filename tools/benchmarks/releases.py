@@ -10,7 +10,6 @@ from benchmarks.waiting import WAITS, label_waits, simulated_entries, ten_hours
 
 QUICKEST = "40ff11a"
 """Its clustering was simpler, and less accurate."""
-RELEASED = "2edd673"
 HERE = "this checkout"
 
 
