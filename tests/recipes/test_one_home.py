@@ -210,6 +210,10 @@ def test_on_a_full_disk_the_files_stay_and_the_next_command_brings_them_up_to_da
     assert dialogue()[0].startswith("Ann: ")
 
 
+def stage_lists():
+    return {x: x.read_bytes() for stage in ("data", "turns") for x in Path("exp", stage).iterdir() if x.is_file()}
+
+
 KILLER = """
 import os, sqlite3, sys
 steps_left = int(sys.argv.pop(1))
@@ -230,7 +234,7 @@ main()
 
 
 @pytest.mark.parametrize(
-    "words, stride", [("move-segments exp new talk@1.5-2.4", 3), ("forget-voice --speaker=1 exp", 13)]
+    "words, stride", [("move-segments exp new talk@1.5-2.4", 3), ("forget-voice --speaker=1 exp", 7)]
 )
 def test_a_kill_at_any_point_leaves_the_state_before_or_after_with_its_files(made, words, stride):
     def start_again():
@@ -239,7 +243,7 @@ def test_a_kill_at_any_point_leaves_the_state_before_or_after_with_its_files(mad
     start_again()
     before = views()
     sh(f"spkclust {words}")
-    after = views()
+    after, lists_after = views(), stage_lists()
     outcomes = []
     for steps in range(0, 1000, stride):
         start_again()
@@ -249,6 +253,7 @@ def test_a_kill_at_any_point_leaves_the_state_before_or_after_with_its_files(mad
         assert "warning" not in sh("list-speakers exp").stderr
         outcomes.append([before, after].index(views()))
         assert not list(Path("exp").rglob("*.partial"))
+        assert not outcomes[-1] or stage_lists() == lists_after
         if outcomes[-1] and "move" in words:
             sh("spkclust undo exp")
             assert views() == before

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from spkclust.audio.preparing import MANIFEST
-from spkclust.formats.streams import write_bytes
+from spkclust.formats.streams import write_bytes, write_files
 from spkclust.ingest.sources import Sources
 from spkclust.ingest.stage_files import NEW, Stage, data_without, list_bytes, read_list
-from spkclust.kaldi.data import DataFolder
+from spkclust.kaldi.data import LISTS, DataFolder
 from spkclust.kaldi.tables import open_table, read_vectors
 from spkclust.state.result import Result
 from spkclust.state.store import Store
@@ -28,6 +28,16 @@ def _drop_keys(path: Path, keys: set[str]) -> bool:
     return _drop_lines(path, lambda line: line.partition(" ")[0] in keys)
 
 
+def _write_less(left: DataFolder, folder: Path) -> None:
+    """wav.scp goes last: after a kill the folder can be read, and a recording with no segment shows what is to do."""
+    lists = left.lists(always_segments=(folder / "segments").exists())
+    write_files({folder / x: lists.get(x, b"") for x in reversed(LISTS) if x in lists or (folder / x).exists()})
+
+
+def _has_spare_recording(data: DataFolder) -> bool:
+    return len({x.recording for x in data.segments}) < len(data.recordings)
+
+
 def _scrub_turns(result: Result, recordings: set[str]) -> None:
     folder = result.folder / "turns"
     pieces = read_list(result.folder / "pieces" / "segments")
@@ -36,14 +46,15 @@ def _scrub_turns(result: Result, recordings: set[str]) -> None:
     if not (folder / "segments").exists():
         return
     data = DataFolder.read(folder, runs_nothing=True)
-    if gone := {x.key for x in data.segments if x.recording in recordings}:
+    gone = {x.key for x in data.segments if x.recording in recordings}
+    if gone or _has_spare_recording(data):
         vectors = [x for x in read_vectors(f"ark:{folder / 'vectors.ark'}") if x[0] not in gone]
         for name in ("labels", "confidence"):
             _drop_keys(folder / name, gone)
         with open_table(f"ark:{folder / 'vectors.ark'}") as table:
             for key, vector in vectors:
                 table.write(key, vector)
-        data_without(data, gone, are_recordings=False).write(folder)
+        _write_less(data_without(data, gone, are_recordings=False), folder)
 
 
 def _scrub_clips(result: Result, keys: set[str]) -> None:
@@ -75,8 +86,8 @@ def _scrub_data(result: Result, sources: Sources, keys: set[str]) -> None:
     write_bytes(
         folder / "reference", list_bytes({x: y for x, y in read_list(folder / "reference").items() if x in kept})
     )
-    left.write(folder, always_segments=(folder / "segments").exists())
     _drop_lines(folder / "audio.stamps", lambda line: line.rsplit(" ", 4)[0] in paths)
+    _write_less(left, folder)
 
 
 def scrub_stages(store: Store) -> None:
@@ -98,7 +109,7 @@ def scrub_stages(store: Store) -> None:
         keys = {x for x in keys if not store.segments_of_audio(sources[x].audio or b"")}
     elif keys:
         _scrub_clips(result, keys)
-    if keys:
+    if keys or _has_spare_recording(sources.data):
         _scrub_data(result, sources, keys)
 
 
