@@ -1,11 +1,13 @@
-"""Fitting the same-speaker model's first classifier, its allowance and its confidence, on random sets of clips."""
+"""Fitting the same-speaker model's first classifier, its reward for size and its confidence, on random sets of clips."""
 
 from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy.special import logit
 
-from calibration.episodes import draw_embedder, draw_episode, draw_view, gaussian_episode, recorded_episode
+from calibration.conditions import MAIN_CONDITIONS
+from calibration.episodes import draw_episode, draw_view, gaussian_episode, recorded_episode
 from calibration.sources import source_names, source_of
 from calibration.speech import SETS
 from spkclust.arrays import compact_labels
@@ -15,22 +17,23 @@ from spkclust.cluster.confidence import confidence_inputs
 from spkclust.cluster.constraints import Constraints
 from spkclust.cluster.trials import collect_trials
 from spkclust.evaluate.purity import well_placed
-from spkclust.model.profiling import corrected, impostor_log_odds, trials_on
+from spkclust.model.naming import SURE
+from spkclust.model.profiling import corrected, impostor_log_odds, measure_profile, trials_on
 from spkclust.scoring.classifier import Classifier, Trials
-from spkclust.scoring.measuring import CLEAN
+from spkclust.scoring.measuring import measure_space
 from spkclust.scoring.profile import REPEATS, Profile
-from spkclust.scoring.same_speaker import SameSpeakerModel, Scorer
+from spkclust.scoring.same_speaker import QUERY_LOG_PRIOR, SameSpeakerModel, Scorer
 
 _FIRST_VIEWS, _VIEWS, _VIEWS_FOR_DECISIONS = 1, 10, 1  # of each source
 _EPISODES_A_VIEW = 10
 _VIEWS_A_CROWD = 2
 _SEGMENTS_AN_EPISODE = 80
-# These sets would take more, but then people who share a strong channel fall into a few clusters.
-_ALLOWANCES = np.array([0, 0.55, 1.1])
-_SIZE_REWARDS = np.array([0, 0.025, 0.05, 0.075, 0.1])
+_SIZE_REWARDS = np.geomspace(0.4, 3.2, 10)
 _RECORDED_A_VIEW = 5
 _SUBSETS_A_PACK = 12
 _FALSE_ACCEPT = 0.01
+_FALSE_NAMES = 0.02
+_ENROLLED_CLIPS = 3
 
 
 class _ByScore:
@@ -96,22 +99,19 @@ def _ahc(model, profile, embeddings):
     return Ahc(embeddings, Scorer(model, profile), Constraints.none(len(embeddings)))
 
 
-def with_best_allowance(speech, model, sources, rng):
+def with_best_reward(speech, model, sources, rng):
     """By K on the sets as they were recorded. The top is flat, so its centre is taken and not its highest point."""
-    grid = [(steps, reward) for steps in range(1, len(_ALLOWANCES)) for reward in _SIZE_REWARDS]
     scores = []
     for view in (draw_view(source_of(speech, *x), rng) for x in sources):
         profile = _profile_of(view.levels, view.pack, model, rng)
         for embeddings, speakers in (recorded_episode(view, rng) for _ in range(_RECORDED_A_VIEW)):
             ahc = _ahc(model, profile, embeddings)
-            start = replace(ahc, allowance=-_ALLOWANCES[2]).merge(np.arange(len(speakers)))
-            tried = ahc.coarser(start, _ALLOWANCES)
+            tried = ahc.coarser(ahc.settle(np.arange(len(speakers))))
             clarity, reached = ahc.clarity(tried), [k_value(speakers, x) for x in tried]
-            scores.append([reached[(clarity[: steps + 2] @ (1, reward)).argmax()] for steps, reward in grid])
+            scores.append([reached[(clarity @ (1, reward)).argmax()] for reward in _SIZE_REWARDS])
     means = np.mean(scores, axis=0)
-    settings = [(_ALLOWANCES[steps], reward) for steps, reward in grid]
-    allowance, reward = np.average(settings, axis=0, weights=np.exp((means - means.max()) / 0.005)).tolist()
-    return replace(model, session_allowance=allowance, size_reward=reward)
+    centre = np.average(np.log(_SIZE_REWARDS), weights=np.exp((means - means.max()) / 0.005))
+    return replace(model, size_reward=float(np.exp(centre)))
 
 
 def _confidence_trials(model, episodes, rng):
@@ -119,7 +119,7 @@ def _confidence_trials(model, episodes, rng):
     found = []
     for profile, embeddings, speakers in episodes:
         ahc = _ahc(model, profile, embeddings)
-        labels = ahc.move(ahc.join_sessions(ahc.merge(np.arange(len(speakers)))))
+        labels = ahc.run(np.arange(len(speakers)))
         if rng.random() < 0.25:
             labels = compact_labels(np.where(labels == rng.choice(labels), rng.choice(labels), labels))
         if labels.max() + 1 < len(labels):
@@ -130,17 +130,26 @@ def _confidence_trials(model, episodes, rng):
     return Trials.joined(found * 3)
 
 
-def _pack_margin(speech, model, sources, rng):
-    """That at which as many impostors pass in the sets as they were recorded, on average, as were asked for."""
-    beyond = {}
-    for embedder, name in sources:
-        source = source_of(speech, embedder, name)
-        levels, points_of, pack = draw_embedder(source, rng, True)
-        scorer = Scorer(model, Profile(levels=levels))
-        own = impostor_log_odds(scorer, points_of(source.speech[source.speech.conditions == CLEAN]), rng)
-        beyond[embedder, name] = own - np.quantile(impostor_log_odds(scorer, pack, rng), 1 - _FALSE_ACCEPT)
-    recorded = [x for (_, name), x in beyond.items() if not SETS[name].is_brief]
-    return float(np.quantile(np.concatenate(recorded), 1 - _FALSE_ACCEPT))
+def with_margins(speech, model, sources):
+    """Those at which as many impostors pass in the recorded sets, on average, as are meant to.
+
+    How far the pack flatters an embedder depends on its kind: the starters were trained on the pack's corpora.
+    """
+    rng = np.random.default_rng(0)
+    beyond_pack, in_naming = [], []
+    for source in (source_of(speech, embedder, name) for embedder, name in sources if not SETS[name].is_brief):
+        profile = measure_profile(source.pack, source.backend, replace(model, pack_margin=0, query_margin=0))
+        own = source.speech[np.isin(source.speech.conditions, MAIN_CONDITIONS)]
+        points = replace(own, vectors=profile.space.points(own.vectors, source.backend))
+        plain, scorer = Scorer(model, Profile(levels=profile.levels)), Scorer(model, profile)
+        in_pack = impostor_log_odds(plain, measure_space(source.pack, source.backend)[1], rng)
+        beyond_pack.append(impostor_log_odds(plain, points, rng) - np.quantile(in_pack, 1 - _FALSE_ACCEPT))
+        in_naming.append(impostor_log_odds(scorer, points, rng, _ENROLLED_CLIPS) + QUERY_LOG_PRIOR - logit(SURE))
+    return replace(
+        model,
+        pack_margin=float(np.quantile(np.concatenate(beyond_pack), 1 - _FALSE_ACCEPT)),
+        query_margin=float(np.quantile(np.concatenate(in_naming), 1 - _FALSE_NAMES)),
+    )
 
 
 def fit_for_clips(speech, trials, seed):
@@ -148,7 +157,6 @@ def fit_for_clips(speech, trials, seed):
     rng = np.random.default_rng(seed)
     model = model_of(Classifier.fit(Trials.joined(list(trials.values())), seed=seed))
     episodes = [x for source in trials for x in episodes_of(speech, source, _VIEWS_FOR_DECISIONS, rng, model)]
-    model = replace(model, pack_margin=_pack_margin(speech, model, list(trials), rng))
-    model = with_best_allowance(speech, model, list(trials), rng)
+    model = with_best_reward(speech, model, list(trials), rng)
     confidence = Classifier.fit(_confidence_trials(model, episodes, rng), seed=seed, networks=2)
     return replace(model, confidence=confidence)

@@ -16,6 +16,7 @@ _SHARE_WITH_NO_PROFILE = 0.27
 _SIZES = {"one": 0.07, "few": 0.13, "large": 0.3, "any": 0.5}
 """The shares of sets with all the clips of one speaker or of a few, with most of a corpus, and of any shape."""
 _SHARE_OF_STRANGERS = 0.25  # of the sets from a corpus with many speakers
+_SHARE_ON_ONE_CHANNEL = 0.25  # of the recorded sets with more than a few speakers
 _WORD_SECONDS = 0.6
 _MISMATCH = 0.4  # between the pack and a user's speech: the deviation of the log-odds of `Stronger.share`
 
@@ -226,7 +227,10 @@ def recorded_episode(view, rng):
     speech = speech[_rows_of(compact_labels(speech.speakers), rng, rng.choice(list(_SIZES)))]
     if len(speech.speakers) < 2:
         return recorded_episode(view, rng)
-    return view.levels.weighted(speech.vectors.astype(np.float32), speech.seconds), compact_labels(speech.speakers)
+    points = speech.vectors
+    if len(set(speech.speakers)) > 4 and rng.random() < _SHARE_ON_ONE_CHANNEL:
+        points = with_shared_channel(points, speech.seconds, rng.uniform(0.3, 1), rng)
+    return view.levels.weighted(points.astype(np.float32), speech.seconds), compact_labels(speech.speakers)
 
 
 def draw_episode(view, rng, *, is_crowd=False):

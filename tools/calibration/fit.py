@@ -7,8 +7,9 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from calibration.clips import fit_for_clips, trials_by_source
+from calibration.clips import fit_for_clips, trials_by_source, with_margins
 from calibration.conversations import talk_trials_by_source, with_conversation
+from calibration.sources import source_names
 from calibration.speech import SETS, TEST_SETS, model_called, pack_of
 from spkclust.backend.files import PROFILE_FILE
 from spkclust.model.profiling import measure_profile
@@ -28,10 +29,20 @@ def _kept(trials, corpus, embedders):
     return {x: own for x, own in trials.items() if x[0] not in embedders and SETS[x[1]].corpus != corpus}
 
 
+def _with_margins_for(speech, model, embedder, corpus=None):
+    return with_margins(speech, model, [x for x in source_names() if x[0] == embedder and SETS[x[1]].corpus != corpus])
+
+
+def _finished(speech, model, talk_trials, corpus, embedders, seed):
+    """A network that is not known gets Resemblyzer's margins, and a starter its own."""
+    model = with_conversation(model, _kept(talk_trials, corpus, embedders), seed)
+    return _with_margins_for(speech, model, "starter" if embedders else "resemblyzer", corpus)
+
+
 def _write_starters_profiles(speech, model):
     for name, home in STARTERS.items():
         starter = model_called(speech, name)
-        profile = measure_profile(pack_of(speech, name), starter.backend, model)
+        profile = measure_profile(pack_of(speech, name), starter.backend, _with_margins_for(speech, model, name))
         profile = replace(profile, embedder=starter.embedder.fingerprint, backend=starter.backend.fingerprint)
         (home / PROFILE_FILE).write_bytes(profile.to_bytes())
 
@@ -41,8 +52,8 @@ def fit_models(speech, seed=0):
     trials = trials_by_source(speech, seed)
     models = Parallel(n_jobs=-1)(delayed(fit_for_clips)(speech, _kept(trials, *x), seed) for x in files)
     trials = talk_trials_by_source(speech, models[0], seed)
-    each = delayed(with_conversation)
-    models = Parallel(n_jobs=-1)(each(model, _kept(trials, *x), seed) for model, x in zip(models, files, strict=True))
+    each = delayed(_finished)
+    models = Parallel(n_jobs=-1)(each(speech, model, trials, *x, seed) for model, x in zip(models, files, strict=True))
     for path, model in zip(files.values(), models, strict=True):
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(model.to_bytes())

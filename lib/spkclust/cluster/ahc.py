@@ -1,6 +1,5 @@
 """Agglomerative clustering in rounds: near clusters merge if they are judged one speaker, and segments move."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +14,9 @@ from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import wccn_of
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
+# How far below even odds sessions may merge. Chosen, as is the power, by K with the starter and Resemblyzer.
+_ALLOWANCE = 1.1
+_COUNT_POWER = 0.7
 _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
@@ -48,6 +50,16 @@ def successors_of(ranked: Labels, sizes: Vector, is_fixed: Labels) -> Labels:
     successors = np.arange(len(sizes))
     successors[small[joins]] = large[joins]
     return compact_labels(successors)
+
+
+def _fullness(labels: Labels, first_count: int) -> float:
+    """Grows with the clusters' sizes, and falls again as a few swallow the set, as they do on a shared channel.
+
+    It counts for less among many clusters, where one that is near is seldom the same speaker.
+    """
+    sizes = np.bincount(labels)[labels]
+    effective_count = len(labels) / sizes.mean()
+    return float(np.log1p(sizes / _SESSION_SIZE).mean() * np.log1p(effective_count) / (2 + first_count) ** _COUNT_POWER)
 
 
 @dataclass(frozen=True)
@@ -136,20 +148,19 @@ class Ahc:
         own, rival, _ = self._placement(background, labels, sample[np.bincount(labels)[labels[sample]] > 1])
         return float(np.sum((own - rival) / (1 + 1e-6 - np.minimum(own, rival)))) / len(sample)
 
-    def coarser(self, labels: Labels, allowances: Iterable[float]) -> list[Labels]:
-        """These labels, and those that each allowance in turn leads to."""
+    def coarser(self, labels: Labels) -> list[Labels]:
+        """These labels, and the others that a growing allowance leads to."""
+        most = max(0.0, _ALLOWANCE - max(0.0, self.scorer.strictness))  # or it undoes --scale
         tried = [labels]
-        for allowance in allowances:
+        for allowance in (0, most / 2, most, 2 * most):
             tried.append(replace(self, allowance=allowance).merge(tried[-1]))
-        return tried
+        return list({x.max(): x for x in tried}.values())
 
     def clarity(self, tried: list[Labels]) -> Matrix:
-        """(len(tried), 2): the silhouette of each, and the mean of log(1 + n / 10) for a segment in a cluster of n."""
+        """(len(tried), 2): the silhouette of each, and its `_fullness`."""
         # In one space for all, since WCCN by their own clusters would flatter those that join two people.
         space = self.background(tried[0])
-        return np.array(
-            [(self._silhouette(space, x), np.log1p(np.bincount(x) / _SESSION_SIZE)[x].mean()) for x in tried]
-        )
+        return np.array([(self._silhouette(space, x), _fullness(x, tried[0].max() + 1)) for x in tried])
 
     def join_sessions(self, labels: Labels) -> Labels:
         """Merge on at a growing allowance, and keep the clearest clusters.
@@ -158,15 +169,8 @@ class Ahc:
         joined. The set as a whole shows whether they were. One session is always tighter than its speaker, so size
         counts beside the silhouette.
         """
-        model = self.scorer.model
-        most = max(0.0, model.session_allowance - max(0.0, self.scorer.strictness))  # or it undoes --scale
-        tried = self.coarser(labels, (0, most / 2, most, 2 * most))
-        # The last step is for a talkative speaker in many parts. If it halves the count, it has joined men with men.
-        before, after = (np.count_nonzero(np.bincount(x) > 1) for x in tried[-2:])
-        if before > 2 and 2 * after <= before:
-            tried.pop()
-        tried = list({x.max(): x for x in tried}.values())
-        return tried[(self.clarity(tried) @ (1, model.size_reward)).argmax()] if len(tried) > 1 else labels
+        tried = self.coarser(labels)
+        return tried[(self.clarity(tried) @ (1, self.scorer.model.size_reward)).argmax()] if len(tried) > 1 else labels
 
     def moves(self, labels: Labels) -> tuple[Labels, Labels]:
         """(the segments that are nearer to another cluster than to the rest of their own, those clusters)"""
@@ -204,9 +208,9 @@ class Ahc:
     def _tidied(self, labels: Labels) -> Labels:
         return self.move(self._admit_strays(labels))
 
-    def settle(self, labels: Labels, allowance: float) -> Labels:
-        """Merge, let segments move, and merge again."""
-        ahc = replace(self, allowance=allowance)
+    def settle(self, labels: Labels, share: float = -1) -> Labels:
+        """Merge, let segments move, and merge again, at this share of the allowance."""
+        ahc = replace(self, allowance=share * _ALLOWANCE)
         return ahc.merge(self._tidied(ahc.merge(labels)))
 
     def run(self, labels: Labels, *, unchecked_share: float | None = None) -> Labels:
@@ -215,7 +219,6 @@ class Ahc:
         Args:
             unchecked_share: of the allowance, to give throughout in place of that.
         """
-        allowance = self.scorer.model.session_allowance
         if unchecked_share is not None:
-            return self._tidied(self.settle(labels, unchecked_share * allowance))
-        return self._tidied(self.join_sessions(self.settle(labels, -allowance)))
+            return self._tidied(self.settle(labels, unchecked_share))
+        return self._tidied(self.join_sessions(self.settle(labels)))

@@ -9,7 +9,7 @@ from spkclust.arrays import Labels, Matrix, Vector, compact_labels, content_orde
 from spkclust.backend.model import Backend
 from spkclust.errors import InputError
 from spkclust.model.checking import eer_of
-from spkclust.model.profiling import corrected, corrected_for_queries, impostor_log_odds, trials_on, with_thresholds
+from spkclust.model.profiling import corrected, impostor_log_odds, trials_on, with_thresholds
 from spkclust.scoring.classifier import Trials
 from spkclust.scoring.measuring import CLEAN, KnownSpeech, measure_levels, measure_space, scored_pairs
 from spkclust.scoring.profile import USUAL_SECONDS, Levels, Profile, Space
@@ -102,7 +102,7 @@ def adapted_profile(folds: list[Fold], backend: Backend, pack: KnownSpeech | Non
     profile = Profile(_space(pack, backend), levels, backend=backend.fingerprint)
     trials = Trials.joined([trials_on(Scorer(model, profile), x, rng, _SUBSETS_A_FOLD) for x in parts])
     people = sum(x.speakers.max() + 1 for x in parts)
-    profile = corrected_for_queries(corrected(profile, model, trials, _PRIOR / people), model, trials)
+    profile = corrected(profile, model, trials, _PRIOR / people)
     return with_thresholds(profile, np.concatenate([impostor_log_odds(Scorer(model, profile), x, rng) for x in parts]))
 
 

@@ -57,32 +57,33 @@ def _fitted_terms(start: Vector, inputs: Matrix, trials: Trials, prior: float) -
 
 def corrected(profile: Profile, model: SameSpeakerModel, trials: Trials, prior: float = _PACK_PRIOR) -> Profile:
     start = model.classifier.log_odds(trials.inputs)
-    return replace(profile, corrections=_fitted_terms(start, correction_inputs(start, trials.inputs), trials, prior))
-
-
-def corrected_for_queries(profile: Profile, model: SameSpeakerModel, trials: Trials) -> Profile:
+    profile = replace(profile, corrections=_fitted_terms(start, correction_inputs(start, trials.inputs), trials, prior))
     queries = trials[trials.inputs["is_query"] > 0]
+    if not len(queries.targets):
+        return profile
     start = Scorer(model, profile).log_odds_of(queries.inputs)
     terms = _fitted_terms(start, query_correction_inputs(start, queries.inputs), queries, _PACK_PRIOR)
     return replace(profile, query_corrections=terms)
 
 
-def impostor_inputs(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Inputs:
-    """For one segment that is asked about, against another speaker's of the same corpus or condition."""
-    each = ClusterStatistics.of_each(scorer.profile.levels.weighted(points.vectors, points.seconds))
+def impostor_inputs(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator, enrolled: int = 1) -> Inputs:
+    """For one segment that is asked about, against up to `enrolled` of another speaker of its corpus or condition."""
+    embeddings = scorer.profile.levels.weighted(points.vectors, points.seconds)
+    each = ClusterStatistics.of_each(embeddings)
     found = []
     for rows in _draws(points, _ENROLLED, rng):
-        enrolled = rng.choice(rows, 1)
-        if len(impostors := rows[points.speakers[rows] != points.speakers[enrolled]]):
-            background = Background(each[enrolled])
-            asked = background.place(each[rng.choice(impostors, 100)])
+        is_own = points.speakers[rows] == points.speakers[rng.choice(rows)]
+        if not is_own.all():
+            known = rng.permutation(rows[is_own])[:enrolled]
+            background = Background(ClusterStatistics.of(embeddings[known], np.zeros(len(known), int)))
+            asked = background.place(each[rng.choice(rows[~is_own], 100)])
             found.append(scorer.inputs(background, asked, background.members(np.zeros(100, int)), is_query=True))
     return {name: np.concatenate([x[name] for x in found]) for name in found[0]}
 
 
-def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator) -> Vector:
+def impostor_log_odds(scorer: Scorer, points: KnownSpeech, rng: np.random.Generator, enrolled: int = 1) -> Vector:
     """At even prior odds."""
-    return scorer.log_odds_of(impostor_inputs(scorer, points, rng))
+    return scorer.log_odds_of(impostor_inputs(scorer, points, rng, enrolled))
 
 
 def with_thresholds(profile: Profile, impostors: Vector) -> Profile:
@@ -93,8 +94,9 @@ def measure_profile(speech: KnownSpeech, backend: Backend | None, model: SameSpe
     rng = np.random.default_rng(0)
     space, points = measure_space(speech, backend)
     profile = Profile(space, measure_levels(points))
-    trials = trials_on(Scorer(model, profile), points, rng)
-    profile = corrected_for_queries(corrected(profile, model, trials), model, trials)
+    profile = corrected(profile, model, trials_on(Scorer(model, profile), points, rng))
+    offset, slope = profile.query_corrections
+    profile = replace(profile, query_corrections=(offset - model.query_margin, slope))
     impostors = impostor_inputs(Scorer(model, profile), points, rng)
     log_odds = model.classifier.log_odds(impostors) + model.pack_margin
     return with_thresholds(profile, profile.corrected(log_odds, impostors))

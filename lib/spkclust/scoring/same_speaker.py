@@ -31,12 +31,12 @@ class SameSpeakerModel:
     """Of a segment's being well placed, from what the first classifier says of it and its cluster."""
     conversation: Classifier
     """For subsegments of a recording: it sees the first classifier's margin, and how they lie in time."""
-    session_allowance: float = 0.0
-    """How far below even odds two large clusters may merge, if the set is the clearer for it: `Ahc.join_sessions`."""
     size_reward: float = 0.0
-    """What the clusters' size counts for there, beside their silhouette."""
+    """What the clusters' fullness counts for beside their silhouette, in `Ahc.join_sessions`."""
     pack_margin: float = 0.0
     """How much higher impostors' log-odds reach in other speech than in the pack, where each has their own device."""
+    query_margin: float = 0.0
+    """What the log-odds of a query lose, so that few impostors get a name in other speech."""
 
     def to_bytes(self) -> bytes:
         arrays = {f"{part}.{name}": x for part in _CLASSIFIERS for name, x in vars(getattr(self, part)).items()}
