@@ -1,4 +1,4 @@
-"""Fitting the same-speaker model's first classifier, its reward for size and its confidence, on random sets of clips."""
+"""Fitting the same-speaker model's first classifier, reward, margins and confidence, on random sets of clips."""
 
 from dataclasses import replace
 

@@ -23,7 +23,8 @@ _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; amon
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
 _SESSION_SIZE = 10  # smaller clusters are rarely sessions, and their silhouette can be trusted
 _SILHOUETTE_OF_ONE = 0.35  # one cluster has none; about what one speaker's own sessions reach
-_SILHOUETTE_SAMPLE = 5000
+_SAMPLE = 5000  # segments
+_MOST_FOR_ALL_RIVALS = 50_000
 _BLOCK_ROWS = 1 << 13
 
 
@@ -123,29 +124,30 @@ class Ahc:
                 break
         return labels
 
-    def _placement(self, background: Background, labels: Labels, rows: Labels) -> tuple[Vector, Vector, Labels]:
-        """For segments that are not alone: (scores with the rest of their cluster, with the nearest other, those)"""
-        adapted = np.empty((len(rows), self.embeddings.points.shape[1]), np.float32)
-        own = np.empty(len(rows))
+    def _own_scores(self, background: Background, labels: Labels, rows: Labels) -> Vector:
+        """Of segments that are not alone, with the rest of their cluster."""
 
-        def leave_one_out(block: slice) -> None:
+        def leave_one_out(block: slice) -> Vector:
             segments = ClusterStatistics.of_each(self.embeddings[rows[block]])
-            adapted[block] = background.adapt(segments)
-            own[block] = np.vecdot(
-                adapted[block], background.adapt(background.clusters[labels[rows[block]]] - segments)
-            )
+            rests = background.clusters[labels[rows[block]]] - segments
+            return np.vecdot(background.adapt(segments), background.adapt(rests))
 
-        map_blocks(leave_one_out, len(rows), _BLOCK_ROWS)
+        return np.concatenate([[], *map_blocks(leave_one_out, len(rows), _BLOCK_ROWS)])
+
+    def _rivals(self, background: Background, labels: Labels, rows: Labels) -> tuple[Vector, Labels]:
+        """(the segments' scores with the nearest cluster that is not their own, those clusters)"""
+        adapted = background.adapt(ClusterStatistics.of_each(self.embeddings[rows]))
         scores, rivals = background.nearest(adapted, labels[rows], 1)
-        return own, scores[:, 0], rivals[:, 0]
+        return scores[:, 0], rivals[:, 0]
 
     def _silhouette(self, space: Background, labels: Labels) -> float:
         """The mean, by the cosine with the clusters' means in that space. A lone segment has 0."""
         if not labels.any():
             return _SILHOUETTE_OF_ONE
         background = space.regrouped(ClusterStatistics.of(self.embeddings, labels))
-        sample = np.arange(0, len(labels), 1 + len(labels) // _SILHOUETTE_SAMPLE)
-        own, rival, _ = self._placement(background, labels, sample[np.bincount(labels)[labels[sample]] > 1])
+        sample = np.arange(0, len(labels), 1 + len(labels) // _SAMPLE)
+        rows = sample[np.bincount(labels)[labels[sample]] > 1]
+        own, rival = self._own_scores(background, labels, rows), self._rivals(background, labels, rows)[0]
         return float(np.sum((own - rival) / (1 + 1e-6 - np.minimum(own, rival)))) / len(sample)
 
     def coarser(self, labels: Labels) -> list[Labels]:
@@ -177,7 +179,13 @@ class Ahc:
         rows = np.flatnonzero((np.bincount(labels)[labels] > 1) & ~self.constraints.is_fixed)
         if not labels.any() or not len(rows):
             return rows[:0], rows[:0]
-        own, scores, rivals = self._placement(self.background(labels), labels, rows)
+        background = self.background(labels)
+        own = self._own_scores(background, labels, rows)
+        if len(rows) > _MOST_FOR_ALL_RIVALS and not self.exact:
+            # The search takes most of the time, and is spared those that fit better than nearly any rival does.
+            reach = np.quantile(self._rivals(background, labels, rows[:: len(rows) // _SAMPLE])[0], 0.99)
+            rows, own = rows[own < reach], own[own < reach]
+        scores, rivals = self._rivals(background, labels, rows)
         rows, rivals = rows[scores > own], rivals[scores > own]
         for evidence in self.evidence if len(rows) else ():
             is_free = evidence.lets_move(labels, rows, rivals)

@@ -13,7 +13,7 @@ from spkclust.cluster.counts import fit_count
 from spkclust.cluster.evidence import Evidence
 from spkclust.cluster.options import CountOptions
 from spkclust.cluster.prepared import PreparedSet
-from spkclust.cluster.speakers import Clustering, assessed
+from spkclust.cluster.speakers import Clustering
 from spkclust.scoring.classifier import Inputs
 from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.statistics import ClusterStatistics
@@ -37,7 +37,7 @@ def assess_labels(
         known: `seconds`, `times` or `weights`, as for `cluster_speakers`.
     """
     prepared = PreparedSet.of(vectors, Scorer.of(backend, calibration), constraints=Constraints(labels), **known)
-    return assessed(prepared, prepared.given, np.arange(labels.max() + 1))
+    return Clustering(prepared, prepared.given, np.arange(labels.max() + 1))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The default clustering: AHC in which the same-speaker model decides each merge."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,31 +21,34 @@ from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import Adaptation
 
 
-@dataclass(frozen=True)
 class Clustering:
-    """The result of the default clustering."""
+    """The result of the default clustering, from labels of the items and the numbers that their clusters get.
 
-    labels: Labels
-    """From 0, the largest cluster first."""
-    confidences: Vector
-    """For each segment, the chance that more than half of its cluster is its speaker."""
-    copies: Labels
-    """For each segment, the first row that holds the same speech; its own row if it is no copy."""
-    clusters: ClusterScores
-    adaptation: Adaptation
+    Confidences take long in a large set, and are worked out when they are first asked for.
+    """
 
+    def __init__(self, prepared: PreparedSet, labels: Labels, numbers: Labels) -> None:
+        self._prepared, self._item_labels, self._numbers = prepared, labels, numbers
+        self._background = prepared.ahc.background(labels)
+        self.labels: Labels = numbers[labels][prepared.items]
+        """From 0, the largest cluster first."""
+        self.copies: Labels = prepared.copies
+        """For each segment, the first row that holds the same speech; its own row if it is no copy."""
+        self.adaptation = Adaptation(prepared.origin, self._background.wccn)
 
-def assessed(prepared: PreparedSet, labels: Labels, numbers: Labels) -> Clustering:
-    """The result for labels of the items, whose clusters get the given numbers."""
-    background = prepared.ahc.background(labels)
-    confidences, clusters = assess(prepared.ahc.scorer, prepared.ahc.embeddings, background, labels)
-    return Clustering(
-        numbers[labels][prepared.items],
-        confidences[prepared.items],
-        prepared.copies,
-        clusters.reordered(np.argsort(numbers)),
-        Adaptation(prepared.origin, background.wccn),
-    )
+    @cached_property
+    def _assessment(self) -> tuple[Vector, ClusterScores]:
+        ahc = self._prepared.ahc
+        return assess(ahc.scorer, ahc.embeddings, self._background, self._item_labels)
+
+    @cached_property
+    def confidences(self) -> Vector:
+        """For each segment, the chance that more than half of its cluster is its speaker."""
+        return self._assessment[0][self._prepared.items]
+
+    @cached_property
+    def clusters(self) -> ClusterScores:
+        return self._assessment[1].reordered(np.argsort(self._numbers))
 
 
 def cluster_speakers(
@@ -106,4 +110,4 @@ def cluster_speakers(
     labels = fit_count(prepared.ahc, labels, least, most)
     numbers = np.empty(labels.max() + 1, int)
     numbers[labels] = number_by_size(labels, np.bincount(prepared.items))
-    return assessed(prepared, labels, numbers)
+    return Clustering(prepared, labels, numbers)

@@ -95,7 +95,7 @@ class Background:
 
     def settled(self) -> "Background":
         """Itself, with the set's scores taken now, before `follow` changes its clusters."""
-        _ = self.cohesion, self.between
+        _ = self.cohesion, self.between, self.repeats
         return self
 
     def follow(self, clusters: ClusterStatistics, row: int) -> None:
@@ -151,7 +151,7 @@ class Background:
         weights = self.clusters.pair_share * self.votes
         return float(weights @ (self.clusters.target_scores / self.clusters.reliability**2)), float(weights.sum())
 
-    @property
+    @cached_property
     def repeats(self) -> float:
         """The share of the segments that are not alone."""
         sizes = self.clusters.sizes

@@ -63,5 +63,6 @@ def main(vector_rspecifier: str, labels_wspecifier: str, **values: Any) -> None:
     _clustering.write_details(keys, found, values["write_copies"], values["write_clusters"])
     if segments and values["write_rttm"]:
         write_window_turns(values["write_rttm"], segments, found.labels + 1)
-    write_labels(labels_wspecifier, keys, found.labels + 1, values["write_confidence"], found.confidences)
+    confidences = found.confidences if values["write_confidence"] else None
+    write_labels(labels_wspecifier, keys, found.labels + 1, values["write_confidence"], confidences)
     log(f"put {len(keys)} segments in {found.labels.max() + 1} clusters, by AHC with the same-speaker model")
