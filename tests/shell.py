@@ -13,7 +13,7 @@ from spkclust.cli.in_process import run_command
 _QUOTED = r"""(?:'[^']*'|"[^"$`\\]*")"""
 # Unquoted, these tie statements to each other, or to the shell that runs them.
 _SCRIPT = re.compile(
-    r"""[$`(){}\\"'!#]|<<|\|\||\|\s*\n|(?<![&>])&(?!&)"""
+    r"""[$`(){}\\"'!#]|<<|\|\||\|\s*\n|(?<!>)&"""
     r"|(^|[;&\n])\s*(\w+=|(cd|export|unset|umask|ulimit|set|exec|for|while|until|if|\.) )"
 )
 _NEEDS_A_PROCESS = re.compile(r"[|<>*?\[~]|--num-threads|--watch|\b(run-jobs|run-slurm-jobs|listen|review)\b")

@@ -214,6 +214,21 @@ def stage_lists():
     return {x: x.read_bytes() for stage in ("data", "turns") for x in Path("exp", stage).iterdir() if x.is_file()}
 
 
+def test_a_correction_encodes_no_recording_again_but_forgetting_does(result, monkeypatch):
+    def sounds():
+        return re.findall(r'"sound":"\w+","audio":"([^"]+)"', Path("exp/report.html").read_text())
+
+    sh("spkclust export-result --report exp")
+    (before,) = sounds()
+    with monkeypatch.context() as patch:
+        patch.delattr("spkclust.export.report.encode_mp3")
+        sh(f"name-speaker exp {result[0]} Annabel")
+    assert "Annabel" in Path("exp/report.html").read_text()
+    assert sounds() == [before]
+    sh(f"spkclust forget-voice --speaker={result[0]} exp")
+    assert sounds() not in ([], [before])
+
+
 KILLER = """
 import os, sqlite3, sys
 steps_left = int(sys.argv.pop(1))

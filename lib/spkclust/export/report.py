@@ -204,9 +204,17 @@ class Report:
         )
 
 
-def _mp3_of(listening: Listening, kept: Path) -> bytes | None:
-    """A long recording takes long to encode, so the file of an earlier report is used again."""
+def _sounds_within(report: Path) -> dict[str, str]:
+    """The MP3s in an earlier report, in base64, by the name that their samples give them."""
+    text = report.read_text("utf-8", "replace") if report.is_file() else ""
+    return dict(re.findall(r'"sound":"(\w+)","audio":"data:audio/mpeg;base64,([A-Za-z0-9+/]+=*)"', text))
+
+
+def _mp3_of(listening: Listening, kept: Path, within: Mapping[str, str]) -> bytes | None:
+    """Encoding takes most of a report's time, so what an earlier one has in it or beside it is used again."""
     try:
+        if listening.name in within:
+            return base64.b64decode(within[listening.name])
         if kept.is_file():
             return kept.read_bytes()
         return encode_mp3((x / FULL_SCALE for x in listening.blocks()), RATE)
@@ -216,9 +224,9 @@ def _mp3_of(listening: Listening, kept: Path) -> bytes | None:
 
 
 def _add_recordings(
-    report: Report, selection: Selection, segments: list[StoredSegment], folder: Path | None
+    report: Report, selection: Selection, segments: list[StoredSegment], path: Path | None
 ) -> Iterator[tuple[Path, bytes]]:
-    """Yields the files of their audio. With no folder, they get none."""
+    """Yields the files of their audio. Without the report's path, they get none."""
     store = selection.store
     rows = {x.id: row for row, x in enumerate(segments)}
     whole = {x.recording for x in segments if x.is_turn} | store.transcribed().keys()
@@ -234,16 +242,20 @@ def _add_recordings(
             "speakers": len({x.speaker for x in own}),
             "turns": len(own),
             "runs": [run | {"turn": rows.get(run["turn"])} for run in runs],
+            "sound": None,
             "audio": None,
         }
-    if not folder:
+    if not path:
         return
+    folder = path.with_name(f"{path.stem}-audio")
     sounds = {key: sound for key, own in turns.items() if (sound := Listening.of(store, own))}
     is_within = sum(x.seconds for x in sounds.values()) <= _MOST_SECONDS_WITHIN
     paths = {key: folder / f"{x.name}.mp3" for key, x in sounds.items()}
-    for key, mp3 in zip(sounds, parallel_map(lambda key: _mp3_of(sounds[key], paths[key]), sounds), strict=True):
+    within = _sounds_within(path) if sounds else {}
+    encoded = parallel_map(lambda key: _mp3_of(sounds[key], paths[key], within), sounds)
+    for key, mp3 in zip(sounds, encoded, strict=True):
         if mp3 and is_within:
-            report.recordings[key]["audio"] = _data_url(mp3)
+            report.recordings[key] |= {"sound": sounds[key].name, "audio": _data_url(mp3)}
         elif mp3:
             report.recordings[key]["audio"] = quote(os.fsencode(f"{folder.name}/{paths[key].name}"))
             yield paths[key], mp3
@@ -256,7 +268,7 @@ def report_files(selection: Selection, path: Path, max_clips: int) -> Iterator[t
     segments = [selection.segments[row] for row in rows]
     points = selection.scorer.embeddings(selection.vectors[rows], origin=store.adaptation().origin).points
     report = Report([selection.clips[row] for row in rows], points, segments)
-    yield from _add_recordings(report, selection, segments, path.with_name(f"{path.stem}-audio") if max_clips else None)
+    yield from _add_recordings(report, selection, segments, path if max_clips else None)
     for row in report.wanted_audio(max_clips):  # a file that was replaced must not play under the old clip
         x = segments[row]
         report.relocate(row, playable_location(store, x) or "", store.forgotten().stretches_of(x.audio, x.side))

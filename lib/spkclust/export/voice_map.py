@@ -14,12 +14,15 @@ def _laid_out(centres: Matrix) -> Matrix:
     if len(np.unique(centres, axis=0)) < 5 or centres.shape[1] < 2:
         angles = 2 * np.pi * np.arange(len(centres)) / len(centres)
         return np.column_stack([np.cos(angles), np.sin(angles)])
-    from sklearn.manifold import smacof
-
     centred = centres - centres.mean(axis=0)
-    widest_axes = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
-    distances = np.maximum(1 - centres.astype(float) @ centres.T, 0)
-    return smacof((distances + distances.T) / 2, init=widest_axes, n_init=1, max_iter=_LAYOUT_STEPS)[0]
+    places = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    wanted = np.maximum(1 - centres @ centres.T, 0)
+    # SMACOF. scikit-learn has it, but takes a second to load, and each correction draws the map again.
+    for _ in range(_LAYOUT_STEPS):
+        ratios = wanted / np.maximum(np.hypot(*(x[:, None] - x for x in places.T)), 1e-5)
+        np.fill_diagonal(ratios, 0)
+        places = (ratios.sum(axis=1, keepdims=True) * places - ratios @ places) / len(places)
+    return places
 
 
 def voice_map(points: Matrix, clusters: Labels, *, seed: int = 0) -> Matrix:

@@ -162,14 +162,15 @@ def profile_from(content: bytes | None) -> Profile:
         return Profile()
     arrays = read_archive(content, "the model's profile")
     try:
+        (offset, slope), (query_offset, query_slope) = arrays["corrections"], arrays["query_corrections"]
         return Profile(
             Space(*(arrays.get(x.name) for x in fields(Space))),
             Levels(*(arrays[x.name].item() for x in fields(Levels))),
-            tuple(arrays["corrections"].tolist()),
-            tuple(arrays["query_corrections"].tolist()),
+            (float(offset), float(slope)),
+            (float(query_offset), float(query_slope)),
             arrays.get("non_target_log_odds"),
             str(arrays["embedder"]),
             str(arrays["backend"]),
         )
-    except KeyError:
+    except (KeyError, ValueError):
         raise InputError("the model's profile is damaged") from None
