@@ -10,7 +10,8 @@ from sklearn.cluster import HDBSCAN
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.held_out import HeldOut, fitted_without, held_out, profiled
-from benchmarks.measure import show, start
+from benchmarks.measure import run, show, start
+from benchmarks.speech_sets import RECIPE, extracted
 from calibration.conditions import CONDITIONS, MAIN_CONDITIONS
 from calibration.speech import SETS, TEST_SETS, embedded
 from spkclust import cluster_speakers
@@ -289,6 +290,19 @@ def shared_channel(speech):
     )
 
 
+def on_one_channel(speech):
+    """The five sets, each with one direction added to all its vectors."""
+    rng = np.random.default_rng(0)
+
+    def k_of(clips, strength):
+        channel = strength * unit_rows(rng.standard_normal(clips.vectors.shape[1]))
+        lengths = np.linalg.norm(clips.vectors, axis=1, keepdims=True)
+        return replace(clips, vectors=(lengths * unit_rows(clips.vectors / lengths + channel)).astype(np.float32)).k()
+
+    rows = [(strength, *with_mean(k_of(x, strength) for x in five_sets(speech))) for strength in (0.5, 0.9)]
+    show("K with CAM++ on a channel that the profile does not know", ("strength", *HEADER), rows)
+
+
 def thousand_each(speech):
     """Ten speakers of `eval`. A clip is one's mean, with noise of the set's covariance within speakers."""
     rows = []
@@ -307,6 +321,18 @@ def thousand_each(speech):
             cells.append(with_counts([crowd])[0])
         rows.append((title, *cells))
     show("K of ten speakers with a thousand clips each", ("model", "first draw", "second", "third"), rows)
+
+
+def trained(speech):
+    """An i-vector model that `--train` makes of `train`."""
+    run(f"{RECIPE} --train {speech}/train {speech}/eval trained")
+    fitted = fitted_without(speech, "starter", SETS["eval"].corpus)
+    cells = []
+    for name in ("eval", "mixed"):
+        clips = extracted(speech, name, "trained/model")
+        HeldOut(clips.model, fitted).use()
+        cells.append(clips.summary(clips.cluster().labels))
+    show("K (clusters) with a trained model", ("eval", "mixed devices"), [cells])
 
 
 def scale(speech):
@@ -348,7 +374,9 @@ SECTIONS = {
         naming,
         verification,
         shared_channel,
+        on_one_channel,
         thousand_each,
+        trained,
         scale,
         peers,
     )

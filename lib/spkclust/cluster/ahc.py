@@ -14,9 +14,10 @@ from spkclust.scoring.same_speaker import Scorer
 from spkclust.scoring.space import wccn_of
 from spkclust.scoring.statistics import ClusterStatistics, WeightedEmbeddings
 
-# How far below even odds sessions may merge. Chosen, as is the power, by K with the starter and Resemblyzer.
+# How far below even odds sessions may merge. It and the next two were chosen on the starter and Resemblyzer.
 _ALLOWANCE = 1.1
 _COUNT_POWER = 0.7
+_MOST_FIRST_GROWTH = 1.5
 _CANDIDATES = 2
 _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely moves it, so many can join at once
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
@@ -53,14 +54,16 @@ def successors_of(ranked: Labels, sizes: Vector, is_fixed: Labels) -> Labels:
     return compact_labels(successors)
 
 
-def _fullness(labels: Labels, first_count: int) -> float:
+def _fullness(tried: list[Labels]) -> Vector:
     """Grows with the clusters' sizes, and falls again as a few swallow the set, as they do on a shared channel.
 
     It counts for less among many clusters, where one that is near is seldom the same speaker.
     """
-    sizes = np.bincount(labels)[labels]
-    effective_count = len(labels) / sizes.mean()
-    return float(np.log1p(sizes / _SESSION_SIZE).mean() * np.log1p(effective_count) / (2 + first_count) ** _COUNT_POWER)
+    sizes = [np.bincount(x)[x] for x in tried]
+    growth = np.array([np.log1p(x / _SESSION_SIZE).mean() for x in sizes])
+    growth -= max(0, growth[0] - _MOST_FIRST_GROWTH)  # or large sessions would lose more by joining than they gain
+    effective_counts = np.array([len(x) / x.mean() for x in sizes])
+    return growth * np.log1p(effective_counts) / (2 + len(np.bincount(tried[0]))) ** _COUNT_POWER
 
 
 @dataclass(frozen=True)
@@ -156,13 +159,17 @@ class Ahc:
         tried = [labels]
         for allowance in (0, most / 2, most, 2 * most):
             tried.append(replace(self, allowance=allowance).merge(tried[-1]))
+        # The last step is for a talkative speaker in many parts. If it halves the count, it has joined men with men.
+        before, after = (np.count_nonzero(np.bincount(x) > 1) for x in tried[-2:])
+        if before > 2 and 2 * after <= before:
+            tried.pop()
         return list({x.max(): x for x in tried}.values())
 
     def clarity(self, tried: list[Labels]) -> Matrix:
         """(len(tried), 2): the silhouette of each, and its `_fullness`."""
         # In one space for all, since WCCN by their own clusters would flatter those that join two people.
         space = self.background(tried[0])
-        return np.array([(self._silhouette(space, x), _fullness(x, tried[0].max() + 1)) for x in tried])
+        return np.column_stack([[self._silhouette(space, x) for x in tried], _fullness(tried)])
 
     def join_sessions(self, labels: Labels) -> Labels:
         """Merge on at a growing allowance, and keep the clearest clusters.
