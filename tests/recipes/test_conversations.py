@@ -79,7 +79,7 @@ def test_a_correction_reaches_every_export_and_outlives_a_rerun_and_a_move(call)
         "Speaker 2: w0",
         "Speaker 1: w1",
     ]
-    assert all(0.4 < float(x["confidence"]) <= 1 for x in rows_of("job/exp/turns.csv"))
+    assert all(0.8 < float(x["confidence"]) <= 1 for x in rows_of("job/exp/turns.csv"))
     sh("""spkclust make-state job/exp job/exp/state.db; name-speaker job/exp/state.db 2 'Zoë "Z" & Co'""")
     for step in ("spkclust export-result job/exp", f"{recipe} --num-clusters 2 job/in job/exp", "mv job moved"):
         sh(step)

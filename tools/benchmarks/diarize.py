@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import soundfile
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.held_out import held_out
 from benchmarks.measure import ROOT, run, show, start
@@ -17,8 +18,10 @@ from calibration.turns import COLLAR, best_settings, true_labels
 from spkclust import score_diarization
 from spkclust.diarize.recordings import label_subsegments
 from spkclust.diarize.turns import rebuild_turns
+from spkclust.evaluate.purity import well_placed
 from spkclust.formats.rttm import read_rttm
 from spkclust.model import hub
+from spkclust.model.naming import SURE
 
 RECIPE = f"{ROOT}/recipes/diarize/run.sh --report=false"
 SYSTEMS = {
@@ -78,6 +81,23 @@ def talks(speech):
         ("the true speaker for each of CAM++'s subsegments", *cells(_scores(speech, lambda talk, _: true_labels(talk))))
     )
     show("DER (and how often the count is right)", HEADER, rows)
+
+
+def confidence(speech):
+    """Of subsegments, in the talks and the meetings together."""
+    rows = []
+    for title, (kind, segmentation) in SYSTEMS.items():
+        found = []
+        for name in SETS:
+            model = held_out(speech, kind, name).use()
+            for talk in (x for x in embedded_talks(speech, name, "testing", kind, segmentation) if x.vectors):
+                labels, chances = label_subsegments(talk.subsegments, talk.vectors, model)
+                right = well_placed(*(np.array(list(x.values())) for x in (true_labels(talk), labels)))
+                found += zip(right, chances.values(), strict=True)
+        right, chances = np.array(found).T
+        shares = (right.mean(), chances.mean(), np.mean(chances >= SURE), right[chances >= SURE].mean())
+        rows.append((title, *(f"{x:.1%}" for x in shares), f"{roc_auc_score(right, chances):.2f}"))
+    show("Confidence", ("system", "well placed", "mean", "at 0.9 or more", "of those, well placed", "AUC"), rows)
 
 
 def hard_cases(speech):
@@ -170,7 +190,8 @@ def long_recording(speech):
 
 
 SECTIONS = {
-    section.__name__: section for section in (talks, hard_cases, sherpa, speed, one_file, daily, long_recording)
+    section.__name__: section
+    for section in (talks, confidence, hard_cases, sherpa, speed, one_file, daily, long_recording)
 }
 
 if __name__ == "__main__":

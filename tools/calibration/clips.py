@@ -46,7 +46,7 @@ class _ByScore:
 
 def model_of(classifier):
     """Its other parts are fitted later."""
-    return SameSpeakerModel(classifier, classifier, classifier)
+    return SameSpeakerModel(classifier, classifier, classifier, classifier)
 
 
 def _profile_of(levels, pack, model, rng):

@@ -1,4 +1,4 @@
-"""Fitting the same-speaker model's classifier for subsegments, on the pairs that are met in diarizing spliced talks."""
+"""Fitting the same-speaker model's classifiers for subsegments, on what is met in diarizing spliced talks."""
 
 from dataclasses import dataclass, field, replace
 
@@ -11,17 +11,23 @@ from calibration.speech import TEST_SETS
 from calibration.talks import FITTING_SETS, embedded_talks
 from spkclust.arrays import sum_by_label, unit_rows
 from spkclust.cluster.ahc import Ahc
+from spkclust.cluster.confidence import confidence_inputs, turn_inputs
 from spkclust.cluster.constraints import Constraints
-from spkclust.cluster.conversation import Conversation, graphs_of
+from spkclust.cluster.conversation import Conversation, allowance_share, graphs_of
+from spkclust.cluster.resegmentation import resegment
 from spkclust.cluster.trials import thinned
 from spkclust.diarize.speakers import EmbeddedSubsegments
 from spkclust.diarize.subsegments import FRAME_SECONDS
+from spkclust.evaluate.purity import well_placed
 from spkclust.scoring.classifier import Classifier, Trials
 from spkclust.scoring.measuring import CLEAN, KnownSpeech
 from spkclust.scoring.profile import REPEATS, Profile
 from spkclust.scoring.same_speaker import Scorer
 
 _SYSTEMS = (("resemblyzer", "pyannote"), ("resemblyzer", "none"), ("starter", "none"))
+_SOURCES = [(x, name, how) for x, how in _SYSTEMS for name in FITTING_SETS if x != "starter" or name in TEST_SETS]
+_DRAWS_FOR_CONFIDENCE = 6
+_SUBSEGMENTS_AN_EPISODE = 30
 _DRAWS_A_ROUND = (3, 12)  # of an embedder, for each source
 _EPISODES_A_DRAW = 12
 _STRONGEST_CHANNEL = 0.7
@@ -131,11 +137,9 @@ class _Answers(Conversation):
         return np.where(self.is_guided & (targets > 0.5), np.logaddexp(0, margins), margins)
 
 
-def _trials_of(speech, source, model, draws, seed):
-    rng = np.random.default_rng(seed)
+def _episodes(speech, source, model, draws, rng):
+    """(a scorer, the weighted embeddings of two or more subsegments, their talk)"""
     talks = labelled_talks(speech, *source)
-    has_classifier = model.conversation is not model.classifier
-    found = []
     for _ in range(draws):
         levels, points_of, _ = draw_embedder(source_of(speech, *source[:2]), rng)
         scorer = Scorer(model, Profile(levels=levels))
@@ -149,13 +153,53 @@ def _trials_of(speech, source, model, draws, seed):
             points = _with_manners(own.vectors, talk, rng) if has_manners else own.vectors
             if rng.random() < 0.5:  # a real line or room is none of the pack's
                 points = with_shared_channel(points, own.seconds, rng.uniform(0, _STRONGEST_CHANNEL), rng)
-            embeddings = levels.weighted(points.astype(np.float32), own.seconds, own.weights)
-            seconds = talk.shares * (own.seconds * own.weights)[:, None]
-            how = has_classifier, rng.uniform(-0.3, 2), rng.random() < (0.3 if has_classifier else 0.7)
-            answers = _Answers(graphs_of(embeddings, own.times), scorer, seconds, *how)
-            Ahc(embeddings, scorer, Constraints.none(len(points)), evidence=(answers,)).merge(np.arange(len(points)))
-            found.append(thinned(Trials.joined(answers.met), rng))
+            yield scorer, levels.weighted(points.astype(np.float32), own.seconds, own.weights), talk
+
+
+def _ahc(scorer, embeddings, evidence):
+    return Ahc(embeddings, scorer, Constraints.none(len(embeddings)), evidence=(evidence,))
+
+
+def _trials_of(speech, source, model, draws, seed):
+    rng = np.random.default_rng(seed)
+    has_classifier = model.conversation is not model.classifier
+    found = []
+    for scorer, embeddings, talk in _episodes(speech, source, model, draws, rng):
+        own = talk.subsegments
+        seconds = talk.shares * (own.seconds * own.weights)[:, None]
+        how = has_classifier, rng.uniform(-0.3, 2), rng.random() < (0.3 if has_classifier else 0.7)
+        answers = _Answers(graphs_of(embeddings, own.times), scorer, seconds, *how)
+        _ahc(scorer, embeddings, answers).merge(np.arange(len(embeddings)))
+        found.append(thinned(Trials.joined(answers.met), rng))
     return Trials.joined(found).without(REPEATS)
+
+
+def _confidence_trials_of(speech, source, model, seed):
+    rng = np.random.default_rng(seed)
+    found = []
+    for scorer, embeddings, talk in _episodes(speech, source, model, _DRAWS_FOR_CONFIDENCE, rng):
+        times = talk.subsegments.times
+        ahc = _ahc(scorer, embeddings, Conversation(graphs_of(embeddings, times), scorer))
+        labels = resegment(ahc, ahc.run(np.arange(len(embeddings)), unchecked_share=allowance_share(times)), times)
+        if labels.max() + 1 < len(labels):
+            background = ahc.background(labels)
+            rows, inputs = confidence_inputs(scorer, embeddings, background, background.members(), labels)
+            is_right = well_placed(talk.shares.argmax(axis=1), labels)[rows]
+            trials = Trials(turn_inputs(embeddings, labels, rows, inputs), is_right, np.ones(len(rows)))
+            found.append(trials[rng.permutation(len(rows))[:_SUBSEGMENTS_AN_EPISODE]])
+    return Trials.joined(found)
+
+
+def confidence_trials_by_source(speech, model, seed):
+    each = delayed(_confidence_trials_of)
+    found = Parallel(n_jobs=-1)(each(speech, x, model, [seed, n]) for n, x in enumerate(_SOURCES))
+    return dict(zip(_SOURCES, found, strict=True))
+
+
+def with_turn_confidence(model, trials, seed):
+    """From {source: its trials}."""
+    trials = Trials.joined(list(trials.values()) * 3)
+    return replace(model, turn_confidence=Classifier.fit(trials, seed=seed, networks=2))
 
 
 def with_conversation(model, trials, seed):
@@ -167,14 +211,13 @@ def with_conversation(model, trials, seed):
 
 def talk_trials_by_source(speech, model, seed):
     """The model only chooses the pairs that are met. The second round meets the clusters of the first's classifier."""
-    sources = [(x, name, how) for x, how in _SYSTEMS for name in FITTING_SETS if x != "starter" or name in TEST_SETS]
-    for embedder, name, segmentation in sources:
+    for embedder, name, segmentation in _SOURCES:
         embedded_talks(speech, name, "fitting", embedder, segmentation)
 
     def gathered(draws, model):
         each = delayed(_trials_of)
-        return Parallel(n_jobs=-1)(each(speech, x, model, draws, [seed, draws, n]) for n, x in enumerate(sources))
+        return Parallel(n_jobs=-1)(each(speech, x, model, draws, [seed, draws, n]) for n, x in enumerate(_SOURCES))
 
     first = gathered(_DRAWS_A_ROUND[0], replace(model, conversation=model.classifier))
-    second = gathered(_DRAWS_A_ROUND[1], with_conversation(model, dict(zip(sources, first, strict=True)), seed))
-    return {source: Trials.joined(both) for source, *both in zip(sources, first, second, strict=True)}
+    second = gathered(_DRAWS_A_ROUND[1], with_conversation(model, dict(zip(_SOURCES, first, strict=True)), seed))
+    return {source: Trials.joined(both) for source, *both in zip(_SOURCES, first, second, strict=True)}

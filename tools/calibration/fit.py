@@ -8,7 +8,12 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 from calibration.clips import fit_for_clips, trials_by_source, with_margins
-from calibration.conversations import talk_trials_by_source, with_conversation
+from calibration.conversations import (
+    confidence_trials_by_source,
+    talk_trials_by_source,
+    with_conversation,
+    with_turn_confidence,
+)
 from calibration.sources import source_names
 from calibration.speech import SETS, TEST_SETS, model_called, pack_of
 from spkclust.backend.files import PROFILE_FILE
@@ -54,9 +59,10 @@ def fit_models(speech, seed=0):
     trials = talk_trials_by_source(speech, models[0], seed)
     each = delayed(_finished)
     models = Parallel(n_jobs=-1)(each(speech, model, trials, *x, seed) for model, x in zip(models, files, strict=True))
-    for path, model in zip(files.values(), models, strict=True):
+    trials = confidence_trials_by_source(speech, models[0], seed)
+    for (left_out, path), model in zip(files.items(), models, strict=True):
         path.parent.mkdir(exist_ok=True)
-        path.write_bytes(model.to_bytes())
+        path.write_bytes(with_turn_confidence(model, _kept(trials, *left_out), seed).to_bytes())
     _write_starters_profiles(speech, models[0])
 
 

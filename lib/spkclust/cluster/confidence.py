@@ -101,17 +101,30 @@ def confidence_inputs(
     }
 
 
+def turn_inputs(embeddings: WeightedEmbeddings, labels: Labels, rows: Labels, inputs: Inputs) -> Inputs:
+    """The `confidence_inputs` of subsegments, with how much they overlap and how much of the talk their cluster has."""
+    talk = np.bincount(labels, embeddings.seconds * embeddings.weights)
+    return inputs | {
+        "weight": np.full(len(rows), embeddings.weights.mean()),
+        "seconds": np.log(embeddings.seconds[rows]),
+        "talk_share": talk[labels[rows]] / talk.sum(),
+    }
+
+
 def assess(
-    scorer: Scorer, embeddings: WeightedEmbeddings, background: Background, labels: Labels
+    scorer: Scorer, embeddings: WeightedEmbeddings, background: Background, labels: Labels, *, are_subsegments: bool
 ) -> tuple[Vector, ClusterScores]:
     """(for each segment, the chance that more than half of its cluster is its speaker; each cluster's scores)"""
     confidences = np.ones(len(labels))  # a segment that is alone is well placed by definition
     members = background.members()
     if len(background) < len(labels):
         rows, inputs = confidence_inputs(scorer, embeddings, background, members, labels)
+        inputs = turn_inputs(embeddings, labels, rows, inputs) if are_subsegments else inputs
 
         def judged(block: slice) -> Vector:
             own = {name: x[block] for name, x in inputs.items()}
+            if are_subsegments:
+                return scipy.special.expit(scorer.model.turn_confidence.log_odds(own))
             # It is never surer than the same-speaker model is that the segment, or a usual one of its cluster, belongs.
             log_odds = np.min([scorer.model.confidence.log_odds(own), own["own"], own["mean"]], axis=0)
             # Sessions may have joined below even odds, and then each part may be someone else's.

@@ -38,8 +38,9 @@ class Clustering:
 
     @cached_property
     def _assessment(self) -> tuple[Vector, ClusterScores]:
-        ahc = self._prepared.ahc
-        return assess(ahc.scorer, ahc.embeddings, self._background, self._item_labels)
+        ahc, times = self._prepared.ahc, self._prepared.times
+        are_subsegments = bool(times and times.are_subsegments)
+        return assess(ahc.scorer, ahc.embeddings, self._background, self._item_labels, are_subsegments=are_subsegments)
 
     @cached_property
     def confidences(self) -> Vector:

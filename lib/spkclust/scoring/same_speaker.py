@@ -19,7 +19,7 @@ from spkclust.scoring.statistics import WeightedEmbeddings
 QUERY_LOG_PRIOR = float(np.log(2 / 3))
 """Most voices that are tried against a known one are other people, and a wrong name does more harm than none."""
 _LOG_ODDS_A_DOUBLING = 2.5  # of --scale, so that its range of 0.25 to 1 spans the useful counts
-_CLASSIFIERS = ("classifier", "confidence", "conversation")
+_CLASSIFIERS = ("classifier", "confidence", "conversation", "turn_confidence")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class SameSpeakerModel:
     """Of a segment's being well placed, from what the first classifier says of it and its cluster."""
     conversation: Classifier
     """For subsegments of a recording: it sees the first classifier's margin, and how they lie in time."""
+    turn_confidence: Classifier
+    """As `confidence`, for subsegments, whose overlaps would make any cluster look like two."""
     size_reward: float = 0.0
     """What the clusters' fullness counts for beside their silhouette, in `Ahc.join_sessions`."""
     pack_margin: float = 0.0
