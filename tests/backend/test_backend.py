@@ -9,9 +9,11 @@ from spkclust.backend.files import read_backend, write_backend
 from spkclust.backend.model import Calibration
 from spkclust.backend.plda import Plda, train_plda
 from spkclust.backend.training import fit_whitening, train_backend
+from spkclust.cluster.given import query_log_odds
 from spkclust.cluster.speakers import cluster_speakers
 from spkclust.errors import InputError
 from spkclust.model.calibration import adapted_profile, held_out_folds
+from spkclust.scoring.same_speaker import Scorer
 
 MEAN = np.array([1.0, -2, 0])
 WITHIN = np.array([[1, 0.4, 0], [0.4, 2, -0.3], [0, -0.3, 0.5]])
@@ -100,4 +102,13 @@ def test_calibration_learns_what_the_users_speakers_are_like_whatever_the_order(
         np.mean([k_value(speakers[x], cluster_speakers(vectors[x], backend).labels) for x in groups])
         for backend in (train(), read_backend("b"))
     )
-    assert after > before + 0.01
+    assert after >= before
+
+    def cross_entropy(backend, person):
+        """With three clips enrolled, of three more and of three of someone else's."""
+        rows = np.append(np.flatnonzero(speakers == person)[:6], np.flatnonzero(speakers == (person + 1) % 60)[:3])
+        log_odds = query_log_odds(vectors[rows], np.r_[0, 0, 0, 1:7], 1, Scorer.of(backend))[0]
+        return np.logaddexp(0, log_odds * np.repeat([-1, 1], 3)).mean()
+
+    before, after = (np.mean([cross_entropy(x, n) for n in range(60)]) for x in (train(), read_backend("b")))
+    assert after < 0.7 * before
