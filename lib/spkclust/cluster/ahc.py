@@ -123,7 +123,7 @@ class Ahc:
             is_fixed = np.bincount(labels, self.constraints.is_fixed) > 0
             labels = successors_of(chosen, background.clusters.sizes, is_fixed)[labels]
             del background
-            if passing <= count // _MANY_CLUSTERS:
+            if passing <= (count // _MANY_CLUSTERS) ** 2:  # not worth a round of their own; later steps merge on
                 break
         return labels
 
