@@ -121,6 +121,15 @@ def test_segments_in_any_order_are_cut_to_the_sample_without_holding_the_recordi
     assert peak < samples.nbytes
 
 
+def test_a_long_recording_that_is_cut_off_says_so_once():
+    Path("x.wav").write_bytes(encode_wav(np.zeros(8000 * 1000), 8000)[:-8000])
+    Path("wav.scp").write_text("r x.wav\n")
+    Path("segments").write_text("".join(f"{start} r {start} {start + 10}\n" for start in range(0, 900, 10)))
+    with pytest.warns(UserWarning, match="cut off") as said:
+        assert len(list(map_streams(lambda _, blocks, rate: len(joined(blocks)), "wav.scp", "segments"))) == 90
+    assert len(said) == 1
+
+
 @pytest.mark.parametrize("form", ["ogg libopus", "webm libopus", "mp4 aac", "flac flac", "mp3 libmp3lame"])
 def test_excerpts_of_compressed_audio_come_from_the_right_places(long_clips, form):
     Path("x").write_bytes(encoded(np.concatenate(long_clips["so0024"]), *form.split()))

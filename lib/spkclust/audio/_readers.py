@@ -50,6 +50,8 @@ class Reader(ABC):
     tracks = 1
     only_channel: int | None = None
     """Set where the location itself names a channel."""
+    is_quick_to_reopen = False
+    """Whether opening it again and seeking to any sample costs next to nothing."""
 
     def _check_header(self) -> None:
         if self.rate not in _RATES:
@@ -95,11 +97,12 @@ class EmptyReader(Reader):
 class PcmReader(Reader):
     """Uncompressed audio through libsndfile, which seeks to the sample."""
 
-    def __init__(self, file: soundfile.SoundFile) -> None:
+    def __init__(self, file: soundfile.SoundFile, *, is_quick_to_reopen: bool) -> None:
         self._file = file
         self.rate = file.samplerate
         self.channels = file.channels
         self.stated_seconds = file.frames / max(1, self.rate)
+        self.is_quick_to_reopen = is_quick_to_reopen
         self._is_16_bit = file.subtype in ("PCM_16", "ULAW", "ALAW")
         self._held_from = 0
         self._held = np.zeros((0, self.channels))

@@ -94,9 +94,12 @@ def _reader(file: IO[bytes], name: str, path: Path | None, stack: ExitStack) -> 
             pcm = stack.enter_context(soundfile.SoundFile(os.fsencode(path) if path else file))
             if pcm.subtype.startswith(_PCM_CODINGS) and pcm.frames:
                 width = {"FLOAT": 4, "DOUBLE": 8}.get(pcm.subtype) or int(re.sub(r"\D", "", pcm.subtype) or 8) // 8
-                if head[:4] != b"RIFF" and (unread := size - pcm.frames * pcm.channels * width) > _ROOM_FOR_TAGS:
+                unread = size - pcm.frames * pcm.channels * width
+                if head[:4] != b"RIFF" and unread > _ROOM_FOR_TAGS:
                     warnings.warn(f"{name}: its header leaves out {unread} bytes, which are not read", stacklevel=1)
-                return PcmReader(pcm)
+                is_cut_off = head[:4] == b"RIFF" and int.from_bytes(head[4:8], "little") > size
+                is_whole = unread <= _ROOM_FOR_TAGS and not is_cut_off  # or each opening would warn again
+                return PcmReader(pcm, is_quick_to_reopen=bool(path) and is_whole)
     return FfmpegReader(file, name)
 
 

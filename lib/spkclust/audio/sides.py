@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spkclust.arrays import Vector
+from spkclust.arrays import Matrix, Vector
 from spkclust.audio.decoding import open_audio
 from spkclust.audio.samples import chunks_of, one_channel
 from spkclust.errors import InputError
@@ -22,16 +22,21 @@ _FRAMES_OF_A_WORD = 10
 _MOST_CORRELATION = 0.2
 
 
+def _powers(samples: Matrix, size: int) -> Matrix:
+    """(channels, frames) of this size."""
+    frames = samples.T.astype(np.float32, order="C").reshape(samples.shape[1], -1, size)
+    frames -= (frames @ np.full(size, 1 / size, np.float32))[..., None]
+    return np.vecdot(frames, frames) / size
+
+
 def _levels(location: str, frame_seconds: float = _FRAME_SECONDS) -> list[Vector]:
     """In dB, for each frame of the one side that the location names, or else of each channel."""
     with open_audio(location) as reader:
         size = round(frame_seconds * reader.rate)
         blocks = reader.blocks() if is_plain_file(location) else (one_channel(x)[:, None] for x in reader.blocks())
         chunks = (x[: len(x) // size * size] for x in chunks_of(blocks, 200 * size))
-        powers = [
-            x.T.astype(np.float32, order="C").reshape(x.shape[1], -1, size).var(axis=2).T for x in chunks if len(x)
-        ]
-    levels = 10 * np.log10(np.concatenate(powers).T + 1) if powers else []
+        powers = [_powers(x, size) for x in chunks if len(x)]
+    levels = 10 * np.log10(np.hstack(powers) + 1) if powers else []
     return [np.maximum(x, x.max() - _RANGE_DB) for x in levels]
 
 

@@ -149,7 +149,7 @@ class _Work:
             return _apply_to_cuts(self.function, cuts, rate)
 
     def _shared(self, recording: _Recording) -> Iterator[_Task]:
-        """The recording is decoded once, here, in order of time."""
+        """Each task reads its own part where that is quick. Else the recording is decoded once, here, in order."""
         left = {x.key: x for x in sorted(recording.segments, key=lambda segment: segment.start)}
         for segment in recording.segments:
             if not 0 <= segment.end < segment.start + _SHARED_ABOVE_SECONDS / 2:
@@ -157,6 +157,10 @@ class _Work:
         with located(recording.place):
             try:
                 with open_audio(recording.location) as reader:
+                    if reader.is_quick_to_reopen:
+                        for part in batched(left.values(), _TASK_SECONDS, lambda x: 1 + int(x.end - x.start)):
+                            yield partial(_Work._alone, recording=replace(recording, segments=part))
+                        return
                     for batch in _cut_batches(reader, list(left.values()), self.channel):
                         yield partial(_Work._already_cut, place=recording.place, cuts=batch, rate=reader.rate)
                         for segment, _ in batch:

@@ -27,7 +27,7 @@ from spkclust.export.selection import Selection
 from spkclust.export.voice_map import unit_square, voice_map
 from spkclust.formats.keys import unescape_key
 from spkclust.formats.streams import is_plain_file
-from spkclust.parallel import map_in_workers, parallel_map
+from spkclust.parallel import map_in_workers, parallel_map, waiting_batches
 from spkclust.scoring.neighbours import exact_search
 from spkclust.state.forgotten import Stretch
 from spkclust.state.recordings import playable_location, silenced
@@ -217,7 +217,8 @@ def _mp3_of(listening: Listening, kept: Path, within: Mapping[str, str]) -> byte
             return base64.b64decode(within[listening.name])
         if kept.is_file():
             return kept.read_bytes()
-        return encode_mp3((x / FULL_SCALE for x in listening.blocks()), RATE)
+        decoded_ahead = waiting_batches(listening.blocks(), 16)
+        return encode_mp3((x / FULL_SCALE for batch in decoded_ahead for x in batch), RATE)
     except InputError as error:
         warnings.warn(f"{listening.sides[0].location}: {error}; it will not play", stacklevel=1)
         return None
