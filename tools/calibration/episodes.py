@@ -15,6 +15,8 @@ _SHARE_MADE_STRONGER = 0.65
 _SHARE_WITH_NO_PROFILE = 0.27
 _SIZES = {"one": 0.07, "few": 0.13, "large": 0.3, "any": 0.5}
 """The shares of sets with all the clips of one speaker or of a few, with most of a corpus, and of any shape."""
+_RECORDED_SIZES = {"one": 0.1, "few": 0.15, "large": 0.35, "any": 0.1, "young": 0.3}
+"""A young set is the first clips of a stream, as a state re-clusters them: many speakers, with few clips each."""
 _SHARE_OF_STRANGERS = 0.25  # of the sets from a corpus with many speakers
 _SHARE_ON_ONE_CHANNEL = 0.25  # of the recorded sets with more than a few speakers
 _WORD_SECONDS = 0.6
@@ -206,6 +208,8 @@ def _crowd(points, seconds, speakers, rng):
 def _rows_of(speakers, rng, size):
     if size == "any":
         return draw_subset(speakers, rng, most_clips=100)
+    if size == "young":
+        return np.flatnonzero(rng.random(len(speakers)) < np.exp(rng.uniform(np.log(0.07), np.log(0.6))))
     if size == "large":
         is_kept = (rng.random(speakers.max() + 1) < rng.uniform(0.5, 1.2))[speakers]
     else:
@@ -224,7 +228,8 @@ def _strangers(speakers, rng):
 def recorded_episode(view, rng):
     """As `draw_episode`, with only the sessions that the corpus has."""
     speech = view.points[_in_some_conditions(view.points, rng)]
-    speech = speech[_rows_of(compact_labels(speech.speakers), rng, rng.choice(list(_SIZES)))]
+    size = rng.choice(list(_RECORDED_SIZES), p=list(_RECORDED_SIZES.values()))
+    speech = speech[_rows_of(compact_labels(speech.speakers), rng, size)]
     if len(speech.speakers) < 2:
         return recorded_episode(view, rng)
     points = speech.vectors
