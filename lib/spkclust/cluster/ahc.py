@@ -23,7 +23,6 @@ _FOLLOWER_RATIO = 4  # a cluster this much smaller than its best match barely mo
 _MANY_CLUSTERS = 2000  # among more, all the pairs that pass merge at once; among fewer, the surer half
 _MOST_STRAYS = 0.01  # of the segments; more would be speakers of their own
 _SESSION_SIZE = 10  # smaller clusters are rarely sessions, and their silhouette can be trusted
-_SILHOUETTE_OF_ONE = 0.35  # one cluster has none; about what one speaker's own sessions reach
 _SAMPLE = 5000  # segments
 _MOST_FOR_ALL_RIVALS = 50_000
 _BLOCK_ROWS = 1 << 13
@@ -145,8 +144,6 @@ class Ahc:
 
     def _silhouette(self, space: Background, labels: Labels) -> float:
         """The mean, by the cosine with the clusters' means in that space. A lone segment has 0."""
-        if not labels.any():
-            return _SILHOUETTE_OF_ONE
         background = space.regrouped(ClusterStatistics.of(self.embeddings, labels))
         sample = np.arange(0, len(labels), 1 + len(labels) // _SAMPLE)
         rows = sample[np.bincount(labels)[labels[sample]] > 1]
@@ -154,16 +151,22 @@ class Ahc:
         return float(np.sum((own - rival) / (1 + 1e-6 - np.minimum(own, rival)))) / len(sample)
 
     def coarser(self, labels: Labels) -> list[Labels]:
-        """These labels, and the others that a growing allowance leads to."""
+        """These labels, and the others that a growing allowance leads to.
+
+        One cluster has no silhouette to be compared by. It is the only answer if half the allowance reaches it, and
+        else none.
+        """
         most = max(0.0, _ALLOWANCE - max(0.0, self.scorer.strictness))  # or it undoes --scale
         tried = [labels]
         for allowance in (0, most / 2, most, 2 * most):
             tried.append(replace(self, allowance=allowance).merge(tried[-1]))
-        # The last step is for a talkative speaker in many parts. If it halves the count, it has joined men with men.
+            if allowance <= most / 2 and not tried[-1].any():
+                return tried[-1:]
+        # The last step is for a talkative speaker in many parts. If it leaves under half, it has joined men with men.
         before, after = (np.count_nonzero(np.bincount(x) > 1) for x in tried[-2:])
-        if before > 2 and 2 * after <= before:
+        if 2 * after < before:
             tried.pop()
-        return list({x.max(): x for x in tried}.values())
+        return list({x.max(): x for x in tried if x.any()}.values())
 
     def clarity(self, tried: list[Labels]) -> Matrix:
         """(len(tried), 2): the silhouette of each, and its `_fullness`."""
@@ -179,7 +182,7 @@ class Ahc:
         counts beside the silhouette.
         """
         tried = self.coarser(labels)
-        return tried[(self.clarity(tried) @ (1, self.scorer.model.size_reward)).argmax()] if len(tried) > 1 else labels
+        return tried[(self.clarity(tried) @ (1, self.scorer.model.size_reward)).argmax()] if tried[1:] else tried[0]
 
     def moves(self, labels: Labels) -> tuple[Labels, Labels]:
         """(the segments that are nearer to another cluster than to the rest of their own, those clusters)"""
