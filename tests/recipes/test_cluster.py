@@ -14,7 +14,7 @@ from helpers import DEMO, ENV, ROOT, json_of, partition, refused, sh, wait_until
 from networks import speaker_network
 from spkclust.audio.samples import resample
 from spkclust.ivector.files import read_extractor, read_ubm
-from spkclust.kaldi.tables import read_labels
+from spkclust.kaldi.tables import load_vectors, read_labels
 
 RUN = f"{ROOT}/recipes/cluster/run.sh"
 TINY = f"{RUN} --conf {ROOT}/tests/recipes/tiny.conf"
@@ -105,8 +105,11 @@ def test_two_jobs_train_what_one_does(trained, short_demo):
     assert np.allclose(read_ubm("exp/model/final.ubm").means, read_ubm(trained / "model/final.dubm").means, atol=1e-3)
     ours, theirs = (read_extractor(Path(exp, "model/final.ie")).projections for exp in ("exp", trained))
     assert np.linalg.norm(ours - theirs) < 2e-3 * np.linalg.norm(theirs)
-    sh(f"cluster-speakers --model={trained}/model --utt2dur=exp/utt2speech scp:exp/ivector.scp again")
-    assert partition("again") == partition(trained / "labels")
+    as_recipe = "--utt2dur=exp/utt2speech --contours=scp:exp/contours.scp --second-voice=exp/second_voice"
+    sh(f"cluster-speakers --model=exp/model {as_recipe} scp:exp/ivector.scp again")
+    assert partition("again") == partition("exp/labels")
+    ours, theirs = (load_vectors(f"scp:{exp}/ivector.scp")[1] for exp in ("exp", trained))
+    assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
 
 
 def test_killed_in_tv_training_it_resumes_and_then_redoes_only_what_changed(trained, short_demo):
