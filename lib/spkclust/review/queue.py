@@ -34,7 +34,9 @@ class Question:
 
     @property
     def worth(self) -> float:
-        return self.probability * self.gain
+        """At half the log-odds: a person is needed where the model errs, and there it is too sure."""
+        changes, stays = self.probability**0.5, (1 - self.probability) ** 0.5
+        return float(self.gain * changes / (changes + stays))
 
     @property
     def subject(self) -> str:
