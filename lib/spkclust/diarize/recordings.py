@@ -124,18 +124,20 @@ def label_subsegments(
     link: bool = True,
     count: CountOptions | None = None,
     sides: Mapping[str, tuple[str, str]] | None = None,
+    processes: bool = False,
 ) -> tuple[dict[str, str], dict[str, float]]:
     """(speakers from 1, confidences), by the key of each subsegment that has a vector.
 
     Args:
         sides: the file and channel of each recording that is one side of a file.
+        processes: as for `find_speakers`.
     """
     usable = [x for x in subsegments if x.segment.key in vectors]
     if not usable:
         return {}, {}
     keys = [x.segment.key for x in usable]
     embedded = EmbeddedSubsegments.of(usable, np.stack([vectors[key] for key in keys]), sides)
-    labels, confidences = find_speakers(embedded, model, link=link, count=count)
+    labels, confidences = find_speakers(embedded, model, link=link, count=count, processes=processes)
     return dict(zip(keys, map(str, labels + 1), strict=True)), dict(zip(keys, confidences.tolist(), strict=True))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from spkclust.cluster.speakers import Clustering, cluster_speakers
 from spkclust.diarize import settings
 from spkclust.diarize.subsegments import Subsegment
 from spkclust.model.model import Model
+from spkclust.parallel import map_in_workers
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class EmbeddedSubsegments:
         return {"seconds": self.seconds, "weights": self.weights}
 
 
-def _within_recording(subsegments: EmbeddedSubsegments, model: Model, count: CountOptions) -> Clustering:
+def _within_recording(subsegments: EmbeddedSubsegments, model: Model, count: CountOptions) -> tuple[Labels, Vector]:
+    """(labels, confidences)"""
+
     def cluster(least: int, most: int) -> Clustering:
         return cluster_speakers(
             subsegments.vectors,
@@ -66,11 +70,17 @@ def _within_recording(subsegments: EmbeddedSubsegments, model: Model, count: Cou
     found = cluster(least, most)
     talk = np.bincount(found.labels, subsegments.seconds * subsegments.weights)
     lasting = max(least, int((talk >= settings.LEAST_SPEAKER_SECONDS).sum()))
-    return found if lasting >= len(talk) else cluster(least, lasting)
+    found = found if lasting >= len(talk) else cluster(least, lasting)
+    return found.labels, found.confidences
 
 
 def find_speakers(
-    subsegments: EmbeddedSubsegments, model: Model, *, link: bool = True, count: CountOptions | None = None
+    subsegments: EmbeddedSubsegments,
+    model: Model,
+    *,
+    link: bool = True,
+    count: CountOptions | None = None,
+    processes: bool = False,
 ) -> tuple[Labels, Vector]:
     """(a label from 0 for each subsegment, the most talkative speaker first; its confidence within its recording)
 
@@ -80,6 +90,7 @@ def find_speakers(
     Args:
         link: give a speaker one label in all files. Without it, no two files share a label.
         count: of the speakers in all; without `link`, in each file.
+        processes: whether recordings may be clustered side by side in forked workers.
     """
     count = count or CountOptions()
     labels = np.zeros(len(subsegments.seconds), int)
@@ -89,10 +100,13 @@ def find_speakers(
         recordings = compact_labels(own.times.recordings)
         each = CountOptions(max_clusters=count.num_clusters or count.max_clusters) if recordings.any() else count
         local = np.zeros(len(group), int)
-        for rows in members_of(recordings):
-            found = _within_recording(own[rows], model, each)
-            local[rows] = rows[0] * len(local) + found.labels
-            confidences[group[rows]] = found.confidences
+        members = members_of(recordings)
+        parts = map(own.__getitem__, members)
+        cluster = partial(_within_recording, model=model, count=each)
+        found = map_in_workers(cluster, parts, True) if processes and len(members) > 2 else map(cluster, parts)
+        for rows, (own_labels, chances) in zip(members, found, strict=True):
+            local[rows] = rows[0] * len(local) + own_labels
+            confidences[group[rows]] = chances
         local = compact_labels(local)
         if recordings.any():
             local = link_clusters(own.vectors, local, model.scorer, count, recordings, own.files, **own.known)

@@ -45,6 +45,8 @@ def main(
     vectors = dict(read_vectors(vector_rspecifier, dim=loaded.embedder.dim))
     subsegments = read_subsegments(segments, activity_rspecifier)
     sides = DataFolder.read(data).sides if data else None
-    labels, confidences = label_subsegments(subsegments, vectors, loaded, link=link, count=count, sides=sides)
+    labels, confidences = label_subsegments(
+        subsegments, vectors, loaded, link=link, count=count, sides=sides, processes=True
+    )
     write_labels(labels_wspecifier, list(labels), map(int, labels.values()), write_confidence, confidences.values())
     log(f"put {len(labels)} subsegments in {len(set(labels.values()))} clusters")
