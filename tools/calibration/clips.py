@@ -107,8 +107,7 @@ def with_best_reward(speech, model, sources, rng):
         for embeddings, speakers in (recorded_episode(view, rng) for _ in range(_RECORDED_A_VIEW)):
             ahc = _ahc(model, profile, embeddings)
             tried = ahc.coarser(ahc.settle(np.arange(len(speakers))))
-            clarity = ahc.clarity(tried) if tried[1:] else np.zeros((1, 2))
-            reached = [k_value(speakers, x) for x in tried]
+            clarity, reached = ahc.clarity(tried), [k_value(speakers, x) for x in tried]
             scores.append([reached[(clarity @ (1, reward)).argmax()] for reward in _SIZE_REWARDS])
     means = np.mean(scores, axis=0)
     centre = np.average(np.log(_SIZE_REWARDS), weights=np.exp((means - means.max()) / 0.005))

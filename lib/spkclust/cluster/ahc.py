@@ -169,7 +169,9 @@ class Ahc:
         return list({x.max(): x for x in tried if x.any()}.values())
 
     def clarity(self, tried: list[Labels]) -> Matrix:
-        """(len(tried), 2): the silhouette of each, and its `_fullness`."""
+        """(len(tried), 2): the silhouette of each, and its `_fullness`. Zeros if there is no choice to make."""
+        if len(tried) == 1:
+            return np.zeros((1, 2))
         # In one space for all, since WCCN by their own clusters would flatter those that join two people.
         space = self.background(tried[0])
         return np.column_stack([[self._silhouette(space, x) for x in tried], _fullness(tried)])
@@ -182,7 +184,7 @@ class Ahc:
         counts beside the silhouette.
         """
         tried = self.coarser(labels)
-        return tried[(self.clarity(tried) @ (1, self.scorer.model.size_reward)).argmax()] if tried[1:] else tried[0]
+        return tried[(self.clarity(tried) @ (1, self.scorer.model.size_reward)).argmax()]
 
     def moves(self, labels: Labels) -> tuple[Labels, Labels]:
         """(the segments that are nearer to another cluster than to the rest of their own, those clusters)"""
